@@ -1,0 +1,3 @@
+from loopd.cli.main import main
+
+main()

@@ -1,0 +1,173 @@
+"""A user's folder, read as one configuration."""
+
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from loopd.config import yaml
+from loopd.config.loop import Loop
+from loopd.config.policy import Policy, combine
+from loopd.config.schema import Model, validate
+from loopd.config.settings import Settings
+from loopd.errors import ConfigError, LoopdError, Problem, choices
+
+SETTINGS = "loopd.yaml"
+STATE = ".loopd"
+MAX_NAME = 100
+
+
+@dataclass
+class Config:
+    root: Path
+    settings: Settings
+    policy: Policy
+    loops: dict[str, Loop] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    doubts: list[Problem] = field(default_factory=list)
+    """The problems that leave the policy or the approvers in doubt. Nothing passes the gate meanwhile."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """The last good version of each file."""
+    documents: dict[str, yaml.Document] = field(default_factory=dict)
+
+    def loop(self, name: str) -> Loop:
+        if name in self.loops:
+            return self.loops[name]
+        raise LoopdError(f"There is no loop named {name}. {choices(name, self.loops)}")
+
+    def zone(self, loop: Loop) -> str:
+        return loop.timezone or self.settings.timezone
+
+
+def load(root: Path, last_good: Mapping[str, bytes] = {}) -> Config:
+    """Read the folder. A broken file is reported, and stands as it is in `last_good`."""
+    files: dict[str, bytes] = {}
+    problems: list[Problem] = []
+
+    def take(file: str) -> None:
+        try:
+            data = yaml.read(root / Path(file).expanduser(), file)
+            _parse(file, data)
+            files[file] = data
+        except ConfigError as error:
+            problems.extend(error.problems)
+            if file in last_good:
+                files[file] = last_good[file]
+
+    if (root / SETTINGS).exists() or (root / SETTINGS).is_symlink():
+        take(SETTINGS)
+    for file in _list_files(root, _settings(files).loop_folders, problems):
+        take(file)
+    return assemble(root, files, problems)
+
+
+def load_policy(root: Path) -> Policy:
+    """The policy alone, for commands that need no loops. Any problem with it is an error."""
+    problems: list[Problem] = []
+    files = [_parse(file, yaml.read(root / file, file)) for file in _yaml_files(root, "policies", problems)]
+    policy, between = combine(files)
+    if problems or between:
+        raise ConfigError(*problems, *between)
+    return policy
+
+
+def assemble(root: Path, files: dict[str, bytes], problems: list[Problem]) -> Config:
+    """Join files that are each good, and check what they say of each other."""
+    parsed = {file: _parse(file, data) for file, data in sorted(files.items())}
+    policy, doubts = combine([pair for pair in parsed.values() if isinstance(pair[1], Policy)])
+    config = Config(
+        root, _settings(files), policy, files=files, documents={f: d for f, (d, _) in parsed.items()}
+    )
+    for domain in config.settings.approvers.keys() - {"default", *policy.domains}:
+        message = f"approvers: There is no domain named {domain}. {choices(domain, policy.domains)}"
+        doubts.append(config.documents[SETTINGS].problem(("approvers", domain), message))
+    unread = [each for each in problems if each.file not in files and _model(each.file) is not Loop]
+    config.doubts = unread + doubts
+    config.problems = problems + doubts
+    tags = {*policy.catalogue, *(tag for entry in policy.catalogue.values() for tag in entry.tags)}
+    for file, (document, loop) in parsed.items():
+        if isinstance(loop, Loop):
+            config.problems += _loop_problems(config, document, loop, tags)
+            config.loops.setdefault(Path(file).stem, loop)
+    config.problems = list(dict.fromkeys(config.problems))
+    return config
+
+
+def _settings(files: Mapping[str, bytes]) -> Settings:
+    settings: Settings = _parse(SETTINGS, files.get(SETTINGS, b""))[1]
+    return settings
+
+
+def _model(file: str) -> type[Model]:
+    if file in (SETTINGS, "loopd.yml"):
+        return Settings
+    return Policy if file.startswith("policies/") else Loop
+
+
+@lru_cache(maxsize=8192)
+def _parse(file: str, data: bytes) -> tuple[yaml.Document, Any]:
+    name = Path(file).stem
+    usable = name.replace("-", "").replace("_", "").replace(".", "").isalnum() and name[0].isalnum()
+    if _model(file) is Loop and (
+        not usable or len(name) > MAX_NAME or ".." in name or name.endswith(".lock")
+    ):
+        raise ConfigError(
+            Problem(file, 1, "A loop's name goes into branch names. Use letters, digits, - and _.")
+        )
+    document = yaml.parse(data, file)
+    return document, validate(_model(file), document)
+
+
+def _list_files(root: Path, loop_folders: list[str], problems: list[Problem]) -> Iterator[str]:
+    if (root / "loopd.yml").exists():
+        problems.append(Problem("loopd.yml", 1, f"Settings are read from {SETTINGS} only. Rename this file."))
+    for folder in loop_folders:
+        if not (root / Path(folder).expanduser()).is_dir():
+            problems.append(
+                Problem(SETTINGS, 1, f"loop_folders: {folder} is not a folder. Make it, or remove it.")
+            )
+    for folder in dict.fromkeys(["policies", "loops", *loop_folders]):
+        yield from _yaml_files(root, folder, problems, also_read=[str(Path(each)) for each in loop_folders])
+
+
+def _yaml_files(
+    root: Path, folder: str, problems: list[Problem], also_read: Container[str] = ()
+) -> Iterator[str]:
+    directory = root / Path(folder).expanduser()
+    try:
+        paths = sorted(directory.iterdir()) if directory.is_dir() else []
+    except OSError as error:
+        problems.append(Problem(f"{folder}/", 1, f"Cannot be read: {error.strerror}."))
+        return
+    for path in paths:
+        file, name = f"{folder.rstrip('/')}/{path.name}", path.name.lower()
+        if name.startswith((".", "#", "~")):
+            continue
+        if name.endswith((".yaml", ".yml")):
+            yield file
+        elif name.endswith((".yaml.txt", ".yml.txt", ".ymal", ".yam")):
+            problems.append(Problem(file, 1, "This file is not read. End its name in .yaml."))
+        elif path.is_dir() and any(path.glob("*.y*ml")) and file not in also_read:
+            problems.append(Problem(file, 1, f"Folders inside {folder}/ are not read. Move its files up."))
+
+
+def _loop_problems(config: Config, document: yaml.Document, loop: Loop, tags: set[str]) -> Iterator[Problem]:
+    if Path(document.file).stem in config.loops:
+        yield document.problem((), "Another loop has this name, so this one does not run. Rename one file.")
+    named: dict[yaml.Location, list[str]] = {
+        ("catalogue",): loop.catalogue if "catalogue" in loop.model_fields_set else [],
+        ("detect", "catalogue"): (loop.detect and loop.detect.catalogue) or [],
+    }
+    for at, names in named.items():
+        for name in sorted(set(names) - tags):
+            yield document.problem(
+                at, f"No catalogue entry has the tag or name {name}. {choices(name, tags)}"
+            )
+    suites: dict[yaml.Location, str | None] = {
+        ("depends_on",): loop.depends_on,
+        ("detect", "eval"): loop.detect.eval if loop.detect else None,
+    }
+    for at, suite in suites.items():
+        if suite and not any(config.root.glob(f"evals/{suite}.y*ml")):
+            yield document.problem(at, f"There is no suite evals/{suite}.yaml. Add it, or correct the name.")

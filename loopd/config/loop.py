@@ -1,0 +1,138 @@
+"""A file in loops/."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from loopd.config import schedule
+from loopd.config.schema import (
+    Channel,
+    Count,
+    Many,
+    Model,
+    Name,
+    Seconds,
+    Text,
+    Variable,
+    Zone,
+    invalid,
+    matching,
+)
+from loopd.config.step import Sandbox, SandboxField, Step
+
+Repo = Annotated[str, matching(r"[^-\s].*", "is not a path or a git URL.")]
+Branch = Annotated[str, matching(r"(?!.*(\.\.|@\{))[^-\s~^:?*\[\\][^\s~^:?*\[\\]*", "is not a branch name.")]
+DoctorAgent = Literal["claude-code", "codex", "gemini", "opencode", "antigravity", "cursor", "copilot"]
+Destination = Literal["branch", "pull-request", "merge", "report"]
+
+
+class Detect(Model):
+    run: Text | None = None
+    """A command, run on the host, that prints one finding a line."""
+    env: Many[Variable] = []
+    """Variables that `run` may read."""
+    check: Text | None = None
+    """A command, run in the sandbox. There is one finding while it fails."""
+    catalogue: Many[Name] | None = None
+    """Scan the whole repository with the entries that have these tags or names; [] for all."""
+    eval: Name | None = None
+    """An eval suite. A regression is a finding."""
+    only_when_changed: bool = False
+    """Skip `eval` while its rules, skills, model and CLI are as they were."""
+    doctor: Many[DoctorAgent] | None = None
+    """Agents whose rule and hook files are examined."""
+    lessons: Annotated[int, Field(ge=2)] | None = None
+    """An objection is a finding once it has come up this many times."""
+
+    @model_validator(mode="after")
+    def _one_detector(self) -> Self:
+        self.exactly_one("run", "check", "catalogue", "eval", "doctor", "lessons")
+        for key, needs in (("env", "run"), ("only_when_changed", "eval")):
+            if getattr(self, key) and not getattr(self, needs):
+                raise invalid(f"This goes with {needs} only. Remove it.", key)
+        return self
+
+
+class ApplyCommand(Model):
+    run: Text
+    """A command, run on the host once the proposal is through the gate."""
+    env: Many[Variable] = []
+    """Variables that it may read."""
+
+
+def _destination(value: Any) -> Any:
+    if isinstance(value, dict):
+        return ApplyCommand.model_validate(value)
+    if value not in Destination.__args__:  # type: ignore[attr-defined]
+        raise ValueError("Use branch, pull-request, merge, report or {run: COMMAND}.")
+    return value
+
+
+class Limits(Model):
+    timeout: Annotated[Seconds, Field(gt=0)] = 20 * 60
+    """For each step."""
+    open_runs: Count = 3
+    """Runs that are live, or whose pull request is still open."""
+    runs_per_day: Count = 20
+    tokens_per_day: Count = 5_000_000
+    cooldown: Seconds = 3600
+    """How long after its last run a finding that reopens waits for a new one."""
+    overdue: Seconds = 7 * 86400
+    """How long a monitor's finding may stay open before the digest calls it overdue."""
+
+
+class Loop(Model):
+    description: str = ""
+    schedule: Annotated[str, AfterValidator(schedule.checked)] | None = None
+    """Crontab, @daily, or "every 15m". Omitted: the loop runs only when asked."""
+    timezone: Zone | None = None
+    repo: Many[Repo] = []
+    """A path or git URL, or a list of them."""
+    branch: Branch | None = None
+    """Default: the repository's own default."""
+    detect: Detect | None = None
+    worker: Many[Step] = []
+    """One step or a list. A loop without a worker is a monitor."""
+    checks: Many[Text] = []
+    """Commands that must pass on the proposal."""
+    catalogue: Many[Name] = ["secrets"]
+    """Tags of the built-in entries that proposals must pass. The team's own entries always apply."""
+    reviewer: Many[Step] = []
+    """One step or a list, all of which must pass."""
+    max_attempts: Annotated[int, Field(ge=1, le=50)] = 3
+    approval: Literal["sensitive", "always"] | None = None
+    """Default: always for merge and run, and otherwise sensitive."""
+    depends_on: Name | None = None
+    """An eval suite. While it has regressed, every change needs approval."""
+    apply: Annotated[Destination | ApplyCommand, BeforeValidator(_destination)] = "branch"
+    limits: Limits = Limits()
+    sandbox: SandboxField = Sandbox()
+    channel: Channel | None = None
+    """The Slack channel for this loop's messages."""
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if not self.worker and not self.detect:
+            raise ValueError("This loop does nothing. Add a worker, a detect, or both.")
+        for key in ("checks", "reviewer", "apply", "approval", "max_attempts", "depends_on", "catalogue"):
+            if key in self.model_fields_set and not self.worker:
+                raise invalid("This has no effect without a worker. Add one, or remove the key.", key)
+        for index, step in enumerate(self.worker):
+            if step.agent and not step.prompt.strip():
+                raise invalid("An agent needs a prompt. Add one.", "worker", index)
+        if not self.repo:
+            self._works_without_repo()
+        return self
+
+    def _works_without_repo(self) -> None:
+        if self.worker and self.apply in ("branch", "pull-request", "merge"):
+            raise invalid(f"{self.apply} needs a repo. Add one, or use apply: report.", "apply")
+        if self.detect and (self.detect.catalogue is not None or self.detect.doctor is not None):
+            raise invalid("This detector reads a repository. Add repo.", "detect")
+        if self.branch:
+            raise invalid("This needs a repo. Add one, or remove the key.", "branch")
+
+    @property
+    def always_asks(self) -> bool:
+        risky = self.apply == "merge" or isinstance(self.apply, ApplyCommand)
+        return self.approval == "always" if self.approval else risky

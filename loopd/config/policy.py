@@ -1,0 +1,103 @@
+"""A file in policies/, and all of them as one."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime
+from functools import cache, cached_property
+from typing import Annotated, Any
+
+from pathspec import GitIgnoreSpec
+from pydantic import BeforeValidator
+
+from loopd import shipped
+from loopd.config import yaml
+from loopd.config.domain import Domain
+from loopd.config.entry import Entry
+from loopd.config.guard_rule import GuardRule
+from loopd.config.schema import Many, Model, Name, Text, validate
+from loopd.errors import Problem, choices
+from loopd.text import digest
+
+
+def _day(value: Any) -> date:
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError("Write a real date as year-month-day, such as 2027-06-30.") from None
+
+
+class Exemption(Model):
+    rule: Name
+    """A catalogue entry, a domain or a guard rule."""
+    paths: Many[Text] = ["**"]
+    reason: Text
+    owner: Text
+    expires: Annotated[date, BeforeValidator(_day)]
+    """The last day on which it holds, in UTC."""
+
+    @property
+    def live(self) -> bool:
+        return datetime.now(UTC).date() <= self.expires
+
+    @cached_property
+    def spec(self) -> GitIgnoreSpec:
+        return GitIgnoreSpec.from_lines(self.paths)
+
+
+class Policy(Model):
+    domains: dict[Name, Domain] = {}
+    """Adds to a built-in domain, or makes a new one."""
+    catalogue: dict[Name, Entry] = {}
+    guard: dict[Name, GuardRule] = {}
+    exceptions: list[Exemption] = []
+    """The one way to narrow a rule or a domain."""
+
+    @cached_property
+    def text(self) -> str:
+        return self.model_dump_json(exclude_unset=True)
+
+    @cached_property
+    def hash(self) -> str:
+        return digest(self.text)
+
+    def excepts(self, rule: str, path: str) -> bool:
+        return any(each.rule == rule and each.live and each.spec.match_file(path) for each in self.exceptions)
+
+
+@cache
+def built_in() -> Policy:
+    paths = sorted(shipped.POLICIES.glob("*.yaml"))
+    return _merge(validate(Policy, yaml.parse(path.read_bytes(), str(path))) for path in paths)
+
+
+def combine(files: Sequence[tuple[yaml.Document, Policy]]) -> tuple[Policy, list[Problem]]:
+    """The built-in policy with a team's files added, and whatever is wrong between the files."""
+    policy = _merge([built_in(), *(part for _, part in files)])
+    names = {*policy.domains, *policy.catalogue, *policy.guard}
+    owners = dict.fromkeys([*built_in().catalogue, *built_in().guard], "the built-in policy")
+    problems = []
+    for document, part in files:
+        for section, name in [("catalogue", n) for n in part.catalogue] + [("guard", n) for n in part.guard]:
+            if owner := "a domain" if name in policy.domains else owners.get(name):
+                message = (
+                    f"The name {name} is taken by {owner}. Rename it; to narrow a rule, add an exception."
+                )
+                problems.append(document.problem((section, name), message))
+            owners[name] = document.file
+        for index, each in enumerate(part.exceptions):
+            if each.rule not in names:
+                message = f"No rule or domain is named {each.rule}. {choices(each.rule, names)}"
+                problems.append(document.problem(("exceptions", index, "rule"), message))
+    return policy, problems
+
+
+def _merge(parts: Iterable[Policy]) -> Policy:
+    whole = Policy(domains={}, catalogue={}, guard={}, exceptions=[])
+    for part in parts:
+        for name, domain in part.domains.items():
+            known = whole.domains.get(name, Domain())
+            added = {key: getattr(known, key) + getattr(domain, key) for key in domain.model_fields_set}
+            whole.domains[name] = known.model_copy(update=added)
+        whole.catalogue.update(part.catalogue | whole.catalogue)
+        whole.guard.update(part.guard | whole.guard)
+        whole.exceptions.extend(part.exceptions)
+    return whole

@@ -1,0 +1,137 @@
+"""loopd.yaml."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from loopd.config.schema import (
+    Channel,
+    Count,
+    Many,
+    Model,
+    Name,
+    Seconds,
+    Text,
+    Url,
+    Variable,
+    Zone,
+    invalid,
+    matching,
+)
+from loopd.config.step import Sandbox, SandboxField
+from loopd.errors import choices
+
+SLACK_USER = r"[UW][A-Z0-9]+"
+SLACK_GROUP = r"S[A-Z0-9]+"
+Provider = Literal["anthropic", "openai", "google"]
+Address = Annotated[
+    str,
+    BeforeValidator(lambda value: "off" if str(value).lower() in ("off", "false", "no") else value),
+    matching(
+        r"off|(\[[\da-f:]+\]|[\w.-]+):([1-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d)", "is not HOST:PORT or off."
+    ),
+]
+
+
+class Slack(Model):
+    channel: Channel
+    """Where messages go, unless a loop or an approvers entry names its own."""
+    api_url: Url = "https://slack.com/api/"
+
+
+class Person(Model):
+    slack: Annotated[str, matching(SLACK_USER, "is not a Slack member id, such as U0123.")] | None = None
+    login: Text | None = None
+    """The person's account on loopd's machine."""
+
+
+class Approvers(Model):
+    who: Annotated[Many[Text], Field(min_length=1)]
+    """Names from `people`, Slack member ids (U…) and Slack user groups (S…)."""
+    quorum: Count = 1
+    """How many different people must approve."""
+    channel: Channel | None = None
+
+
+class Budget(Model):
+    runs_per_day: Count = 200
+    tokens_per_day: Count = 50_000_000
+
+
+class Forge(Model):
+    kind: Literal["github", "gitea"]
+    api_url: Url | None = None
+    """Default: worked out from the repository's URL."""
+    token_env: Variable | None = None
+    """The variable that holds the token. Default: GITHUB_TOKEN or GITEA_TOKEN."""
+
+
+class Settings(Model):
+    timezone: Zone = "UTC"
+    sandbox: SandboxField = Sandbox()
+    concurrency: Annotated[int, Field(ge=1, le=256)] = 4
+    """How many detectors and runs work at once on each node."""
+    database: Text | None = None
+    """Default: SQLite under .loopd/. LOOPD_DATABASE overrides it."""
+    web: Address = "127.0.0.1:8470"
+    """Where the dashboard listens, or off."""
+    public_url: Url | None = None
+    """The dashboard's address as people reach it, for links in Slack."""
+    slack: Slack | None = None
+    people: dict[Name, Person] = {}
+    approvers: dict[Name, Approvers] = {}
+    """By domain, with `default` for the rest. Omitted, and no Slack: whoever owns .loopd/ decides."""
+    approval_expiry: Annotated[Seconds, Field(gt=0)] = 7 * 86400
+    """An approval that nobody decides in this time is a no."""
+    remind_every: Annotated[Seconds, Field(ge=1)] = 86400
+    limits: Budget = Budget()
+    """For all loops together."""
+    upstreams: dict[Provider, Url] = {}
+    """Where the proxy sends model calls: a gateway or a local model, in place of the vendor."""
+    forges: dict[Text, Forge] = {}
+    """By host name, for pull requests. github.com needs no entry."""
+    loop_folders: Many[Text] = []
+    """Folders that hold further loops, beside loops/."""
+    keep_transcripts: Seconds = 30 * 86400
+
+    @model_validator(mode="after")
+    def _people_are_distinct(self) -> Self:
+        for key in ("slack", "login"):
+            owners: dict[str, str] = {}
+            for name, person in self.people.items():
+                if (account := getattr(person, key)) and owners.setdefault(account, name) != name:
+                    raise invalid(
+                        f"This is {owners[account]}'s account too. List each person once.", "people", name
+                    )
+        return self
+
+    @model_validator(mode="after")
+    def _someone_can_approve(self) -> Self:
+        if (self.slack or self.approvers) and "default" not in self.approvers:
+            at = "approvers" if self.approvers else "slack"
+            raise invalid("Nobody is listed to decide. Add approvers: {default: {who: [...]}}.", at)
+        for domain, approvers in self.approvers.items():
+            groups = [who for who in approvers.who if self.is_group(who)]
+            people = {self.person(slack=who) for who in approvers.who if who not in groups}
+            for who in people - set(self.people):
+                if not re.fullmatch(SLACK_USER, who):
+                    fix = f"Add them under people, or use a Slack id. {choices(who, self.people)}"
+                    raise invalid(f"{who} is not a known person. {fix}", "approvers", domain, "who")
+            if approvers.quorum > len(people) and not groups:
+                raise invalid("The quorum is more than the people listed.", "approvers", domain, "quorum")
+        return self
+
+    def is_group(self, who: str) -> bool:
+        return who not in self.people and bool(re.fullmatch(SLACK_GROUP, who))
+
+    def person(self, *, slack: str = "", login: str = "") -> str:
+        """The one name that an account counts under."""
+        for name, person in self.people.items():
+            if (slack and person.slack == slack) or (login and person.login == login):
+                return name
+        return slack or f"login:{login}"
+
+    def sandbox_for(self, own: Sandbox) -> Sandbox:
+        sandbox = own.over(self.sandbox)
+        return sandbox if sandbox.kind else sandbox.model_copy(update={"kind": "docker"})

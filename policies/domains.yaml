@@ -1,0 +1,6 @@
+domains:
+  pii: {}
+  auth: {}
+  payments: {}
+  controls: {}
+  opaque: {}

@@ -1,0 +1,21 @@
+import os
+import re
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.repo import Repo
+
+settings.register_profile(
+    "loopd", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("loopd")
+
+for name in list(os.environ):
+    if re.match("ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|SLACK|GITHUB_TOKEN|GITEA|LOOPD_DATABASE", name):
+        del os.environ[name]
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Repo(tmp_path / "shop", {"README.md": "A shop.\n", "shop/catalog.py": "ITEMS = ['tea']\n"})
