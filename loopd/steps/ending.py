@@ -1,0 +1,27 @@
+"""From a program that has finished to the result of its step."""
+
+from dataclasses import replace
+
+from loopd.errors import LoopdError
+from loopd.sandbox.launch import MAX_PROCESSES, Finished
+from loopd.steps.room import Room
+from loopd.steps.task import Result
+
+
+def result_of(room: Room, finished: Finished) -> Result:
+    """Done, unless it was cut short or its output cannot be read."""
+    task = room.task
+    out, err = finished.stdout.decode(errors="replace"), finished.stderr.decode(errors="replace")
+    result = Result("done", exit_code=finished.exit_code, stdout=out, stderr=err)
+    if task.stop.is_set():
+        return replace(result, outcome="error", detail="The step was stopped.")
+    if finished.timed_out:
+        detail = f"The step timed out after {task.timeout:g} s. Raise its timeout, or give it less to do."
+        return replace(result, outcome="timed-out", detail=detail)
+    if finished.exhausted:
+        limits = f"{task.sandbox.memory} of memory or {MAX_PROCESSES} processes"
+        return replace(result, outcome="error", detail=f"The step used over {limits}. Raise sandbox.memory.")
+    try:
+        return replace(result, output=room.output())
+    except LoopdError as error:
+        return replace(result, outcome="error", detail=str(error))
