@@ -1,5 +1,6 @@
 """A file in loops/."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -20,7 +21,14 @@ from loopd.config.schema import (
 )
 from loopd.config.step import Sandbox, SandboxField, Step
 
-Repo = Annotated[str, matching(r"[^-\s].*", "is not a path or a git URL.")]
+
+def _no_password(repo: str) -> str:
+    if re.match(r"\w+://[^/@]*:[^/@]*@|https?://[^/@]{20,}@", repo):
+        raise ValueError("A password here would be stored and shown. Use a git credential helper, or forges.")
+    return repo
+
+
+Repo = Annotated[str, AfterValidator(_no_password), matching(r"[^-\s].*", "is not a path or a git URL.")]
 Branch = Annotated[str, matching(r"(?!.*(\.\.|@\{))[^-\s~^:?*\[\\][^\s~^:?*\[\\]*", "is not a branch name.")]
 DoctorAgent = Literal["claude-code", "codex", "gemini", "opencode", "antigravity", "cursor", "copilot"]
 Destination = Literal["branch", "pull-request", "merge", "report"]
@@ -76,7 +84,7 @@ class Limits(Model):
     runs_per_day: Count = 20
     tokens_per_day: Count = 5_000_000
     cooldown: Seconds = 3600
-    """How long after its last run a finding that reopens waits for a new one."""
+    """How long after it closed a finding that reopens waits for a new run."""
     overdue: Seconds = 7 * 86400
     """How long a monitor's finding may stay open before the digest calls it overdue."""
 

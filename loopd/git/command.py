@@ -11,9 +11,8 @@ from loopd.errors import LoopdError, Unavailable
 from loopd.text import scrub
 
 TIMEOUT = 900
+_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 _SEALED = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_ATTR_NOSYSTEM": "1",
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_TERMINAL_PROMPT": "0",
@@ -29,12 +28,15 @@ class GitError(Unavailable):
 class Git:
     cwd: Path
     env: Mapping[str, str] = field(default_factory=dict)
+    user_config: bool = False
+    """Read the user's git configuration, which knows how to sign in."""
 
     def with_env(self, **env: str) -> "Git":
-        return Git(self.cwd, {**self.env, **env})
+        return Git(self.cwd, {**self.env, **env}, self.user_config)
 
     def run(self, *args: str, stdin: bytes = b"", allow: tuple[int, ...] = (0,)) -> tuple[int, bytes]:
         env = {"PATH": os.environ.get("PATH", os.defpath), **_SEALED, **self.env}
+        env |= {} if self.user_config else _NO_USER_CONFIG
         pipe = subprocess.PIPE
         try:
             process = subprocess.Popen(
@@ -58,7 +60,7 @@ class Git:
                 raise GitError(f"git {args[0]} gave no answer in {TIMEOUT} s.") from None
         if process.returncode not in allow:
             raise GitError(
-                f"git {args[0]} failed: {scrub((err or out).decode(errors='replace')).strip()[-1500:]}"
+                f"git {args[0]} failed: {scrub((err + out[-500:]).decode(errors='replace')).strip()[-1500:]}"
             )
         return process.returncode, out
 

@@ -1,0 +1,123 @@
+"""A user's repository: reading its branches, mirroring it, and pushing to it."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loopd.errors import LoopdError, Refused
+from loopd.git import directory
+from loopd.git.command import Git, GitError
+from loopd.locks import locked
+from loopd.text import digest, scrub
+
+MAX_PACKS = 30
+# A push to a local path runs that repository's hooks, so only what signs in and connects is passed on.
+_PASSED = ("HOME", "XDG_CONFIG_HOME")
+_PASSED_TO_URLS = (
+    *("SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_SSL_CAINFO", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("http_proxy", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"),
+)
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    mirror: Path
+    """A cache: safe to delete."""
+    credentials: Mapping[str, str] = field(default_factory=dict)
+    """Environment that signs git in."""
+
+    @classmethod
+    def at(cls, repo: str, root: Path, mirrors: Path) -> "Remote":
+        """`repo` as a loop writes it: a URL, or a path from `root`."""
+        is_url = re.match(r"[^/]+:", repo) and not repo.startswith("file://")
+        url = repo if is_url else str((root / Path(repo.removeprefix("file://")).expanduser()).resolve())
+        return cls(url, mirrors / digest(url)[:16])
+
+    @property
+    def is_local(self) -> bool:
+        return self.url.startswith("/")
+
+    @property
+    def objects(self) -> Path:
+        return self.mirror / "objects"
+
+    @property
+    def git(self) -> Git:
+        """Git, in the mirror."""
+        return Git(self.mirror, {"GIT_DIR": str(self.mirror)})
+
+    def _connected(self, git: Git) -> Git:
+        names = _PASSED if self.is_local else _PASSED + _PASSED_TO_URLS
+        passed = {name: os.environ[name] for name in names if name in os.environ}
+        return Git(git.cwd, {**git.env, **passed, **self.credentials}, user_config=True)
+
+    def tip(self, branch: str | None) -> tuple[str, str | None]:
+        """A branch (by default the repository's own default) and its commit, if it has one."""
+        ref = f"refs/heads/{branch}" if branch else "HEAD"
+        outside = Git(Path("/"), {"GIT_DIR": os.devnull})
+        listing = self._connected(outside)("ls-remote", "--symref", "--", self.url, ref)
+        rows = [row.removesuffix(f"\t{ref}") for row in listing.splitlines() if row.endswith(f"\t{ref}")]
+        branch = branch or next((row.removeprefix("ref: refs/heads/") for row in rows if " " in row), None)
+        if not branch:
+            raise LoopdError(f"{self.url} has no default branch. Commit to it, or name a branch in the loop.")
+        return branch, next((row for row in rows if " " not in row), None)
+
+    def fetch(self, branch: str | None) -> tuple[str, str]:
+        """Bring a branch's tip into the mirror. Gives the branch and that commit."""
+        branch, commit = self.tip(branch)
+        if not commit:
+            raise LoopdError(f"{self.url} has no branch named {branch}. Correct `branch` in the loop.")
+        ref = f"refs/heads/{digest(branch)[:16]}"
+        self.objects.mkdir(parents=True, exist_ok=True)
+        with locked(self.objects):
+            if not (self.mirror / "HEAD").exists():
+                directory.create(self.mirror, commit)
+            file = self.mirror / ref
+            if not file.exists() or file.read_text().strip() != commit:
+                self._download(f"+refs/heads/{branch}:{ref}")
+            return branch, file.read_text().strip()
+
+    def _download(self, refspec: str) -> None:
+        for stale in [*self.mirror.glob("*.lock"), *self.mirror.glob("refs/**/*.lock")]:
+            stale.unlink()
+        # Packs, not loose objects: each workspace copies them, and a few large files copy fastest.
+        git = self._connected(self.git).with_env(GIT_CONFIG_PARAMETERS="'fetch.unpackLimit=1'")
+        git("fetch", "--quiet", "--update-shallow", "--no-write-fetch-head", "--", self.url, refspec)
+        if len(list(self.objects.glob("pack/*.pack"))) > MAX_PACKS:
+            self.git("repack", "-a", "-d", "-q", "--keep-unreachable")
+
+    def ensure(self, commit: str, branch: str | None) -> None:
+        """Make sure that the mirror holds a commit that `branch` had."""
+        if not ((self.mirror / "HEAD").exists() and self.has(commit)):
+            self.fetch(branch)
+            if not self.has(commit):
+                raise LoopdError(f"The base commit {commit[:10]} is gone from {self.url}. Retry the run.")
+
+    def has(self, commit: str) -> bool:
+        return self.git.holds("cat-file", "-e", commit)
+
+    def descends(self, commit: str, ancestor: str) -> bool:
+        return self.has(ancestor) and self.git.holds("merge-base", "--is-ancestor", ancestor, commit)
+
+    def is_checked_out(self, branch: str) -> bool:
+        if not self.is_local:
+            return False
+        listing = self._connected(Git(Path(self.url)))("worktree", "list", "--porcelain")
+        return f"branch refs/heads/{branch}" in listing.splitlines()
+
+    def push(self, source: Git, commit: str, branch: str, expect: str = "") -> bool:
+        """Move `branch` to `commit`, only from `expect` (empty: only if new). False if it is elsewhere."""
+        ref = f"refs/heads/{branch}"
+        flags = ("--porcelain", "--no-verify", "--no-follow-tags", f"--force-with-lease={ref}:{expect}")
+        try:
+            self._connected(source)("push", *flags, "--", self.url, f"{commit}:{ref}")
+        except GitError as error:
+            if re.search(r"stale info|but expected|reference already exists|incorrect old value", str(error)):
+                return False
+            if "[remote rejected]" in str(error) and not re.search("unpacker|failed to update", str(error)):
+                raise Refused(f"{self.url} refused the push. {scrub(str(error))}") from None
+            raise
+        return True

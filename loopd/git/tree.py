@@ -1,0 +1,70 @@
+"""Handling a folder that an agent has written in, without following anything that it left there."""
+
+import os
+import shutil
+import stat
+import subprocess
+from collections.abc import Container
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MAX_DEPTH = 100
+MAX_PATH = 2000
+
+
+@dataclass
+class Listing:
+    files: set[str] = field(default_factory=set)
+    """Regular files and symlinks."""
+    folders: list[str] = field(default_factory=list)
+    """Parents come before their children."""
+    repositories: list[str] = field(default_factory=list)
+    """Every entry named .git."""
+    unusable: list[str] = field(default_factory=list)
+    """What git cannot hold: pipes, sockets, devices, and paths too deep to open."""
+
+
+def walk(root: Path, skip: Container[str] = ()) -> Listing:
+    listing = Listing()
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        _open_up(root / folder)
+        with os.scandir(root / folder) as entries:
+            for entry in entries:
+                path = folder + entry.name
+                if path in skip:
+                    continue
+                if entry.name.lower() == ".git":
+                    listing.repositories.append(path)
+                elif entry.is_file(follow_symlinks=False) or entry.is_symlink():
+                    listing.files.add(path)
+                elif (
+                    entry.is_dir(follow_symlinks=False)
+                    and len(path) < MAX_PATH
+                    and path.count("/") < MAX_DEPTH
+                ):
+                    listing.folders.append(path)
+                    pending.append(f"{path}/")
+                else:
+                    listing.unusable.append(path)
+    return listing
+
+
+def remove(path: Path) -> None:
+    try:
+        if not stat.S_ISDIR(path.lstat().st_mode):
+            path.unlink()
+            return
+        shutil.rmtree(path)
+    except FileNotFoundError:
+        return
+    except (OSError, RecursionError):
+        # Read-only folders (Go's module cache) and very deep ones. Neither tool follows a symlink.
+        subprocess.run(["chmod", "-R", "u+rwX", path], check=False, capture_output=True)
+        subprocess.run(["rm", "-rf", path], check=False, capture_output=True)
+
+
+def _open_up(folder: Path) -> None:
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        folder.chmod(0o755)

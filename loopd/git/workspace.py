@@ -1,0 +1,118 @@
+"""A disposable checkout. The agent's `.git` is a copy to play with; loopd uses a git directory of its own."""
+
+import itertools
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from loopd.git import directory, tree
+from loopd.git.command import Git, split
+from loopd.locks import locked
+
+
+class Workspace:
+    def __init__(self, root: Path, objects: Path | None, base: str) -> None:
+        self.root, self.objects, self.base = root, objects, base
+        self.tree = root / "tree"
+        self.git_dir = root / "git"
+        self.git = Git(self.tree, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.tree)})
+        self.commit: str | None = None
+        """What was checked out last. Empty, like `base`, where there is no repository."""
+        self.provided: set[str] = set()
+        """Paths that `setup` made, which no proposal holds."""
+        self.tree.mkdir()
+        directory.create(self.git_dir, base, bare=False)
+        if objects:
+            (self.git_dir / "objects/info/alternates").write_text(f"{objects}\n")
+            self._copy_from_source("shallow", self.git_dir)
+
+    @property
+    def base_tree(self) -> str:
+        return self.base or directory.empty_tree(self.base)
+
+    def checkout(self, commit: str) -> None:
+        """Make the tree hold exactly this commit, whatever was done to it since the last time."""
+        if self.commit is not None:
+            self._remove_untracked()
+        if commit or self.commit:
+            self.git("read-tree", "--reset", "-u", commit or self.base_tree)
+        self.commit = commit
+        self.renew_git()
+
+    def tracked(self) -> dict[str, str]:
+        """The mode of each path in the last checkout."""
+        rows = split(self.git.raw("ls-files", "--stage", "-z")) if self.commit else []
+        return {row.partition("\t")[2]: row[:6] for row in rows}
+
+    def walk(self) -> tree.Listing:
+        if self.tree.is_symlink() or not self.tree.is_dir():
+            tree.remove(self.tree)
+            self.tree.mkdir()
+        return tree.walk(self.tree, skip={".git", *self.provided})
+
+    def _remove_untracked(self) -> None:
+        listing = self.walk()
+        extra = listing.files - self.tracked().keys()
+        for path in [*extra, *listing.repositories, *listing.unusable]:
+            tree.remove(self.tree / path)
+        for path in self.provided:
+            if self.is_inside(path):
+                tree.remove(self.tree / path)
+        for folder in reversed(listing.folders):
+            with suppress(OSError):
+                (self.tree / folder).rmdir()
+
+    def is_inside(self, path: str) -> bool:
+        """Whether every folder on the way to `path` is a real one, not a symlink."""
+        folders = [self.tree / parent for parent in reversed(Path(path).parents)]
+        return all(not folder.is_symlink() and folder.is_dir() for folder in folders)
+
+    def renew_git(self) -> None:
+        """Give the tree a new `.git`, at the last checkout, that shares no file with the mirror."""
+        throwaway = self.tree / ".git"
+        tree.remove(throwaway)
+        directory.create(throwaway, self.base, bare=False, head="ref: refs/heads/work")
+        if self.objects:
+            with locked(self.objects, shared=True):
+                shutil.copytree(self.objects, throwaway / "objects", dirs_exist_ok=True)
+                for name in ("shallow", "refs/tags"):
+                    self._copy_from_source(name, throwaway)
+            (throwaway / "refs/heads/base").write_text(f"{self.base}\n")
+        if self.commit:
+            own = shutil.ignore_patterns("info")
+            shutil.copytree(self.git_dir / "objects", throwaway / "objects", ignore=own, dirs_exist_ok=True)
+            shutil.copy2(self.git_dir / "index", throwaway / "index")
+            (throwaway / "refs/heads/work").write_text(f"{self.commit}\n")
+
+    def _copy_from_source(self, name: str, git_dir: Path) -> None:
+        assert self.objects
+        source = self.objects.parent / name
+        if source.exists():
+            (shutil.copytree if source.is_dir() else shutil.copyfile)(source, git_dir / name)
+
+
+@contextmanager
+def workspace(parent: Path, objects: Path | None = None, base: str = "") -> Iterator[Workspace]:
+    """A workspace in the first free numbered folder. Paths recur, so a virtual environment can be reused."""
+    with ExitStack() as stack:
+        for number in itertools.count():
+            root = parent.resolve() / str(number)
+            root.mkdir(parents=True, exist_ok=True)
+            with suppress(BlockingIOError):
+                stack.enter_context(locked(root, wait=False))
+                break
+        _empty(root)
+        stack.callback(_empty, root)
+        yield Workspace(root, objects, base)
+
+
+def clear_abandoned(parent: Path) -> None:
+    for root in parent.glob("*"):
+        with suppress(BlockingIOError), locked(root, wait=False):
+            _empty(root)
+
+
+def _empty(root: Path) -> None:
+    for path in list(root.iterdir()) if root.exists() else ():
+        tree.remove(path)

@@ -1,0 +1,51 @@
+"""The audit log. Each entry's hash covers the one before, so none can change or go unnoticed."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import bindparam, insert, select, update
+from sqlmodel import Session, col
+
+from loopd.store.columns import now
+from loopd.store.tables import AuditEntry, Fact
+from loopd.text import digest
+
+HASHED = ("seq", "at", "actor", "event", "loop", "run", "data", "prev")
+HEAD = "audit-head"
+
+_READ_HEAD = select(col(Fact.value)).where(col(Fact.name) == HEAD)
+_MOVE_HEAD = update(Fact).where(col(Fact.name) == HEAD).values(value=bindparam("head"))
+_APPEND = insert(AuditEntry)
+
+
+def record(
+    session: Session, event: str, *, actor: str = "loopd", loop: str = "", run: str = "", **data: Any
+) -> None:
+    """Add an entry that commits with the session's transaction, or not at all."""
+    at = now().isoformat(timespec="microseconds")
+    text = json.dumps(data, sort_keys=True, default=str)
+    entry = {"at": at, "actor": actor, "event": event, "loop": loop, "run": run, "data": text}
+    session.info.setdefault("audit", []).append(entry)
+
+
+def entry_hash(entry: Mapping[str, Any]) -> str:
+    return digest(json.dumps([entry[key] for key in HASHED], separators=(",", ":")))
+
+
+def head(session: Session) -> tuple[int, str]:
+    """The last entry's number and hash. It is kept apart from the log, so that a cut end shows."""
+    seq, last = session.connection().execute(_READ_HEAD).scalar_one()
+    return seq, last
+
+
+def append_recorded(session: Session) -> None:
+    if not (entries := session.info.pop("audit", None)):
+        return
+    seq, last = head(session)
+    for entry in entries:
+        seq += 1
+        entry |= {"seq": seq, "prev": last}
+        last = entry["hash"] = entry_hash(entry)
+    session.connection().execute(_APPEND, entries)
+    session.connection().execute(_MOVE_HEAD, {"head": [seq, last]})

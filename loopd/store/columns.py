@@ -1,0 +1,25 @@
+"""Column types that the tables share."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlmodel import JSON, Field
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id() -> str:
+    """Short enough to type. It starts with a letter so that no spreadsheet takes it for a number."""
+    return secrets.choice("abcdf") + secrets.token_hex(5)[1:]
+
+
+def json_list() -> Any:
+    """Edits in place are not saved: assign a new value."""
+    return Field(default_factory=list, sa_type=JSON)
+
+
+def json_dict() -> Any:
+    return Field(default_factory=dict, sa_type=JSON)

@@ -1,0 +1,121 @@
+"""Opening the database, and its two kinds of transaction."""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
+from sqlmodel import Session
+
+from loopd.config import yaml
+from loopd.errors import ConfigError, LoopdError, Unavailable
+from loopd.store import audit, schema
+from loopd.text import one_line, scrub
+
+STATE = ".loopd"
+FILE = "loopd.db"
+# A node that freezes inside a transaction loses it, or it would hold the write lock for ever.
+_POSTGRES = {"connect_timeout": 10, "options": "-c idle_in_transaction_session_timeout=15s -c timezone=UTC"}
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.engine = _connect(url)
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self.on_new_work: list[Callable[[], None]] = []
+        """Called after a transaction that added or removed a job."""
+        self._writer = threading.Lock()
+        with self._reported():
+            if not schema.is_current(self.engine):
+                with self.write() as session:
+                    schema.upgrade(session.connection())
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        with self._reported(), Session(self.engine, expire_on_commit=False) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """Writers take turns, across processes and nodes: what one reads stays true until it commits."""
+        with self._writer, self.read() as session:
+            turn = "BEGIN IMMEDIATE" if self.is_sqlite else "SELECT pg_advisory_xact_lock(7410413)"
+            session.connection().exec_driver_sql(turn)
+            yield session
+            audit.append_recorded(session)
+            session.commit()
+        if session.info.get("new work"):
+            for callback in self.on_new_work:
+                callback()
+
+    @contextmanager
+    def _reported(self) -> Iterator[None]:
+        try:
+            yield
+        except (IntegrityError, ProgrammingError):
+            raise
+        except DBAPIError as error:
+            raise Unavailable(f"The database is not usable: {one_line(scrub(str(error.orig)))}") from None
+
+
+def state_folder(root: Path) -> Path:
+    state = root / STATE
+    state.mkdir(mode=0o700, exist_ok=True)
+    if state.stat().st_mode & 0o077:
+        state.chmod(0o700)
+    if not (state / ".gitignore").exists():
+        (state / ".gitignore").write_text("*\n")
+    return state
+
+
+def open_database(root: Path) -> Database:
+    url = os.environ.get("LOOPD_DATABASE") or _configured_url(root)
+    file = state_folder(root) / FILE
+    if url and url.startswith("sqlite:///"):
+        file = root / url.removeprefix("sqlite:///")
+    elif url:
+        return Database(url)
+    return Database(f"sqlite:///{file}")
+
+
+def _configured_url(root: Path) -> str | None:
+    file = "loopd.yaml"
+    try:
+        data = yaml.parse(yaml.read(root / file, file), file).data if (root / file).exists() else {}
+    except ConfigError:
+        # The last good settings are in the database, which in this case must be the local one.
+        if (root / STATE / FILE).exists():
+            return None
+        raise
+    url = data.get("database") if isinstance(data, dict) else None
+    return url if isinstance(url, str) else None
+
+
+def _connect(url: str) -> sa.Engine:
+    if url.startswith("sqlite:///"):
+        address = sa.URL.create("sqlite", database=url.removeprefix("sqlite:///"))
+        engine = sa.create_engine(
+            address, connect_args={"timeout": 20, "isolation_level": None}, max_overflow=-1
+        )
+        sa.event.listen(engine, "connect", _tune_sqlite)
+        return engine
+    url, known = re.subn(r"^postgres(ql)?(\+psycopg)?://", "postgresql+psycopg://", url)
+    try:
+        if known:
+            return sa.create_engine(url, connect_args=_POSTGRES, pool_pre_ping=True, max_overflow=-1)
+    except ImportError:
+        raise LoopdError("PostgreSQL needs the postgres extra. Install loopd with [postgres].") from None
+    except (ArgumentError, ValueError):
+        pass
+    raise LoopdError("database: Write postgresql://USER@HOST/NAME, or leave it out for SQLite.")
+
+
+def _tune_sqlite(connection: Any, _: object) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    # FULL: an intent that a power cut could undo would let an effect happen twice.
+    connection.execute("PRAGMA synchronous = FULL")

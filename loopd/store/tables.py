@@ -1,0 +1,289 @@
+"""Everything that loopd remembers about loops and runs."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import BigInteger, Index, UniqueConstraint
+from sqlmodel import JSON, Field, SQLModel
+from typing_extensions import TypedDict
+
+from loopd.store.columns import json_dict, json_list, new_id, now
+
+LIVE = ("queued", "running", "waiting")
+ENDED = ("applied", "unchanged", "rejected", "expired", "cancelled", "failed")
+
+
+class Fact(SQLModel, table=True):
+    """One named value, such as the audit log's head or when a quota comes back."""
+
+    name: str = Field(primary_key=True)
+    value: Any = Field(sa_type=JSON)
+
+
+class Snapshot(SQLModel, table=True):
+    """A loop or a policy as it once was, by its hash."""
+
+    hash: str = Field(primary_key=True)
+    text: str
+
+
+class ConfigFile(SQLModel, table=True):
+    """The last good version of a file in the user's folder."""
+
+    path: str = Field(primary_key=True)
+    data: bytes
+
+
+class LoopState(SQLModel, table=True):
+    name: str = Field(primary_key=True)
+    paused: bool = False
+    schedule: str = ""
+    accounted: datetime = Field(default_factory=now)
+    """Every tick of `schedule` that was due up to this time is recorded."""
+    tick_trouble: str = ""
+    run_trouble: str = ""
+
+
+class Job(SQLModel, table=True):
+    __table_args__ = (UniqueConstraint("subject", "kind", name="one_job_for_a_subject"),)
+
+    id: int = Field(default=None, primary_key=True)
+    kind: str
+    subject: str
+    loop: str = Field(default="", index=True)
+    not_before: datetime | None = Field(index=True)
+    """None while it is being done, unless it is wanted again afterwards."""
+    lease: str | None = Field(default=None, index=True)
+    holder: str | None = None
+    lease_until: datetime | None = None
+    failures: int = 0
+    crashes: int = 0
+
+
+class Tick(SQLModel, table=True):
+    __table_args__ = (
+        UniqueConstraint("loop", "due", name="one_tick_for_a_due_time"),
+        Index("tick_by_state", "state", "loop"),
+    )
+
+    id: int = Field(default=None, primary_key=True)
+    loop: str
+    due: datetime
+    state: str = "queued"
+    """queued, done, inconclusive, failed, skipped or missed."""
+    detail: str = ""
+    findings: int = 0
+    evidence: list[dict[str, Any]] = json_list()
+
+
+class Finding(SQLModel, table=True):
+    __table_args__ = (
+        UniqueConstraint("loop", "repo", "key", name="one_finding_for_a_key"),
+        Index("finding_by_state", "state", "loop", "wanted"),
+    )
+
+    id: int = Field(default=None, primary_key=True)
+    loop: str
+    repo: str
+    key: str
+    title: str = ""
+    revision: str = ""
+    data: dict[str, Any] = json_dict()
+    """All that the detector said, for the prompt."""
+    state: str = "open"
+    opened: datetime = Field(default_factory=now, index=True)
+    closed: datetime | None = None
+    wanted: bool = True
+    """It has had no run since it opened or was revised."""
+    not_before: datetime | None = None
+    quiet: bool = False
+    """A person rejected its run. It gets no other until `retry`."""
+    overdue: bool = False
+    last_run: str | None = None
+
+
+class Run(SQLModel, table=True):
+    __table_args__ = (Index("run_by_loop", "loop", "created"), Index("run_by_state", "state", "created"))
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    loop: str
+    finding_id: int
+    finding: str
+    """The finding's key."""
+    title: str
+    data: dict[str, Any] = json_dict()
+    repo: str
+    branch: str | None = None
+    base: str = ""
+    loop_hash: str
+    policy_hash: str
+    state: str = "queued"
+    stage: str = "work"
+    """work, verify, recheck (the policy changed), replay (the base moved), gate or apply."""
+    detail: str = ""
+    attempts: int = 0
+    attempt_limit: int
+    proposal_id: int | None = None
+    feedback: list[str] = json_list()
+    """What the next attempt must answer."""
+    requests: list[str] = json_list()
+    """Changes that people asked for, which hold for every later attempt."""
+    domains: list[str] = json_list()
+    intent: bool = False
+    """APPLY's effect has begun, and may have happened."""
+    result: str = ""
+    """Where it landed: a branch, a commit, or a pull request's URL."""
+    open: bool = Field(default=True, index=True)
+    """Live, or its pull request is open."""
+    created: datetime = Field(default_factory=now, index=True)
+    ended: datetime | None = None
+
+
+class Objection(TypedDict):
+    source: Literal["catalogue", "check", "reviewer"]
+    name: str
+    """The violation's key, the check's command, or the reviewer."""
+    text: str
+
+
+class Proposal(SQLModel, table=True):
+    id: int = Field(default=None, primary_key=True)
+    run_id: str = Field(index=True)
+    attempt: int
+    base: str
+    commit: str
+    """The same as `base` where no file changed."""
+    digest: str
+    """Of each touched path's blobs before and after, and of the output: what an approval is about."""
+    files: list[dict[str, Any]] = json_list()
+    """path, added, removed (counts of lines) and opaque."""
+    output: str = ""
+    summary: str = ""
+    """The worker's last words."""
+    hits: list[dict[str, Any]] = json_list()
+    """Why each domain is touched: domain, path, line, reason and removed."""
+    checks: list[dict[str, Any]] = json_list()
+    """command and passed."""
+    verdicts: list[dict[str, Any]] = json_list()
+    """reviewer, passed and summary."""
+    objections: list[Objection] = json_list()
+    judged_under: str = ""
+    created: datetime = Field(default_factory=now)
+
+
+class Content(SQLModel, table=True):
+    """The bulk of a proposal, kept apart so that lists and decisions never read it."""
+
+    proposal_id: int = Field(primary_key=True)
+    bundle: bytes
+    diff: str
+    """For reading: inert, and with secrets masked. The bundle is what lands."""
+
+
+class StepLog(SQLModel, table=True):
+    id: int = Field(default=None, primary_key=True)
+    loop: str
+    run_id: str | None = Field(index=True)
+    attempt: int
+    role: str
+    """detect, worker, catalogue, check, reviewer or apply."""
+    name: str
+    outcome: str
+    exit_code: int | None = None
+    seconds: float
+    tokens: int = Field(default=0, sa_type=BigInteger)
+    cost: float | None = None
+    model: str | None = None
+    version: str | None = None
+    commands: list[str] = json_list()
+    denied: list[str] = json_list()
+    ended: datetime = Field(default_factory=now, index=True)
+    transcript: str = ""
+
+
+class Spend(SQLModel, table=True):
+    """Running totals, so that a budget costs one row to check."""
+
+    day: str = Field(primary_key=True)
+    loop: str = Field(primary_key=True)
+    runs: int = 0
+    tokens: int = Field(default=0, sa_type=BigInteger)
+    cost: float = 0
+    unpriced: int = 0
+    """Steps whose cost is unknown, and so not in `cost`."""
+
+
+class Approval(SQLModel, table=True):
+    id: str = Field(default_factory=new_id, primary_key=True)
+    run_id: str = Field(index=True)
+    proposal_id: int
+    digest: str
+    reason: str
+    """sensitive, always, retry-limit or unknown-outcome."""
+    why: str
+    """The reason, as a sentence."""
+    domains: list[str] = json_list()
+    objections: list[str] = json_list()
+    """Names of the objections that approving overrules."""
+    state: str = Field(default="pending", index=True)
+    """pending, approved, rejected, revised, expired or withdrawn."""
+    created: datetime = Field(default_factory=now)
+    expires: datetime
+    decided: datetime | None = None
+
+
+class Vote(SQLModel, table=True):
+    id: int = Field(default=None, primary_key=True)
+    approval_id: str = Field(index=True)
+    person: str
+    slack: str = ""
+    login: str = ""
+    groups: list[str] = json_list()
+    owner: bool = False
+    """The account owns the state folder."""
+    choice: str
+    reason: str = ""
+    at: datetime = Field(default_factory=now)
+
+
+class Remark(SQLModel, table=True):
+    """One objection in someone's words, or one catch by the catalogue: what lessons are made of."""
+
+    id: int = Field(default=None, primary_key=True)
+    source: str
+    """reviewer, person, catalogue or import."""
+    origin: str = Field(index=True)
+    """The run's id, or where an imported comment came from."""
+    loop: str = ""
+    text: str
+    rule: str = ""
+    at: datetime = Field(default_factory=now, index=True)
+
+
+class Notice(SQLModel, table=True):
+    """The outbox. A row is deleted once it is delivered."""
+
+    id: int = Field(default=None, primary_key=True)
+    kind: str
+    """approval (bring its messages up to date), reminder, or message."""
+    subject: str = ""
+    """An approval's id or, for a message, the id of the run that it is about."""
+    channel: str | None = None
+    title: str = ""
+    text: str = ""
+    created: datetime = Field(default_factory=now)
+    started: datetime | None = None
+    """When a delivery began that may have arrived."""
+    error: str = ""
+
+
+class AuditEntry(SQLModel, table=True):
+    seq: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    at: str = Field(index=True)
+    actor: str
+    event: str
+    loop: str = Field(index=True)
+    run: str = Field(index=True)
+    data: str
+    prev: str
+    hash: str
