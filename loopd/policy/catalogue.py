@@ -1,0 +1,111 @@
+"""Choosing catalogue entries, putting them to workers and reviewers, and masking secrets."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from loopd.change import Change
+from loopd.config import pattern
+from loopd.config.entry import Entry
+from loopd.config.policy import Policy, built_in
+from loopd.errors import LoopdError, Unavailable, choices
+from loopd.text import REDACTED, inert
+
+SECRETS = "secrets"
+
+Entries = Mapping[str, Entry]
+
+
+class Violation(NamedTuple):
+    rule: str
+    path: str
+    line: int
+    message: str
+    excerpt: str
+    """Never holds a secret."""
+    key: str
+    """rule:path:hash. It survives moved lines and re-indentation."""
+
+
+def select(policy: Policy, tags: Sequence[str]) -> dict[str, Entry]:
+    """The entries with these tags or names; all of them if there are none."""
+    known = {label for name, entry in policy.catalogue.items() for label in (name, *entry.tags)}
+    if unknown := next((tag for tag in tags if tag not in known), None):
+        raise LoopdError(f"No catalogue entry has the tag or name {unknown}. {choices(unknown, known)}")
+    return {name: entry for name, entry in policy.catalogue.items() if not tags or _has(name, entry, tags)}
+
+
+def for_proposals(policy: Policy, tags: Sequence[str]) -> dict[str, Entry]:
+    """All the team's entries, and the built-in ones with these tags or names."""
+    entries = policy.catalogue.items()
+    return {name: entry for name, entry in entries if is_teams(name) or _has(name, entry, tags)}
+
+
+def is_teams(name: str) -> bool:
+    return name not in built_in().catalogue
+
+
+def _has(name: str, entry: Entry, tags: Sequence[str]) -> bool:
+    return name in tags or any(tag in tags for tag in entry.tags)
+
+
+def printable(path: str) -> str:
+    """Git allows any bytes in a name. A line feed or a stray byte must not slip past a path pattern."""
+    return inert(path.replace("\n", "\\n"))
+
+
+def applies(name: str, entry: Entry, policy: Policy, path: str) -> bool:
+    return entry.covers(path) and not policy.excepts(name, path)
+
+
+def briefing(entries: Entries, paths: Sequence[str]) -> str:
+    """What to mind when editing these files. With no paths, any file may be edited."""
+    lines = [
+        f"- {' '.join(entry.message.split())}{_scope(name, entry)}"
+        for name, entry in entries.items()
+        if not paths or any(entry.covers(printable(path)) for path in paths)
+    ]
+    return "\n".join(["Your change is checked against these rules:", *dict.fromkeys(lines)]) if lines else ""
+
+
+def _scope(name: str, entry: Entry) -> str:
+    # The built-in entries say where they apply, and their lists of paths are long.
+    return f" ({', '.join(entry.paths)})" if entry.paths and is_teams(name) else ""
+
+
+def questions(entries: Entries, policy: Policy, changes: Sequence[Change]) -> dict[str, str]:
+    """The `ask` entries that a change touches."""
+    paths = [printable(change.path) for change in changes]
+    return {
+        name: entry.ask
+        for name, entry in entries.items()
+        if entry.ask and any(applies(name, entry, policy, path) for path in paths)
+    }
+
+
+def mask_secrets(text: str, policy: Policy) -> str:
+    """Blank what the secret entries match, whatever their paths and exceptions. Lines and diff marks stay."""
+    data = text.encode(errors="replace")
+    # The same offsets, but ^ and $ match inside a diff's marks and carriage returns.
+    unmarked = re.sub(rb"(?m)^[-+ ]|\r$", b"\n", data)
+    pieces, done = [], 0
+    for start, end in sorted(span for view in {data, unmarked} for span in secret_spans(view, policy)):
+        if end > done:
+            start = max(start, done)
+            blanked = re.sub(rb"(\A|\n[-+ ]?+)[^\r\n]+", rb"\1" + REDACTED.encode(), data[start:end])
+            pieces += [data[done:start], blanked]
+            done = end
+    return b"".join([*pieces, data[done:]]).decode(errors="replace") if pieces else text
+
+
+def secret_spans(data: bytes, policy: Policy) -> list[tuple[int, int]]:
+    secret = [entry for entry in policy.catalogue.values() if SECRETS in entry.tags]
+    try:
+        return [
+            span
+            for entry in secret
+            for each in entry.forbid or ()
+            for span in pattern.spans(each, entry.unless, data)
+        ]
+    except Unavailable:
+        return [(0, len(data))]
