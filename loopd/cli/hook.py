@@ -1,0 +1,68 @@
+"""One guard decision, before each of an agent's commands. Every import here is paid for each time."""
+
+import json
+import os
+import sys
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from loopd import shipped
+from loopd.policy.guard.hook import MAX_PAYLOAD, decide, failure
+
+
+def run(folder: Path) -> int:
+    """The exit code: 0 allows and 2 denies. Agents read any other as leave to go on."""
+    payload = b""
+    try:
+        payload = sys.stdin.buffer.read(MAX_PAYLOAD + 1)
+        denial = decide(payload, _policy_text(folder))
+    except Exception as error:
+        denial = failure(f"it cannot use the policy in {folder}: {error}")
+    with suppress(ValueError, TypeError, RecursionError):
+        if b'"toolCall"' in payload and "toolCall" in json.loads(payload):  # Antigravity requires a decision.
+            print(json.dumps({"decision": "deny", "reason": denial} if denial else {"decision": "allow"}))
+    if denial:
+        print(denial, file=sys.stderr)
+    return 2 if denial else 0
+
+
+def _policy_text(folder: Path) -> str:
+    """Validating a policy takes far longer than a decision, so the result is kept until a file changes."""
+    if not folder.is_dir():
+        raise ValueError("There is no such folder. Run loopd guard install again.")
+    team = sorted((folder / "policies").iterdir()) if (folder / "policies").is_dir() else []
+    sources = [*sorted(shipped.POLICIES.iterdir()), shipped.PACKAGE / "config/guard_rule.py", *team]
+    stamp = repr([(str(path), _version(path)) for path in sources])
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    cache = home / f"loopd/guard-{zlib.crc32(bytes(folder if team else shipped.POLICIES)):08x}.json"
+    with suppress(OSError, ValueError):
+        known, text = cache.read_text().split("\n")
+        if known == stamp and text.endswith("}"):
+            return text
+    text = _validated(folder) if team else _built_in()
+    with suppress(OSError):
+        cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = cache.with_suffix(f".{os.getpid()}")
+        draft.write_text(f"{stamp}\n{text}")
+        draft.replace(cache)
+    return text
+
+
+def _version(path: Path) -> tuple[int, ...]:
+    with suppress(FileNotFoundError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_ctime_ns
+    return ()
+
+
+def _validated(folder: Path) -> str:
+    from loopd.config.folder import load_policy
+
+    return load_policy(folder).model_dump_json(include={"guard", "exceptions"}, exclude_unset=True)
+
+
+def _built_in() -> str:
+    from loopd.config import yaml
+
+    return json.dumps(yaml.parse((shipped.POLICIES / "guard.yaml").read_bytes(), "guard.yaml").data)
