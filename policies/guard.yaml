@@ -76,7 +76,7 @@ guard:
     unless: *asking
     message: This drops data. Write a migration for a person to review, or narrow it with WHERE.
     patterns:
-      - sql|psql|pgcli|mysql|mariadb|mycli|mysqlsh|sqlite3|sqlite|litecli|duckdb|sqlcmd|sqlplus|usql|cqlsh|snowsql|clickhouse*|cockroach|trino|beeline|hive|spark-sql|influx|turso !:memory:
+      - sql|psql|pgcli|mysql|mariadb|mycli|mysqlsh|sqlite3|sqlite|litecli|duckdb|sqlcmd|sqlplus|usql|cqlsh|snowsql|clickhouse*|cockroach|trino|beeline|hive|spark-sql|influx|turso !:memory*
       - bq query !--dry_run
       - wrangler d1 execute
       - prisma db execute
