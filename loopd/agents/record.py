@@ -1,7 +1,21 @@
 """What an agent did, in the same terms for every CLI."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+ToolKind = Literal[
+    "shell",
+    "file_read",
+    "file_write",
+    "file_edit",
+    "web_fetch",
+    "web_search",
+    "glob",
+    "grep",
+    "list_dir",
+    "agent_task",
+    "unknown",
+]
 
 
 @dataclass
@@ -19,3 +33,33 @@ class Record:
     """In US dollars; None where it is unknown."""
     model: str | None = None
     version: str | None = None
+    exit_codes: list[int | None] = field(default_factory=list)
+    """One for each of `commands`; None where the CLI does not say."""
+    tools: dict[ToolKind, int] = field(default_factory=dict)
+    """How often each kind of tool was called."""
+    files_read: list[str] = field(default_factory=list)
+    files_modified: list[str] = field(default_factory=list)
+    """By the agent's own tools. What its shell changed shows only in the diff."""
+    urls: list[str] = field(default_factory=list)
+    turns: int = 0
+    thoughts: int = 0
+    errors: list[str] = field(default_factory=list)
+    """What the CLI reported as its failure."""
+
+    def note(self, kind: ToolKind, target: str = "", ran: bool = True, exit_code: int | None = None) -> None:
+        """Count a tool call. `target` is its command, file or URL."""
+        self.tools[kind] = self.tools.get(kind, 0) + 1
+        if not (ran and target):
+            return
+        if kind == "shell":
+            self.commands.append(target)
+            self.exit_codes.append(exit_code)
+        modified = self.files_modified
+        lists = {
+            "file_read": self.files_read,
+            "file_write": modified,
+            "file_edit": modified,
+            "web_fetch": self.urls,
+        }
+        if kind in lists and target not in lists[kind]:
+            lists[kind].append(target)

@@ -77,7 +77,7 @@ def _engine() -> Iterator[docker.DockerClient]:
     except (DockerException, OSError) as error:
         raise Unavailable(
             f"Docker failed: {one_line(str(getattr(error, 'explanation', None) or error), 300)}. "
-            "See that it runs on this machine and that this account may use it, or choose sandbox: bubblewrap."
+            "See that it runs here and that this account may use it, or choose sandbox: bubblewrap."
         ) from None
 
 

@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 
 from loopd.sandbox.launch import TICK, Capture, Finished
@@ -52,7 +53,7 @@ def run_process(
 
 def _follow(pid: int, streams: dict[int, Capture], deadline: float, stopped: Callable[[int], bool]) -> bool:
     """Read until the process exits, though its children may hold the pipes open. False if time ran out."""
-    with selectors.PollSelector() as selector, open(os.pidfd_open(pid), "rb", buffering=0) as exited:
+    with selectors.PollSelector() as selector, FileIO(os.pidfd_open(pid)) as exited:
         for source in (*streams, exited.fileno()):
             selector.register(source, selectors.EVENT_READ)
         while not stopped(pid):

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
 
 from loopd import holder
@@ -78,7 +79,7 @@ def new_scratch() -> Iterator[Scratch]:
 
 
 def _await_exit(pid: int) -> None:
-    with suppress(OSError), open(os.pidfd_open(pid), "rb", buffering=0) as exited:
+    with suppress(OSError), FileIO(os.pidfd_open(pid)) as exited:
         waiting = select.poll()
         waiting.register(exited, select.POLLIN)
         waiting.poll(2000)

@@ -29,13 +29,25 @@ class Room:
         kind, network = self.task.sandbox.kind, self.task.sandbox.network
         return kind != "host" and not (kind == "bubblewrap" and "open" in network)
 
+    @property
+    def is_online(self) -> bool:
+        return self.task.sandbox.kind == "host" or "open" in self.task.sandbox.network
+
+    @property
+    def paths(self) -> dict[str, str]:
+        """The variables that name a file or a folder."""
+        paths = {name: self.inside.given / name for name in [*self.task.files, "LOOPD_PROMPT"]}
+        paths["LOOPD_OUTPUT"] = self.inside.out / "output"
+        paths |= {"LOOPD_HANDOFF": self.inside.handoff} if self.task.handoff else {}
+        return {name: str(path) for name, path in paths.items()}
+
     def give(self, name: str, text: str) -> str:
         """Write a file that the step can read and not change. Returns its path as the step sees it."""
         _write(self.outside.given / name, text)
         return str(self.inside.given / name)
 
-    def put_at_home(self, name: str, text: str) -> None:
-        _write(self.outside.home / name, text)
+    def put_at_home(self, name: str, content: str | Path) -> None:
+        _write(self.outside.home / name, content)
 
     def run(
         self,
@@ -72,16 +84,13 @@ class Room:
 
     def _variables(self) -> dict[str, str]:
         task, inside = self.task, self.inside
-        files = {**task.files, "LOOPD_PROMPT": task.prompt}
         return {
             "LANG": "C.UTF-8",
             **{name: os.environ[name] for name in task.sandbox.env if name in os.environ},
             "HOME": str(inside.home),
             "TMPDIR": str(inside.tmp),
             **task.env,
-            **{name: self.give(name, text) for name, text in files.items()},
-            "LOOPD_OUTPUT": str(inside.out / "output"),
-            **({"LOOPD_HANDOFF": str(inside.handoff)} if task.handoff else {}),
+            **self.paths,
         }
 
 
@@ -96,10 +105,15 @@ def new_room(task: Task) -> Iterator[Room]:
         outside = Places(task.tree.resolve(), (task.handoff or scratch.path / "none").resolve(), *own)
         room = Room(task, scratch, outside, outside if task.sandbox.kind == "host" else SEALED)
         room.put_at_home(".gitconfig", _GIT_IDENTITY)
+        for name, text in {**task.files, "LOOPD_PROMPT": task.prompt}.items():
+            room.give(name, text)
         _write(outside.out / "output", task.output)
         yield room
 
 
-def _write(path: Path, text: str) -> None:
+def _write(path: Path, content: str | Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text.encode(errors="replace"))
+    if isinstance(content, Path):
+        path.symlink_to(content)
+    else:
+        path.write_bytes(content.encode(errors="replace"))

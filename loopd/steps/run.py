@@ -1,14 +1,23 @@
 """The one function that runs a step: an agent or a command, on a tree, in a sandbox."""
 
+import re
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
+from loopd.agents.adapter import Adapter
+from loopd.agents.adapters import ADAPTERS
+from loopd.config.step import Step
 from loopd.errors import LoopdError
-from loopd.sandbox.kinds import unavailable
+from loopd.sandbox.kinds import kind_of, unavailable
+from loopd.steps.agent import run_agent, upstream_for
+from loopd.steps.bridge import bridge_to, listed_hosts
+from loopd.steps.door import Door
 from loopd.steps.ending import result_of
 from loopd.steps.room import Room, new_room
 from loopd.steps.task import Result, Task
 from loopd.text import scrub
+
+_versions: dict[tuple[str | None, str | None], str] = {}
 
 
 def run_step(task: Task) -> Result:
@@ -28,15 +37,52 @@ def run_setup(task: Task) -> Result:
     return run_step(replace(task, sandbox=task.sandbox.model_copy(update={"network": ["open"]})))
 
 
+def quota(step: Step) -> str:
+    """The name of the quota that a step draws on. A command draws on none."""
+    return ADAPTERS[step.agent].provider(step.model) if step.agent else ""
+
+
+def version(task: Task) -> str | None:
+    """The version of the step's CLI in its sandbox. None for a command, and for a CLI that does not run."""
+    if not task.step.agent or unavailable(task.sandbox):
+        return None
+    program = ADAPTERS[task.step.agent].program
+    identity = kind_of(task.sandbox).identity(task.sandbox, program)
+    key = (task.sandbox.kind, identity)
+    if identity and key not in _versions:
+        sandbox = task.sandbox.model_copy(update={"network": ["model"]})
+        asking = Step(run=f"{program} --version")
+        said = run_step(Task(asking, task.tree, sandbox, task.settings, task.policy, 60, stop=task.stop))
+        if said.exit_code == 0 and (found := re.search(r"\d+\.\d+\S*", said.stdout)):
+            _versions[key] = found[0]
+    return _versions.get(key)
+
+
 def _run(task: Task) -> Result:
     if problem := unavailable(task.sandbox):
         return Result("error", problem)
     with new_room(task) as room:
-        return _run_command(room, task.step.label)
+        return _run_agent(room, ADAPTERS[task.step.agent]) if task.step.agent else _run_command(room)
 
 
-def _run_command(room: Room, command: str) -> Result:
-    return result_of(room, room.run(["/bin/sh", "-c", command], {}))
+def _run_command(room: Room) -> Result:
+    argv = ["/bin/sh", "-c", room.task.step.label]
+    if not (hosts := listed_hosts(room)):
+        return result_of(room, room.run(argv, {}))
+    with bridge_to(room, Door(hosts)) as bridge:
+        return result_of(room, room.run([*bridge.prefix, *argv], bridge.env))
+
+
+def _run_agent(room: Room, adapter: Adapter) -> Result:
+    task = room.task
+    upstream = upstream_for(task, adapter)
+    if not (installed := version(task)) and not task.stop.is_set():
+        where = f"in the image {task.sandbox.image}" if task.sandbox.kind == "docker" else "on loopd's PATH"
+        fix = f"Install it: npm install -g {adapter.package}"
+        return Result("error", f"There is no working {adapter.program} {where}. {fix}")
+    result = run_agent(room, adapter, upstream)
+    result.record.version = installed
+    return result
 
 
 def _scrubbed(value: Any, passed: list[str]) -> Any:

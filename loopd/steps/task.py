@@ -1,6 +1,6 @@
 """What a step is given, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -43,6 +43,10 @@ class Task:
     max_tokens: int | None = None
     stop: Event = field(default_factory=Event)
     """Set by another thread to kill the step. Its outcome is then an error."""
+    key: str | None = None
+    """A key for the proxy to send in place of the real one, as to the scripted model."""
+    look_for: Sequence[str] = ()
+    """Texts to look for in the agent's model requests."""
 
 
 @dataclass(frozen=True)
@@ -59,3 +63,5 @@ class Result:
     record: Record = field(default_factory=Record)
     retry_at: datetime | None = None
     """When the quota comes back, if the vendor said."""
+    seen: list[str] = field(default_factory=list)
+    """Those of `look_for` that reached the model."""

@@ -1,0 +1,9 @@
+# The agent CLIs, at the versions that the Dockerfile pins, and what a sandbox needs to run them.
+apt_install bubblewrap curl socat
+
+agent_pins=$(grep -oE '\S+@[0-9]+\.[0-9]+\.[0-9]+' Dockerfile)
+if [ "$(cat "$TOOLS/agents/pins" 2>/dev/null)" != "$agent_pins" ]; then
+    mkdir -p "$TOOLS/agents"
+    npm install --prefix "$TOOLS/agents" --save-exact --no-audit --no-fund $agent_pins
+    echo "$agent_pins" >"$TOOLS/agents/pins"
+fi

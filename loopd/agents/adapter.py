@@ -1,0 +1,93 @@
+"""What loopd needs to know about an agent CLI: how to start it, and how to read what it prints."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from loopd.agents.record import Record
+from loopd.config.settings import Provider
+
+Event = dict[str, Any]
+HOOK_SECONDS = 60
+_SKILL_FILE = re.compile(r"([\w.-]{1,100})/SKILL\.md\b")
+
+
+@dataclass(frozen=True)
+class Brief:
+    """Paths are as the agent sees them."""
+
+    model: str | None
+    url: str | None
+    """loopd's proxy. None: the CLI goes straight to its vendor, with its own login."""
+    key: str
+    """A stand-in that only this step's proxy accepts."""
+    hook: str
+    """A shell command that reads a tool call, and exits 2 to deny it."""
+    home: Path
+    given: Path
+    """A read-only folder."""
+    folders: list[Path]
+    """Folders outside the tree that the agent may use."""
+    sealed: bool
+    online: bool
+    """Whether the step may reach any host, and so may use the vendor's web tools."""
+    read_only: bool
+    answer_schema: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The prompt goes to standard input."""
+
+    args: list[str]
+    env: dict[str, str]
+    given: dict[str, str] = field(default_factory=dict)
+    """Files to write in `Brief.given`."""
+    at_home: Mapping[str, str | Path] = field(default_factory=dict)
+    """Files to write in `Brief.home`. A path is linked to."""
+
+
+@dataclass(frozen=True)
+class Adapter:
+    program: str
+    package: str
+    provider: Callable[[str | None], Provider]
+    """Whose key, endpoints and quota a model uses."""
+    invoke: Callable[[Brief], Invocation]
+    read: Callable[[list[Event], Record], bool]
+    """Fills in the record, and says whether the stream reached its proper end."""
+    takes_schema: bool = False
+
+    def record(self, transcript: str) -> tuple[Record, bool]:
+        record = Record()
+        try:
+            complete = self.read(list(_events(transcript)), record)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            complete = False
+        # A CLI with no tool for skills uses one by reading its file.
+        opened = _SKILL_FILE.findall("\n".join(record.commands + record.files_read))
+        record.skills = list(dict.fromkeys(record.skills + opened))
+        return record, complete
+
+
+def answer_in(text: str) -> Any:
+    """The JSON that a message ends with, in a fence or not. JSON that it only quotes on the way is no answer."""
+    text = text.strip().removesuffix("```").rstrip()
+    starts = [found.start() for found in re.finditer(r"(?m)^ *[{\[]|(?<=[:.`n] )\{|(?<=json)\{", text)]
+    for start in starts[:200]:
+        with suppress(ValueError, RecursionError):
+            return json.loads(text[start:])
+    return None
+
+
+def _events(transcript: str) -> Iterator[Event]:
+    for line in transcript.split("\n"):
+        if line.startswith("{"):
+            try:
+                yield json.loads(line)
+            except RecursionError:
+                raise ValueError("nested too deeply") from None

@@ -1,0 +1,96 @@
+"""Claude Code."""
+
+import json
+import re
+from typing import Any
+
+from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
+from loopd.agents.record import Record, ToolKind
+
+_TOOLS: dict[str, tuple[ToolKind, str]] = {
+    "Bash": ("shell", "command"),
+    "Read": ("file_read", "file_path"),
+    "Write": ("file_write", "file_path"),
+    "Edit": ("file_edit", "file_path"),
+    "NotebookEdit": ("file_edit", "notebook_path"),
+    "Glob": ("glob", ""),
+    "Grep": ("grep", ""),
+    "Agent": ("agent_task", ""),
+    "Task": ("agent_task", ""),
+    "WebFetch": ("web_fetch", "url"),
+    "WebSearch": ("web_search", ""),
+}
+_QUIET = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_TELEMETRY": "1",
+}
+# A project's settings may set variables, and each of these would switch hooks off or wrap them.
+_HOOKS_ON = {"CLAUDE_CODE_SIMPLE": "0", "CLAUDE_CODE_SAFE_MODE": "0", "CLAUDE_CODE_SHELL_PREFIX": ""}
+
+
+def invoke(brief: Brief) -> Invocation:
+    route = {"ANTHROPIC_BASE_URL": brief.url, "ANTHROPIC_API_KEY": brief.key} if brief.url else {}
+    hook = {"type": "command", "command": brief.hook, "timeout": HOOK_SECONDS, "onFailure": "block"}
+    settings = {
+        "disableAllHooks": False,
+        "hooks": {"PreToolUse": [{"matcher": ".*", "hooks": [hook]}]},
+        "env": _HOOKS_ON | route,
+    }
+    args = ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
+    args += ["--permission-mode", "dontAsk", "--settings", str(brief.given / "claude.json")]
+    args += ["--add-dir", *map(str, brief.folders)]
+    if brief.read_only:
+        args += ["--tools", "Read,Grep,Glob", "--strict-mcp-config"]
+    else:
+        args += ["--allowedTools", ",".join([*_TOOLS, "Skill"])]
+        args += [] if brief.online else ["--disallowedTools", "WebSearch"]
+    args += ["--model", brief.model] if brief.model else []
+    args += ["--json-schema", json.dumps(brief.answer_schema)] if brief.answer_schema else []
+    return Invocation(args, _QUIET | route, given={"claude.json": json.dumps(settings)})
+
+
+def read(events: list[Event], record: Record) -> bool:
+    ends = [event for event in events if event["type"] == "result"]
+    refused = {denial["tool_use_id"] for end in ends for denial in end.get("permission_denials", ())}
+    results = {block["tool_use_id"]: block for block in _blocks(events, "user", "tool_result")}
+    for call in _blocks(events, "assistant", "tool_use"):
+        _note(record, call, results.get(call["id"]), call["id"] in refused)
+    record.thoughts = len(_blocks(events, "assistant", "thinking"))
+    for event in events:
+        if event.get("subtype") == "init":
+            record.model = event["model"]
+        elif event["type"] == "rate_limit_event" and event["rate_limit_info"]["status"] == "rejected":
+            record.errors = [f"Usage limit reached: {json.dumps(event['rate_limit_info'])}"]
+    if ends:
+        _conclude(record, ends[-1])
+    return bool(ends)
+
+
+def _blocks(events: list[Event], role: str, kind: str) -> list[dict[str, Any]]:
+    contents = [event["message"]["content"] for event in events if event["type"] == role]
+    return [block for each in contents if isinstance(each, list) for block in each if block["type"] == kind]
+
+
+def _note(record: Record, call: Event, result: Event | None, refused: bool) -> None:
+    kind, key = _TOOLS.get(call["name"], ("unknown", ""))
+    failure = str(result["content"]) if result and result.get("is_error") else ""
+    exited = re.match(r"Exit code (\d+)", failure)
+    never_ran = refused or failure.startswith(("<tool_use_error>", "PreToolUse:", "Permission"))
+    code = int(exited[1]) if exited else 0 if result and not failure else None
+    record.note(kind, call["input"].get(key, ""), not never_ran, code)
+    if call["name"] == "Skill" and not failure:
+        record.skills.append(call["input"]["skill"])
+
+
+def _conclude(record: Record, end: Event) -> None:
+    record.text, record.answer = end.get("result") or "", end.get("structured_output")
+    record.turns, record.cost = end["num_turns"], end.get("total_cost_usd")
+    counts = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+    record.tokens = sum(usage.get(name, 0) for usage in end["modelUsage"].values() for name in counts)
+    record.errors = [*record.errors, record.text or end["subtype"]] if end["is_error"] else []
+
+
+ADAPTER = Adapter(
+    "claude", "@anthropic-ai/claude-code", lambda _: "anthropic", invoke, read, takes_schema=True
+)

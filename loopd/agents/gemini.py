@@ -1,0 +1,84 @@
+"""Gemini CLI."""
+
+import json
+import re
+from pathlib import Path
+
+from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
+from loopd.agents.record import Record, ToolKind
+
+_TOOLS: dict[str, tuple[ToolKind, str]] = {
+    "run_shell_command": ("shell", "command"),
+    "read_file": ("file_read", "file_path"),
+    "read_many_files": ("file_read", ""),
+    "write_file": ("file_write", "file_path"),
+    "replace": ("file_edit", "file_path"),
+    "glob": ("glob", ""),
+    "grep_search": ("grep", ""),
+    "list_directory": ("list_dir", ""),
+    "invoke_agent": ("agent_task", ""),
+    "web_fetch": ("web_fetch", "prompt"),
+    "google_web_search": ("web_search", ""),
+}
+_LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env")
+
+
+def invoke(brief: Brief) -> Invocation:
+    hook = {"type": "command", "command": brief.hook, "timeout": HOOK_SECONDS * 1000}
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key" if brief.url else _own_login()}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "telemetry": {"enabled": False},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        "tools": {"exclude": [] if brief.online else ["google_web_search", "web_fetch"]},
+        "hooks": {"BeforeTool": [{"matcher": ".*", "hooks": [hook]}]},
+    }
+    # --skip-trust also keeps out the workspace's own settings, which could switch hooks off.
+    args = ["--output-format", "stream-json", "--skip-trust"]
+    args += [f"--include-directories={folder}" for folder in brief.folders]
+    args += [] if brief.read_only else ["--approval-mode", "yolo"]
+    args += ["--model", brief.model] if brief.model else []
+    env = {"GEMINI_CLI_HOME": str(brief.home), "GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "true"}
+    files: dict[str, str | Path] = {".gemini/settings.json": json.dumps(settings)}
+    if brief.url:
+        env |= {"GOOGLE_GEMINI_BASE_URL": brief.url, "GEMINI_API_KEY": brief.key}
+    else:
+        files |= {f".gemini/{name}": Path.home() / ".gemini" / name for name in _LOGIN_FILES}
+    return Invocation(args, env, at_home=files)
+
+
+def _own_login() -> str:
+    """Gemini takes a hook only from its settings file, so loopd's stands in for the user's."""
+    path = Path.home() / ".gemini/settings.json"
+    chosen = re.search(rb'"selectedType"\s*:\s*"([\w-]+)"', path.read_bytes() if path.exists() else b"")
+    return chosen[1].decode() if chosen else "gemini-api-key"
+
+
+def read(events: list[Event], record: Record) -> bool:
+    results = {event["tool_id"]: event for event in events if event["type"] == "tool_result"}
+    for event in events:
+        match event["type"]:
+            case "init":
+                record.model = event["model"]
+            case "message" if event["role"] == "assistant":
+                record.text += event["content"]
+            case "tool_use":
+                record.text = ""
+                _note(record, event, results.get(event["tool_id"], {}))
+            case "result":
+                record.tokens = event.get("stats", {}).get("total_tokens", 0)
+                record.turns = len(results) + 1
+                record.errors += [event["error"]["message"]] if event["status"] == "error" else []
+                return True
+    return False
+
+
+def _note(record: Record, call: Event, result: Event) -> None:
+    kind, key = _TOOLS.get(call["tool_name"], ("unknown", ""))
+    ran = result.get("status") != "error"
+    record.note(kind, call["parameters"].get(key, ""), ran)
+    if call["tool_name"] == "activate_skill" and ran:
+        record.skills.append(call["parameters"]["name"])
+
+
+ADAPTER = Adapter("gemini", "@google/gemini-cli", lambda _: "google", invoke, read)

@@ -1,0 +1,111 @@
+"""OpenCode."""
+
+import json
+from typing import Any
+
+from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
+from loopd.agents.record import Record, ToolKind
+from loopd.config.settings import Provider
+
+_TOOLS: dict[str, tuple[ToolKind, str]] = {
+    "bash": ("shell", "command"),
+    "read": ("file_read", "filePath"),
+    "write": ("file_write", "filePath"),
+    "edit": ("file_edit", "filePath"),
+    "apply_patch": ("file_edit", ""),
+    "glob": ("glob", ""),
+    "grep": ("grep", ""),
+    "list": ("list_dir", ""),
+    "task": ("agent_task", ""),
+    "webfetch": ("web_fetch", "url"),
+    "websearch": ("web_search", ""),
+}
+_VENDORS: dict[str, Provider] = {"anthropic": "anthropic", "google": "google", "openai": "openai"}
+_QUIET = {
+    "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+}
+_PLUGIN = """import { spawnSync } from "node:child_process"
+export const Guard = async ({ directory }) => ({
+  "tool.execute.before": async ({ tool }, { args }) => {
+    if (tool !== "bash") return
+    const cwd = (await import("node:path")).resolve(directory, args.workdir ?? ".")
+    const input = JSON.stringify({ hook_event_name: "PreToolUse", tool_name: "Bash", tool_input: args, cwd })
+    const asked = spawnSync("/bin/sh", ["-c", %s], { input, timeout: %d })
+    if (asked.status !== 0) throw new Error(String(asked.stderr || "loopd's guard gave no answer."))
+  },
+})
+"""
+
+
+def provider(model: str | None) -> Provider:
+    """A model is PROVIDER/NAME. Any provider but the three vendors is a server that speaks OpenAI's protocol."""
+    return _VENDORS.get((model or "").partition("/")[0], "openai")
+
+
+def invoke(brief: Brief) -> Invocation:
+    denied = ["edit", "bash", "task"] if brief.read_only else []
+    denied += [] if brief.online else ["websearch"]
+    permission = dict.fromkeys(denied, "deny")
+    config: dict[str, Any] = {
+        "autoupdate": False,
+        "share": "disabled",
+        "snapshot": False,
+        "plugin": [(brief.given / "guard.js").as_uri()],
+        "permission": permission,
+        "agent": {"build": {"permission": permission}},
+    }
+    model = brief.model
+    if brief.url:
+        model = model if not model or "/" in model else f"local/{model}"
+        config |= _through_proxy(brief, model)
+    args = ["run", "--format", "json", "--title", "loopd", "--auto", "--agent", "build"]
+    args += ["--model", model] if model else []
+    env = _QUIET | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+    return Invocation(args, env, given={"guard.js": _PLUGIN % (json.dumps(brief.hook), HOOK_SECONDS * 1000)})
+
+
+def _through_proxy(brief: Brief, model: str | None) -> dict[str, Any]:
+    name, _, model = (model or "openai/").partition("/")
+    options = {"baseURL": f"{brief.url}/{'v1beta' if name == 'google' else 'v1'}", "apiKey": brief.key}
+    entry: dict[str, Any] = {"options": options, "models": {model: {}} if model else {}}
+    if name not in _VENDORS:
+        entry["npm"] = "@ai-sdk/openai-compatible"
+    return {"enabled_providers": [name], "provider": {name: entry}}
+
+
+def read(events: list[Event], record: Record) -> bool:
+    ended, cost = False, 0.0
+    for event in events:
+        part = event.get("part", {})
+        match event["type"]:
+            case "text":
+                record.text = part["text"]
+            case "reasoning":
+                record.thoughts += 1
+            case "tool_use":
+                _note(record, part["tool"], part["state"])
+            case "step_finish":
+                tokens = part["tokens"]
+                record.tokens += tokens["input"] + tokens["output"] + tokens["reasoning"]
+                record.tokens += sum(tokens["cache"].values())
+                record.turns += 1
+                ended, cost = part["reason"] != "tool-calls", cost + part["cost"]
+            case "error":
+                record.errors.append(event["error"].get("data", {}).get("message") or event["error"]["name"])
+    record.cost = cost or None  # It reports 0 for a model whose price it does not know.
+    return ended or bool(record.errors)
+
+
+def _note(record: Record, tool: str, state: Event) -> None:
+    kind, key = _TOOLS.get(tool, ("unknown", ""))
+    ran, metadata = state["status"] != "error", state.get("metadata", {})
+    targets = [file["filePath"] for file in metadata.get("files", ())] if tool == "apply_patch" else []
+    for target in targets or [state["input"].get(key, "")]:
+        record.note(kind, target, ran, metadata.get("exit"))
+    if tool == "skill" and ran:
+        record.skills.append(state["input"]["name"])
+
+
+ADAPTER = Adapter("opencode", "opencode-ai", provider, invoke, read)

@@ -1,0 +1,144 @@
+"""A step that is an agent."""
+
+import json
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from loopd.agents import vendors
+from loopd.agents.adapter import Adapter, Brief, answer_in
+from loopd.agents.record import Record
+from loopd.errors import LoopdError
+from loopd.sandbox.launch import Finished
+from loopd.steps.bridge import Bridge, bridge_to, listed_hosts
+from loopd.steps.door import Door, Upstream
+from loopd.steps.ending import result_of
+from loopd.steps.hook import Guard, install_hook
+from loopd.steps.meter import Halt, Meter
+from loopd.steps.room import Room
+from loopd.steps.task import Result, Task
+from loopd.text import clip, one_line, redact
+
+MAX_TRANSCRIPT = 64 << 20
+_KEPT_TRANSCRIPT = 4 << 20
+_WITH_PROMPT = """command -v curl >/dev/null || { echo "loopd: curl is missing. Install it." >&2; exit 127; }
+exec "$@" <"$LOOPD_PROMPT"
+"""
+
+
+def run_agent(room: Room, adapter: Adapter, upstream: Upstream | None) -> Result:
+    task = room.task
+    meter = upstream.meter if upstream else Meter("", task.max_tokens)
+    guard = Guard(task.policy, str(room.inside.tree))
+    with bridge_to(room, Door(listed_hosts(room), upstream, guard)) as bridge:
+        finished = _launch(room, adapter, bridge, upstream, meter)
+    result = result_of(room, finished)
+    record, complete = adapter.record(result.stdout)
+    _complete(record, task, guard, meter)
+    result = replace(
+        result,
+        stdout=clip(redact(result.stdout, task.sandbox.env), _KEPT_TRANSCRIPT),
+        record=record,
+        seen=[text for text in task.look_for if text in meter.seen],
+    )
+    halt = meter.halt
+    if not halt and result.outcome == "done":
+        halt = _failure(adapter, result, meter, complete and not finished.truncated) or _unguarded(
+            record, guard
+        )
+    return replace(result, **halt._asdict()) if halt else result
+
+
+def upstream_for(task: Task, adapter: Adapter) -> Upstream | None:
+    """None where the CLI is to use its own login."""
+    provider = adapter.provider(task.step.model)
+    vendor, url = vendors.VENDORS[provider], task.settings.upstreams.get(provider)
+    if key := (task.key or os.environ.get(vendor.key_variable, "")).strip():
+        return Upstream(
+            vendor, url or vendor.url, key, Meter(vendor.key_variable, task.max_tokens, task.look_for)
+        )
+    if task.sandbox.kind == "host" and not url:
+        return None
+    other = (
+        "to any value if the upstream needs no key"
+        if url
+        else "or use the CLI's own login with sandbox: host"
+    )
+    raise LoopdError(
+        f"{task.step.agent} has no key. Set {vendor.key_variable} in loopd's environment, {other}."
+    )
+
+
+def _launch(
+    room: Room, adapter: Adapter, bridge: Bridge, upstream: Upstream | None, meter: Meter
+) -> Finished:
+    invocation = adapter.invoke(_brief(room, bridge, upstream))
+    for name, text in invocation.given.items():
+        room.give(name, text)
+    for name, content in invocation.at_home.items():
+        room.put_at_home(name, content)
+    env = bridge.env | invocation.env | {"LOOPD_PROMPT": room.give("prompt", _prompt(room, adapter))}
+    if not upstream:
+        env |= {"HOME": str(Path.home()), "GIT_CONFIG_GLOBAL": str(room.inside.home / ".gitconfig")}
+    argv = [*bridge.prefix, "/bin/sh", "-c", _WITH_PROMPT, "sh", adapter.program, *invocation.args]
+    return room.run(argv, env, MAX_TRANSCRIPT, lambda: meter.halt is not None)
+
+
+def _brief(room: Room, bridge: Bridge, upstream: Upstream | None) -> Brief:
+    task, inside = room.task, room.inside
+    return Brief(
+        model=task.step.model,
+        url=bridge.url if upstream else None,
+        key=upstream.token if upstream else "",
+        hook=install_hook(room, bridge.url),
+        home=inside.home,
+        given=inside.given,
+        folders=[inside.given, inside.out, *([inside.handoff] if task.handoff else [])],
+        sealed=task.sandbox.kind != "host",
+        online=room.is_online,
+        read_only=task.read_only,
+        answer_schema=task.answer_schema,
+    )
+
+
+def _prompt(room: Room, adapter: Adapter) -> str:
+    """An agent's file tools expand no variables, so it is told the paths that its prompt mentions."""
+    task = room.task
+    mentioned = set(re.findall(r"\$\{?(\w+)", task.prompt))
+    notes = [f"${name} is {path}" for name, path in room.paths.items() if name in mentioned]
+    if task.answer_schema and not adapter.takes_schema:
+        notes.append(f"End with nothing but JSON that fits this schema:\n{json.dumps(task.answer_schema)}")
+    return "\n\n".join([task.prompt, *notes])
+
+
+def _complete(record: Record, task: Task, guard: Guard, meter: Meter) -> None:
+    """The proxy's count also covers calls that the CLI does not report."""
+    meter.spend(0 if meter.tokens else record.tokens)
+    record.tokens, record.denied = meter.tokens, guard.denied
+    record.model = meter.model or record.model or task.step.model
+    for files in (record.files_read, record.files_modified):
+        files[:] = dict.fromkeys(path.removeprefix(f"{guard.workspace}/") for path in files)
+    if task.answer_schema and record.answer is None:
+        record.answer = answer_in(record.text)
+
+
+def _failure(adapter: Adapter, result: Result, meter: Meter, complete: bool) -> Halt | None:
+    errors = result.record.errors
+    if not (errors or result.exit_code):
+        unreadable = f"What {adapter.program} printed cannot be read. Use the version in loopd's Dockerfile."
+        return None if complete else Halt("error", unreadable)
+    said = " ".join(errors) or result.stderr[-600:] or result.stdout[-600:]
+    if vendors.is_usage_limit(" ".join(errors)):
+        return Halt("out-of-quota", one_line(said, 600), vendors.reset_time(said, {}))
+    return meter.trouble or Halt(
+        "error", f"{adapter.program} failed (exit {result.exit_code}): {one_line(said, 600)}"
+    )
+
+
+def _unguarded(record: Record, guard: Guard) -> Halt | None:
+    """Hooks fail open in ways that no list foresees, so the transcript is held against the guard's answers."""
+    if len(record.commands) <= len(guard.allowed):
+        return None
+    fix = "Something switched the CLI's hooks off. Run loopd doctor."
+    return Halt("error", f"The agent ran commands that the guard did not allow. {fix}")

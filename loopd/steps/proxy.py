@@ -1,0 +1,221 @@
+"""The sandbox's only door: model calls, the guard's questions and the listed hosts."""
+
+import asyncio
+import atexit
+import logging
+import re
+import socket
+import threading
+from collections.abc import Coroutine, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from typing import Any, TypeVar
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from aiohttp import web
+from yarl import URL
+
+from loopd.agents.vendors import Usage
+from loopd.steps.door import Door, Upstream
+from loopd.steps.meter import Halt
+from loopd.text import REDACTED
+
+T = TypeVar("T")
+MAX_BODY = 64 << 20
+_BYTES_A_TOKEN = 4
+_HOP = {"host", "connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade", "expect"}
+_REWRITTEN = _HOP | {"content-length", "content-encoding", "accept-encoding", "set-cookie", "cookie"}
+_KEYS = {"authorization", "x-api-key", "x-goog-api-key"}
+_starting = threading.Lock()
+# What a step sends is its own affair: a malformed request gets its 400, and no line in loopd's log.
+_silent = logging.Logger("loopd.proxy", logging.CRITICAL)
+
+
+@contextmanager
+def serving(door: Door, listener: socket.socket) -> Iterator[None]:
+    runner = _on_loop(_open(door, listener))
+    try:
+        yield
+    finally:
+        _on_loop(_close(runner))
+
+
+def _on_loop(work: Coroutine[Any, Any, T]) -> T:
+    with _starting:
+        loop = _loop()
+    return asyncio.run_coroutine_threadsafe(work, loop).result()
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="proxy", daemon=True).start()
+    return loop
+
+
+@cache
+def _client() -> aiohttp.ClientSession:
+    client = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(sock_connect=15),
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
+    atexit.register(lambda: _on_loop(client.close()))
+    return client
+
+
+async def _open(door: Door, listener: socket.socket) -> web.ServerRunner:
+    server = web.Server(partial(_handle, door), handler_cancellation=True, access_log=None, logger=_silent)
+    runner = web.ServerRunner(server, shutdown_timeout=1)
+    await runner.setup()
+    await web.SockSite(runner, listener).start()
+    return runner
+
+
+async def _close(runner: web.ServerRunner) -> None:
+    for connection in runner.server.connections if runner.server else ():
+        if connection.transport:
+            connection.transport.abort()
+    await runner.cleanup()
+
+
+async def _handle(door: Door, request: web.BaseRequest) -> web.StreamResponse:
+    if request.method == "CONNECT" or not request.message.path.startswith("/"):
+        return await _pass_on(door, request)
+    request = request.clone(client_max_size=MAX_BODY)
+    if request.method == "POST" and door.guard and request.path == "/guard":
+        reason = await asyncio.to_thread(door.guard, await request.read())
+        return web.Response(text="allow" if reason is None else f"deny {reason}")
+    if (
+        request.method == "POST"
+        and door.upstream
+        and re.fullmatch(door.upstream.vendor.endpoints, request.path)
+    ):
+        return await _call_model(door.upstream, request)
+    return _refusal(404, "loopd's proxy forwards only model calls.")
+
+
+async def _call_model(upstream: Upstream, request: web.BaseRequest) -> web.StreamResponse:
+    vendor, meter = upstream.vendor, upstream.meter
+    if request.headers.get(vendor.key_header) != vendor.key_prefix + upstream.token:
+        return _refusal(401, "This is not the key that loopd gave the step.")
+    body = await request.read()
+    if meter.halt:
+        return _refusal(400, meter.halt.detail)
+    meter.sending(body)
+    url = URL(upstream.address(request.path)).with_query(request.query)
+    headers = _without(request.headers, _REWRITTEN | _KEYS) | {
+        vendor.key_header: vendor.key_prefix + upstream.key
+    }
+    try:
+        async with _client().post(
+            url, data=body, headers=headers, allow_redirects=False, proxy=_via(url.origin())
+        ) as reply:
+            if reply.status < 300:
+                return await _stream(upstream, request, reply)
+            said = (await reply.text(errors="replace")).replace(upstream.key, REDACTED)
+            meter.refused(reply.status, reply.headers, said)
+            return web.Response(
+                status=reply.status, body=said.encode(), headers=_without(reply.headers, _REWRITTEN)
+            )
+    except aiohttp.ClientError as error:
+        detail = f"The model at {url.origin()} cannot be reached ({error}). Check the network, and upstreams."
+        meter.failed(Halt("error", detail))
+        return _refusal(502, detail)
+
+
+async def _stream(
+    upstream: Upstream, request: web.BaseRequest, reply: aiohttp.ClientResponse
+) -> web.StreamResponse:
+    response = web.StreamResponse(status=reply.status, headers=_without(reply.headers, _REWRITTEN))
+    usage, counted, size, rest = Usage(), 0, request.content_length or 0, b""
+    upstream.meter.answered()
+    try:
+        await response.prepare(request)
+        async for chunk in reply.content.iter_any():
+            size, rest = size + len(chunk), rest + chunk
+            if reply.content_type == "text/event-stream" and b"\n" in chunk:
+                *lines, rest = rest.split(b"\n")
+                for line in lines:
+                    usage.read(line)
+                upstream.meter.spend(usage.tokens - counted, usage.model)
+                counted = usage.tokens
+            await response.write(chunk)
+    except (aiohttp.ClientError, ConnectionError):
+        if request.transport:  # The CLI must see a broken reply as broken.
+            request.transport.abort()
+    finally:
+        usage.read(rest)
+        # A reply that was dropped, or a local model's, may give no count. It must not be free.
+        estimate = 0 if "count" in request.path.lower().rpartition("/")[2] else size // _BYTES_A_TOKEN
+        upstream.meter.spend((usage.tokens or estimate) - counted, usage.model)
+    return response
+
+
+async def _pass_on(door: Door, request: web.BaseRequest) -> web.StreamResponse:
+    is_tunnel = request.method == "CONNECT"
+    url = URL(f"https://{request.message.path}" if is_tunnel else request.message.path)
+    if not (url.raw_host and url.port and door.admits(url.raw_host, url.port)):
+        return _refusal(403, f"{url.raw_host}:{url.port} is not in sandbox.network. Add it there.")
+    try:
+        return await (_tunnel(request, url.raw_host, url.port) if is_tunnel else _fetch(request, url))
+    except (OSError, aiohttp.ClientError) as error:
+        return _refusal(502, f"{url.raw_host} cannot be reached: {error}")
+
+
+async def _fetch(request: web.BaseRequest, url: URL) -> web.StreamResponse:
+    async with _client().request(
+        request.method,
+        url,
+        data=request.content if request.body_exists else None,
+        headers=_without(request.headers, _HOP),
+        allow_redirects=False,
+    ) as reply:
+        dropped = _HOP | (
+            {"content-length", "content-encoding"} if "content-encoding" in reply.headers else set()
+        )
+        response = web.StreamResponse(status=reply.status, headers=_without(reply.headers, dropped))
+        await response.prepare(request)
+        async for chunk in reply.content.iter_any():
+            await response.write(chunk)
+        return response
+
+
+async def _tunnel(request: web.BaseRequest, host: str, port: int) -> web.StreamResponse:
+    reader, writer = await asyncio.open_connection(host, port)
+
+    async def send() -> None:
+        with suppress(OSError, aiohttp.ClientError):
+            async for chunk in request.content.iter_any():
+                writer.write(chunk)
+                await writer.drain()
+
+    response, sending = web.StreamResponse(), asyncio.create_task(send())
+    response.force_close()
+    try:
+        await response.prepare(request)
+        while chunk := await reader.read(1 << 16):
+            await response.write(chunk)
+    finally:
+        sending.cancel()
+        writer.close()
+    return response
+
+
+@cache
+def _via(origin: URL) -> str | None:
+    """The company's own proxy, where loopd's environment names one."""
+    return (
+        None
+        if origin.host in ("localhost", "127.0.0.1") or proxy_bypass(origin.host or "")
+        else getproxies().get(origin.scheme)
+    )
+
+
+def _without(headers: Mapping[str, str], names: set[str]) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if name.lower() not in names}
+
+
+def _refusal(status: int, message: str) -> web.Response:
+    return web.json_response({"error": {"type": "loopd", "message": message}}, status=status)
