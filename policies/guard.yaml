@@ -14,7 +14,7 @@ guard:
     message: The path is known only when the command runs, and could be anywhere. Write the path out.
 
   wipe-system:
-    unless: &rehearsing ["--help|-help|--dry-run|--dryrun|-WhatIf|--version"]
+    unless: &rehearsing ["--help|-help|--dry-run|--dryrun|-WhatIf"]
     message: This erases a disk, an account or its settings. Ask a person to run it.
     patterns:
       - mkfs*|mke2fs|mkswap|blkdiscard|newfs* ... /dev/*
@@ -28,6 +28,7 @@ guard:
       - zfs|zpool destroy !-n
       - btrfs subvolume delete
       - crontab -r
+      - chmod|chown ... /|~|$HOME|/etc|/usr|/var|/home -R|--recursive
       - userdel|deluser -r|--remove*
 
   git-discard:
@@ -101,7 +102,13 @@ guard:
     unless: *asking
     message: This empties the store. Delete the keys that you mean, by name.
     patterns: [redis-cli|valkey-cli|keydb-cli !get|set|echo|help|docs]
-    statements: ['\bflush(all|db)\b']
+    statements: ['\bflush(all|db)( |$)']
+  drop-in-code:
+    message: This program drops data or destroys cloud resources. Ask a person to run it.
+    patterns: [inline-code]
+    statements:
+      - '\.(drop_?database|drop_?collection|drop_all|flush(all|db))\(|\.delete_?many\( ?\{ ?\} ?\)'
+      - '\.(delete_(bucket|db_instance|db_cluster|table|stack)|terminate_instances)\('
   drop-data:
     unless: *rehearsing
     message: This drops a database, a volume or a backup. Migrate forwards instead, or ask a person.

@@ -8,17 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopd import shipped
-from loopd.policy.guard.hook import MAX_PAYLOAD, decide, failure
+from loopd.policy.guard.hook import MAX_PAYLOAD, decide
 
 
 def run(folder: Path) -> int:
     """The exit code: 0 allows and 2 denies. Agents read any other as leave to go on."""
     payload = b""
-    try:
+    with suppress(OSError, AttributeError):  # With no input to read, the decision is a denial.
         payload = sys.stdin.buffer.read(MAX_PAYLOAD + 1)
-        denial = decide(payload, _policy_text(folder))
-    except Exception as error:
-        denial = failure(f"it cannot use the policy in {folder}: {error}")
+    denial = decide(payload, lambda: _policy_text(folder))
     with suppress(ValueError, TypeError, RecursionError):
         if b'"toolCall"' in payload and "toolCall" in json.loads(payload):  # Antigravity requires a decision.
             print(json.dumps({"decision": "deny", "reason": denial} if denial else {"decision": "allow"}))
@@ -30,7 +28,7 @@ def run(folder: Path) -> int:
 def _policy_text(folder: Path) -> str:
     """Validating a policy takes far longer than a decision, so the result is kept until a file changes."""
     if not folder.is_dir():
-        raise ValueError("There is no such folder. Run loopd guard install again.")
+        raise ValueError(f"There is no folder {folder}. Run loopd guard install again.")
     team = sorted((folder / "policies").iterdir()) if (folder / "policies").is_dir() else []
     sources = [*sorted(shipped.POLICIES.iterdir()), shipped.PACKAGE / "config/guard_rule.py", *team]
     stamp = repr([(str(path), _version(path)) for path in sources])

@@ -10,7 +10,7 @@ from loopd.policy.shell.programs import found_by, operands
 DEVICE = r"/dev/(?:[shv]d|xvd|nvme|mmcblk|r?disk|mapper/|md\d)"
 _REMOVERS = {"rm", "rmdir", "unlink", "shred", "srm", "rimraf", "truncate", "wipe"}
 _WINDOWS_REMOVERS = {"remove-item", "ri", "del", "erase", "rd", "rmdir", "clear-content"}
-_TEMPORARY = r"(?:/private)?(?:/tmp|/var/tmp|/dev/shm|/var/folders)/(?!\*$|\$[^$]).|/dev/(?:null|std|fd/)"
+_TEMPORARY = r"(?:/private)?(?:/tmp|/var/tmp|/dev/shm|/var/folders)/(?!\*$)[^/]+"
 
 
 def deleted(args: Arguments) -> list[str]:
@@ -68,7 +68,7 @@ class Place(NamedTuple):
         """The `deletes` of the rule that deleting this path breaks, if any."""
         full = self.resolve(path)
         if full.startswith("$"):
-            return "unknown" if recursive else None
+            return "unknown" if recursive or full.endswith("/*") else None
         # A session that starts in the home or root directory has not made all of it a workspace.
         named = path.startswith("$PWD/") or not _holds(self.workspace, self.home)
         if named and _holds(self.workspace, full):
@@ -79,8 +79,16 @@ class Place(NamedTuple):
                 if whole or re.fullmatch(r"\.git(?:/\*|/(?:objects|refs)(?:/\*)?)?", inner)
                 else None
             )
-        temporary = re.match(_TEMPORARY, full) and not path.startswith(("$PWD", "~", "$HOME"))
-        return None if temporary and not _holds(full, self.workspace) else "outside"
+        return None if self.is_scratch(path, full) else "outside"
+
+    def is_scratch(self, path: str, full: str) -> bool:
+        """A workspace or a home may itself be under /tmp, and that does not make its neighbours scratch."""
+        if re.match("/dev/(?:null|std|fd/|tty|tcp/|udp/)", full):
+            return True
+        if path.startswith("$PWD") and _holds(self.workspace, self.cwd):
+            return False
+        folder = re.match(_TEMPORARY, full)
+        return bool(folder and not _holds(folder[0], self.workspace) and not _holds(folder[0], self.home))
 
 
 def _holds(folder: str, path: str) -> bool:

@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 import shlex
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,24 +24,18 @@ _rules = lru_cache(maxsize=8)(Rules)
 
 def answer(payload: bytes, policy: "Policy", workspace: str | None = None) -> str | None:
     """None allows; anything else is the denial, in ASCII. `workspace` is the path that the agent sees."""
-    return decide(payload, policy.text, workspace)
+    return decide(payload, lambda: policy.text, workspace)
 
 
-def decide(payload: bytes, policy_text: str, workspace: str | None = None) -> str | None:
+def decide(payload: bytes, policy_text: Callable[[], str], workspace: str | None = None) -> str | None:
     try:
-        if len(payload) > MAX_PAYLOAD:
-            raise ValueError("it is over 16 MiB")
-        event = json.loads(payload)
+        event = _event(payload)
         if (arguments := _shell_arguments(event)) is None:
             return None
-        denial = _rules(policy_text).denial(_script(arguments), _place(event, arguments, workspace))
+        denial = _rules(policy_text()).denial(_script(arguments), _place(event, arguments, workspace))
     except Exception as error:
-        return failure(f"it could not judge the hook's input: {error}")
+        return f"loopd guard could not judge this command, and so denies it: {_ascii(str(error), 1000)}"
     return _explain(denial) if denial else None
-
-
-def failure(cause: str) -> str:
-    return f"loopd guard denied this command, because {_ascii(cause, 1000)}"
 
 
 def _explain(denial: Denial) -> str:
@@ -57,10 +52,17 @@ def _first(data: dict[str, Any], *keys: str) -> Any:
     return next((data[key] for key in keys if data.get(key) is not None), None)
 
 
-def _shell_arguments(event: Any) -> dict[str, Any] | None:
+def _event(payload: bytes) -> dict[str, Any]:
+    if len(payload) > MAX_PAYLOAD:
+        raise ValueError("the hook's input is over 16 MiB")
+    try:
+        return dict(json.loads(payload).items())
+    except (ValueError, AttributeError):
+        raise ValueError("the hook's input is not a JSON object") from None
+
+
+def _shell_arguments(event: dict[str, Any]) -> dict[str, Any] | None:
     """The arguments of a shell tool, or None for any other tool."""
-    if not isinstance(event, dict):
-        raise ValueError("it is not a JSON object")
     call = event.get("toolCall", event)
     tool = _first(call, "tool_name", "toolName", "name")
     if tool and not re.fullmatch(_SHELL_TOOL, tool):
@@ -73,7 +75,7 @@ def _script(arguments: dict[str, Any]) -> str:
     command = _first(arguments, "command", "cmd", "CommandLine")
     script = shlex.join(command) if isinstance(command, list) else command
     if not isinstance(script, str):
-        raise ValueError("it holds no command")
+        raise ValueError("the hook's input holds no command")
     if len(script) > MAX_SCRIPT:
         raise ValueError("the command is over 1 MiB. Write large files with the editing tool")
     return script.replace("\0", "").removeprefix("\ufeff")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from loopd.policy.shell.programs import program
+from loopd.policy.shell.programs import WRAPPERS, program, unwrap
 from loopd.policy.shell.syntax import unescape
 from loopd.policy.shell.trace import Call, Trace
 
@@ -23,12 +23,16 @@ def calls(call: Call) -> Iterator[Call]:
         return
     pairs = zip(call.argv, call.argv[1:], strict=False)
     given = [arg for before, arg in pairs if re.fullmatch(r"-\w*[ceEpr]|--eval|--print|eval", before)]
-    code = _Code("\n".join(given) or call.stdin or "")
+    runs_file = (unwrap(WRAPPERS["python"], call.argv[1:]) or (None, []))[1] and name in WRAPPERS
+    if not (source := call.files if runs_file else "\n".join(given) or call.stdin or call.files):
+        return
+    code = _Code(source)
+    yield Call(["inline-code"], call.cwd, code.text)
     for kind, strings in code.actions(backticks=name in ("ruby", "perl", "php")):
         if kind == "shell":
             yield from Trace(" ".join(_quoted(strings)), call.cwd).calls
         elif kind == "sql":
-            yield Call(["sql", *strings], call.cwd)
+            yield Call(["sql", *strings, *re.findall(":memory:", source)[:1]], call.cwd)
         else:
             yield Call(["rm", "-r" if kind == "tree" else "-f", "--", "/".join(strings[:2])], call.cwd)
 
@@ -73,7 +77,7 @@ class _Code:
             if text in ("HOME", "homedir") or (name == "home" and name not in self.names):
                 found.append("~")
             elif number:
-                found.append(re.sub(r"^[$#]?\{[^}]*(?i:home)[^/]*", "~", text))
+                found.append(re.sub(r"^[$#]?(?:ENV)?\{[^}]*(?i:home)[^/]*", "~", text))
             elif re.search("te?mp", name, re.IGNORECASE) and name not in self.names and name != "tempfile":
                 found.append("/tmp/FILE")
             elif name in self.names and depth:

@@ -8,7 +8,7 @@ from functools import cached_property
 from loopd.policy.shell.programs import program
 from loopd.policy.shell.trace import Call
 
-_TEXT_OR_COMMENT = r"'[^']*+'|/\*(?s:.*?)(?:\*/|\Z)|--.*"
+_TEXT_OR_COMMENT = r"""'[^']*+'|(?<=[\s(,=])"[^"\s]*+\s[^"]*+"|/\*(?s:.*?)(?:\*/|\Z)|--.*"""
 
 
 def fits(word: str, choices: str) -> bool:
@@ -35,7 +35,7 @@ class Arguments:
                 self.operands.append((arg.lower(), open_option or arg.startswith("+")))
         self.options.update(args[end : end + 1])
         self.operands += [(arg.lower(), False) for arg in args[end + 1 :]]
-        if args[-1:] == ["-h"]:
+        if args[-1:] == ["-h"] or args == ["--version"]:
             self.options.add("--help")
 
     def add_option(self, arg: str) -> None:
@@ -54,7 +54,8 @@ class Arguments:
             return any(fits(word, choices.lower()) for word, _ in self.operands)
         # git takes any unambiguous start of a long option.
         short = [each for each in self.options if self.program == "git" and re.fullmatch(r"--[\w-]+", each)]
-        abbreviated = any(name.startswith(each) for each in short for name in choices.split("|"))
+        names = [name for name in choices.split("|") if "=" not in name]
+        abbreviated = any(name.startswith(each) for each in short for name in names)
         return abbreviated or any(fits(option, choices) for option in self.options)
 
     def fit(self, words: list[str]) -> bool:
@@ -83,6 +84,6 @@ class Arguments:
     def statements(self) -> list[str]:
         """What the arguments and input say as SQL or the like, without quoted text and comments."""
         texts = [re.sub(r"^(?:--[\w-]+=?|-[a-zA-Z])", "", arg) for arg in self.call.argv[1:]]
-        code = re.sub(_TEXT_OR_COMMENT, " ", self.call.stdin or "")
-        code = ";".join([code, *(re.sub(_TEXT_OR_COMMENT, " ", text) for text in texts)])
+        texts += [self.call.stdin or "", self.call.files]
+        code = ";".join(re.sub(_TEXT_OR_COMMENT, " ", text) for text in texts)
         return [" ".join(each.split()) for each in code.encode(errors="replace").decode().split(";")]

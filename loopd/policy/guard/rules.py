@@ -96,7 +96,7 @@ def _calls(trace: Trace) -> Iterator[Call]:
             if argv and argv[0] not in ("rm", "unlink"):
                 yield call._replace(argv=argv)
     for path, content in trace.writes:
-        if path != "/dev/null" and (re.match(DEVICE, path) or (content is not None and not content.strip())):
+        if re.match(DEVICE, path) or (content is not None and not content.strip()):
             yield Call(["truncate", "--", path], "$PWD")
 
 

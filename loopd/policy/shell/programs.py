@@ -9,7 +9,22 @@ from typing import NamedTuple
 from loopd.policy.shell.syntax import unescape
 
 SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "source", "."}
-_FILTERS = {"grep", "egrep", "rg", "sort", "uniq", "head", "tail", "tee", "sed", "awk", "cut", "tr", "cat"}
+_FILTERS = {
+    "grep",
+    "egrep",
+    "rg",
+    "sort",
+    "uniq",
+    "head",
+    "tail",
+    "tee",
+    "sed",
+    "awk",
+    "cut",
+    "tr",
+    "cat",
+    "where-object",
+}
 _FIND_TEST = r"-(?:i?name|i?path|i?regex|[acm](?:time|min)|newer\w*|size|empty|user|perm|xtype)"
 
 
@@ -35,7 +50,9 @@ _CONTAINER_VALUED = (
 )
 _RUNNER_VALUED = r"-[CFenpw]|--(?:package|filter|dir|with|from|python|project|group|extra|name|env-file|app)"
 _TABLE = {
-    "nohup time exec builtin setsid busybox unbuffer caffeinate chronic cross-env": Wrapper("-[afo]"),
+    "nohup time exec builtin setsid busybox unbuffer caffeinate chronic cross-env corepack wsl": Wrapper(
+        "-[afo]"
+    ),
     "command": Wrapper(inert="-[vV]"),
     "sudo doas": Wrapper(r"-\w*[CDghpRTUu]|--(?:user|group|chdir)", inert="-l"),
     "env": Wrapper("-[uC]|--unset|--chdir", script="-S|--split-string"),
@@ -53,10 +70,12 @@ _TABLE = {
         _CONTAINER_VALUED, verbs="(?:compose |container )?(?:exec|run)", operands=1
     ),
     "npx pnpx bunx uvx": Wrapper(_RUNNER_VALUED, script="-c"),
-    "npm pnpm yarn bun bundle": Wrapper(_RUNNER_VALUED, script="-c", verbs="exec|dlx|x"),
+    "npm pnpm yarn bun bundle": Wrapper(_RUNNER_VALUED, verbs="exec|dlx|x"),
+    "op doppler infisical railway": Wrapper("-[cp]|--(?:config|project|env)", verbs="run"),
+    "aws-vault direnv": Wrapper(verbs="exec", operands=1),
     "uv poetry pipenv pipx pdm hatch conda pixi heroku": Wrapper(_RUNNER_VALUED, verbs="(?:tool )?run"),
     "python node ruby php": Wrapper("-[WX]", inert=r"-\w*[cepr]|--eval|--print|-"),
-    "git": Wrapper("-[Cc]", script="-x|--exec", verbs="submodule foreach|bisect run", joined=True),
+    "git": Wrapper("-[Cc]", script="--exec", verbs="submodule foreach|bisect run", joined=True),
     " ".join(SHELLS): Wrapper(r"[-+]\w*[oO]|--rcfile", script=r"-[a-z]*c[a-z]*", inert="-n"),
 }
 WRAPPERS = {name: wrapper for names, wrapper in _TABLE.items() for name in names.split()}
@@ -183,6 +202,8 @@ def _listed(name: str, args: list[str], stdin: str | None, cwd: str) -> str | No
     match name:
         case "pwd":
             paths = [cwd]
+        case "locate":
+            paths = ["/FILE"]
         case "mktemp":
             paths = ["/tmp/FILE"]
         case "realpath" | "readlink":
@@ -193,7 +214,7 @@ def _listed(name: str, args: list[str], stdin: str | None, cwd: str) -> str | No
             paths = ["$PWD" if "--show-toplevel" in args else "FILE"]
         case _ if name in _FILTERS and stdin is not None:
             return stdin
-        case "ls" | "get-childitem" | "gci" | "dir" | "grep" | "rg" | "fd":
+        case "ls" | "get-childitem" | "gci" | "dir" | "du" | "grep" | "rg" | "fd":
             roots = plain[1:] if name in ("grep", "rg", "fd") else plain
             paths = [posixpath.join(root, "FILE") for root in roots or ["."]]
         case _:

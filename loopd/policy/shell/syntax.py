@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 BREAK = "\0"  # Separates words inside one value, as in an array. No shell word can hold it.
 
+_MAX_STEPS = 1_000_000  # About 100,000 words.
 _END = r"(?=[\s;&|()<>]|\Z)"
 _BLANK = r"(?:[^\S\n]|\\\r?\n|#.*)+"
 _ARITHMETIC = r"\(\((?:[^()]|\([^()]*+\))*+\)\)"
@@ -41,9 +42,13 @@ def _text(text: str) -> Piece:
 class Parser:
     def __init__(self, source: str, flaws: list[str]) -> None:
         self.source, self.flaws, self.at = source, flaws, 0
+        self.steps = 0
         self.heredocs: list[tuple[Word, Word, bool]] = []
 
     def take(self, pattern: str) -> str:
+        self.steps += 1
+        if self.steps > _MAX_STEPS:
+            raise ValueError("it has too many words")
         found = re.compile(pattern).match(self.source, self.at)
         self.at = found.end() if found else self.at
         return found[0] if found else ""
@@ -101,7 +106,7 @@ class Parser:
             if operator := self.take(r"(?:\d*+|&)(?:<<<|<<-?|>>|[<>]&|>\||<>|[<>](?!\())"):
                 self.take(_BLANK)
                 target = self.word()
-                if operator.endswith(("<<", "<<-")):
+                if operator.lstrip("0123456789") in ("<<", "<<-"):
                     delimiter, target = target, []
                     self.heredocs.append((delimiter, target, operator.endswith("-")))
                 command.redirects.append((operator, target))

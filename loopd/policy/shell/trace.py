@@ -12,7 +12,6 @@ from loopd.policy.shell.syntax import BREAK, Command, Parser, Piece, Word
 
 MAX_COMMANDS = 20_000
 MAX_CHARACTERS = 8 * 1024 * 1024
-_ASSIGNMENT = r"(?s)([A-Za-z_]\w*)(\+?)=(.*)"
 
 
 class Call(NamedTuple):
@@ -21,6 +20,8 @@ class Call(NamedTuple):
     cwd: str
     """Starts with $PWD while it is relative to where the script began."""
     stdin: str | None = None
+    files: str = ""
+    """What the script itself wrote to the files that `argv` names."""
 
 
 class Trace:
@@ -100,28 +101,33 @@ class Trace:
         return "".join(filter(None, outputs)) or None
 
     def simple(self, words: list[Word], stdin: str | None) -> str | None:
+        start = next((index for index, word in enumerate(words) if not _assigns(word)), len(words))
+        if start == len(words):
+            for word in words:
+                self.assign(self.join(word))
+            return ""
+        declares = words[start][0].text in ("export", "local", "declare", "readonly", "typeset")
         argv: list[str] = []
-        assigned = []
-        for word in words:
-            declares = not argv or argv[0] in ("export", "local", "declare", "readonly", "typeset")
-            if declares and re.match(_ASSIGNMENT, word[0].text) and word[0].kind == "text":
-                assigned.append(self.join(word))
-                self.assign(assigned[-1])
-                argv += assigned[-1:] if argv else []
-            else:
-                argv += self.expand(word)
-        return self.call(argv, stdin) if argv else ""
+        for word in words[start:]:
+            argv += [self.assign(self.join(word))] if declares and _assigns(word) else self.expand(word)
+        before = {name: self.variables.get(name, f"${name}") for name in map(_assigns, words[:start])}
+        self.simple(words[:start], None)
+        output = self.call(argv, stdin) if argv else ""
+        self.variables.update(before)
+        return output
 
-    def assign(self, assignment: str) -> None:
-        if found := re.match(_ASSIGNMENT, assignment):
-            name, appends, value = found.groups()
-            self.variables[name] = self.spend(self.variables.get(name, "") + value) if appends else value
+    def assign(self, assignment: str) -> str:
+        name, _, value = assignment.partition("=")
+        if name.endswith("+"):
+            value = self.variables.get(name[:-1], "") + BREAK + value
+        self.variables[name.removesuffix("+")] = self.spend(value)
+        return assignment
 
     def call(self, argv: list[str], stdin: str | None) -> str | None:
         self.spend(" ".join(argv), 1)
         name, args = program(argv[0]), argv[1:]
         given = "\n".join(filter(None, map(self.read, args))) if len(self.files) > 1 else ""
-        self.calls.append(Call(argv, self.cwd, given or stdin))
+        self.calls.append(Call(argv, self.cwd, stdin, given))
         if argv[0] in self.functions:
             body = self.functions.pop(argv[0])  # Out of reach meanwhile, so that recursion ends.
             with self.subshell(argv):
@@ -134,9 +140,7 @@ class Trace:
         if "/" in argv[0] and re.match(r"(?!#!)|#!.*sh\b", script := self.read(argv[0]) or ""):
             self.script(script, argv, stdin)
         self.effects(name, args, stdin)
-        if name == "cat" and args == ["/dev/null"]:
-            return ""
-        return programs.printed(name, args, given or stdin, self.cwd)
+        return programs.printed(name, args, "" if args == ["/dev/null"] else given or stdin, self.cwd)
 
     def effects(self, name: str, args: list[str], stdin: str | None) -> None:
         plain = operands(args)
@@ -214,13 +218,20 @@ class Trace:
         if piece.kind == "variable":
             name, fallback = re.sub(r"(?<=.)[^\w@*].*", "", piece.text), self.join(piece.word)
             defaults = piece.text[1:].endswith(("-", "=")) and name != "HOME" and fallback
-            return self.variables.get(name, defaults or f"${name}")
+            known = self.variables.get(name)
+            return known or defaults or (f"${name}" if known is None else "")
         with self.subshell():
             output = self.run(piece.script, None)
         if piece.kind == "file":
             self.files[path := f"/dev/fd/{len(self.files)}"] = output
             return path
         return "$(...)" if output is None else output.rstrip("\n")
+
+
+def _assigns(word: Word) -> str:
+    """The variable that a word sets, if it sets one."""
+    found = not word[0].quoted and word[0].kind == "text" and re.match(r"([A-Za-z_]\w*)\+?=", word[0].text)
+    return found[1] if found else ""
 
 
 def commands(script: str) -> list[list[str]]:
