@@ -1,11 +1,107 @@
+# The built-in domains. Plurals and verb endings are matched, as is any identifier style.
+#   paths     every change to such a file counts
+#   terms     count in code: in its path, its changed lines, the blocks around them, or all through the file
+#   hints     everyday words, which count only where other evidence agrees
+#   packages  terms that also count in lock files, and for every change to a file that imports them
+#   patterns  shapes of a changed line of code, named by their group
 domains:
   pii:
-    terms: [pii, ssn, date of birth, phone number, email address]
+    terms: [
+      pii, gdpr, ccpa, hipaa, personal data, personal info, personal information, personal details,
+      anonymize, anonymise, anonymization, pseudonymize, redact, data subject, data retention, consent,
+      ssn, social security, national id, national insurance, passport number, passport no, tax id,
+      drivers license, driver license, driving licence, my number, aadhaar,
+      dob, date of birth, birth date, birthday, birthplace, gender, ethnicity, nationality, marital status,
+      salary, medical record, patient, biometric,
+      first name, last name, middle name, given name, family name, maiden name, surname, legal name,
+      customer name, customer data, customer info, user profile, contact info, contact details,
+      email address, user email, customer email, guest email, new email, old email, contact email, email field,
+      phone, phone number, telephone, mobile number,
+      street, address line, address book, address form, home address, postal address, mailing address,
+      shipping address, ship address, billing address, bill address, delivery address, customer address,
+      user address, postal code, post code, zip code,
+      ip address, client ip, user ip, remote ip, remote addr, forwarded for, geolocation,
+      個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
+    ]
+    hints: [email, address, customer, full name, profile, contact, privacy, zip, city, latitude, longitude]
+    patterns:
+      - '(?P<a_social_security_number>\b\d{3}-\d\d-\d{4}\b)'
+      - '(?i)(?P<an_email_field>\.(get)?email\b|\b(string|column|text)[ (]+["'':]?email\b|[''":]email[''"\]),]|^\s*"?email"?\??( ?[:=] | +(string|varchar|text)))'
+      - '(?i)(?P<logging_an_email>\b(log|logger|logging|print|console|track|analytics)\b.*[{(,+] ?\$?email\b)'
   auth:
-    terms: [auth, login, password, permission, jwt, oauth]
+    paths: [.env, .env.local, ".env.prod*", .htaccess, .htpasswd, .netrc, "*.pem", "*.key", "id_rsa*",
+            "id_ed25519*", authorized_keys, sudoers, "secrets.y*ml", secrets.json, "*.rego"]
+    terms: [
+      auth, authn, authz, authenticate, authentication, authenticator, authorize, authorise, authorization,
+      authorisation, oauth, oidc, openid, saml, sso, ldap, kerberos, jwt, jwk, bearer,
+      login, logon, logout, logged in, signin, signout, signup, signed in, impersonate, impersonation,
+      password, passwd, passphrase, passcode, passkey, credential, mfa, 2fa, otp, totp, two factor, captcha,
+      permission, perm, privilege, rbac, acl, access control, access denied, access level, access policy,
+      forbidden, abort 401, abort 403, status 401, status 403, status code 401, status code 403, http 403,
+      is admin, is staff, is superuser, superuser, is owner, is anonymous, admin only, admin required,
+      require admin, ensure admin, check admin, staff member required, require user, require owner,
+      has role, in role, user role, role user, require role, check role, roles allowed, role required,
+      has access, check access, can access, verify access, is granted, allow anonymous, permit all, allow any,
+      use guards, can activate, accessible by, policy scope, current ability, secured, security context,
+      access token, refresh token, id token, api token, reset token, session token, verification token,
+      verify token, validate token, check token, token expiry, token ttl, verify signature,
+      api key, access key, secret, private key, signing key, encrypt, decrypt, encryption, hmac, pbkdf,
+      csrf, xsrf, forgery, cors, allow origin, allowed origin, allowed host, same site, http only,
+      session cookie, session id, user session, session secret,
+      認証, 認可, 権限, パスワード, ログイン, 密码, 权限, 登录,
+    ]
+    hints: [session, token, role, cookie, security, identity, ability, policy, grant, deny, access, claim,
+            principal, invitation, current user, "401", "403"]
+    packages: [bcrypt, scrypt, argon2, passlib, pyjwt, jsonwebtoken, jjwt, authlib, oauthlib, allauth, auth0,
+               okta, keycloak, cognito, omniauth, devise, doorkeeper, cancancan, cancan, pundit, casbin,
+               passport, next auth, spring security, starter security, webauthn, sanctum, identity server]
+    patterns:
+      - '(?P<a_credential>-----BEGIN [A-Z ]*PRIVATE KEY|\b(AKIA[A-Z0-9]{16}|gh[pousr]_\w{30}|xox[abp]-\w{8}))'
+      - '(?i)(?P<an_access_check>\b(can|cannot|admin)\?|\bcan(not)? :\w|\broles?[\])''"]* ?(===?|!==?|not in|in) |(user|owner|tenant)(_?id|\.id)?(\(\))? ?(===?|!==?) ?[\w.$>-]*(user|owner|tenant|id\b)|\b(if|unless)\b.*\b(user|actor)\.(admin|can))'
   payments:
-    terms: [payment, billing, charge, refund, card number, stripe, invoice, tax, discount]
+    terms: [
+      payment, pay, payout, payable, payee, payer, payroll, paid, unpaid, billing, billable, invoice, invoicing,
+      charge, chargeback, surcharge, overcharge, refund, reimburse, reimbursement, debit, dunning,
+      prorate, proration, fee, payment gateway, merchant account, merchant id, wallet, withdraw, withdrawal,
+      card number, card no, card holder, card token, card expiry, credit card, cc number, cvv, cvc, pci,
+      iban, sepa, bank account, account number, routing number, sort code, bank transfer, wire transfer,
+      account balance, transfer funds, store credit, gift card, credit note, credit limit,
+      tax, taxable, taxation, vat, gst, discount, undiscounted, coupon, voucher, promo code, pricing,
+      unit price, total price, line price, price list, calculate price, shipping cost, shipping price,
+      shipping rate, subtotal, grand total, order total, cart total, line total, total amount, calculate total,
+      amount due, amount cents, price cents, exchange rate,
+      決済, 支払, 請求, 返金, 課金, 消費税, カード番号, 支付, 退款,
+    ]
+    hints: [price, amount, total, money, currency, cost, cents, balance, credit, checkout, promotion,
+            adjustment, calculator, gateway, capture, ledger, settlement, deposit, commission, bill]
+    packages: [stripe, paypal, braintree, adyen, klarna, mollie, razorpay, worldpay, authorize net, squareup,
+               gocardless, chargebee, recurly, payjp, paypay, komoju, alipay, mercadopago, paystack, plaid,
+               activemerchant, omnipay, payum, cybersource, avalara, avatax, taxjar]
+    patterns:
+      - '(?P<a_card_number>(^|[^\w.])(4\d{3}|5[1-5]\d\d)([ -]?\d{4}){3}\b)'
+      - '(?P<a_payment_key>\b[sr]k_live_)'
+      - '(?i)(?P<arithmetic_on_money>(price|amount|cents|balance)[\])''"(]*( [*/]|\*| [-+*]=) ?[ \w(]| \* [\w.$>-]*(price|amount)\b)'
   controls:
-    paths: [.github/, .gitlab-ci.yml, CLAUDE.md, AGENTS.md, .claude/, CODEOWNERS, .gitattributes, .gitignore,
-            .gitmodules, loopd.yaml, "loops/*.yaml", "policies/*.yaml", evals/]
+    paths: [
+      # CI
+      "**/.github/workflows/", .github/actions/, .github/scripts/, .gitea/workflows/, .forgejo/workflows/, .gitlab/, "*.gitlab-ci.y*ml",
+      .circleci/, .buildkite/, .ci/, .teamcity/, .tekton/, ".woodpecker*", .semaphore/, .travis.yml, .drone.yml,
+      .cirrus.yml, "Jenkinsfile*", "*.jenkinsfile", "azure-pipelines*", .azure-pipelines/,
+      bitbucket-pipelines.yml, "*appveyor.yml", "cloudbuild*.y*ml", "buildspec*.y*ml", action.yml, action.yaml,
+      # Who reviews, and what merges by itself
+      CODEOWNERS, OWNERS, OWNERS_ALIASES, "**/.github/*.y*ml", .mergify.yml, "renovate.json*", ".renovaterc*",
+      # Agents' rules, skills and settings
+      CLAUDE.md, CLAUDE.local.md, AGENTS.md, AGENTS.override.md, AGENT.md, GEMINI.md, SKILL.md,
+      .claude, .claude.json, .claude-plugin, .codex, .gemini, .geminiignore, .agents, .opencode, "opencode.json*",
+      .mcp.json, mcp.json, .cursor, .cursorrules, .cursorignore, .windsurf, .windsurfrules, .clinerules,
+      ".aider*", copilot-instructions.md, .github/instructions/, .github/prompts/, .github/agents/,
+      .github/skills/, .github/hooks/,
+      # Hooks
+      .husky, ".huskyrc*", .githooks, .hooks, git-hooks/, githooks/, /hooks/pre-*, /hooks/post-*,
+      /hooks/commit-msg, ".pre-commit-*.y*ml", "*lefthook*.y*ml", .lefthook, .overcommit.yml, .envrc,
+      # Git
+      .gitattributes, .gitignore, .gitmodules, .gitconfig, .lfsconfig, .mailmap, .git-blame-ignore-revs,
+      # loopd
+      loopd.yaml, loopd.yml, .loopd, "**/loops/*.y*ml", "**/policies/*.y*ml", evals/,
+    ]
   opaque: {}

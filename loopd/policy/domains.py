@@ -1,13 +1,26 @@
 """Which sensitive domains a change touches, and where."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-
 from loopd.change import Change
+from loopd.config import pattern
+from loopd.config.domain import Domain
 from loopd.config.policy import Policy
+from loopd.policy import source
+from loopd.policy.vocabulary import Found, find, fold, split
+
+MAX_HITS = 5
+"""For each file and domain."""
+
+# The share of a file's lines that name a term: enough alone, and enough beside a hint.
+_ABOUT, _PARTLY_ABOUT = 0.25, 0.05
+_MIN_MENTIONS = 3
+# Up to this many lines, a file has one job, and what it imports says which.
+_SHORT_FILE = 100
 
 
 class Hit(NamedTuple):
@@ -16,45 +29,138 @@ class Hit(NamedTuple):
     line: int
     """0 for the whole file."""
     reason: str
+    """Quotes the policy's words, never the file's values."""
     removed: bool = False
     """The line is in the old text."""
 
 
 def detect(changes: Sequence[Change], policy: Policy) -> list[Hit]:
-    hits = [Hit("opaque", change.path, 0, change.opaque) for change in changes if change.opaque]
-    for name, domain in policy.domains.items():
-        spec = _spec(domain.paths)
-        for change in changes:
-            words = domain.words + ([] if change.path.endswith(".md") else domain.terms)
-            if spec.match_file(change.path.casefold()):
-                hits.append(Hit(name, change.path, 0, "the path is listed"))
-            places = [(0, False, change.path)]
-            for text, numbers, removed in (
-                (change.new, change.added, False),
-                (change.old, change.removed, True),
-            ):
-                lines = (text or "").split("\n")
-                places += [(number, removed, lines[number - 1]) for number in numbers]
-            found = [
-                Hit(name, change.path, number, f"names '{word}'", removed)
-                for number, removed, text in places
-                for split in [_split(text)]
-                for word in words
-                if f" {word} " in split or f" {word}s " in split
-            ]
-            hits += found[:5]
-    return [hit for hit in hits if not policy.excepts(hit.domain, hit.path)]
+    hits: list[Hit] = []
+    tests_are_code = any(map(source.loads_tests, changes))
+    for change in changes:
+        file = _File(change, tests_are_code)
+        for name, domain in policy.domains.items():
+            if not policy.excepts(name, change.path):
+                hits += islice(_once_a_line(_hits(name, domain, file)), MAX_HITS)
+    return hits
 
 
 def unmatched(paths: Sequence[str], files: Iterable[str]) -> list[str]:
     """The globs that match none of the files."""
-    folded = [file.casefold() for file in files]
-    return [glob for glob in paths if not any(_spec([glob]).match_files(folded))]
+    folded = [fold(file) for file in files]
+    return [glob for glob in paths if not _listed([glob], folded)]
 
 
-def _spec(globs: Sequence[str]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(glob.casefold() for glob in globs)
+def _listed(globs: Iterable[str], folded: Iterable[str]) -> bool:
+    return any(pattern.globs(tuple(map(fold, globs))).match_files(folded))
 
 
-def _split(text: str) -> str:
-    return " " + re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", text).casefold() + " "
+class _File:
+    """A change, with what every domain asks about it worked out once."""
+
+    def __init__(self, change: Change, tests_are_code: bool) -> None:
+        self.change = change
+        self.kind = source.kind(change)
+        if tests_are_code and self.kind == "test":
+            self.kind = "code"
+        self.name = split(change.path.replace("\n", " "))
+        texts = {False: (change.new, change.added), True: (change.old, change.removed)}
+        self.sides = {
+            removed: source.Side(change.path, text, changed)
+            for removed, (text, changed) in texts.items()
+            if text and changed
+        }
+
+    @cached_property
+    def listed_as(self) -> str:
+        return fold(self.change.path).replace("\n", " ")
+
+
+def _once_a_line(hits: Iterable[Hit]) -> Iterator[Hit]:
+    seen = set()
+    for hit in hits:
+        if (hit.line, hit.removed) not in seen:
+            seen.add((hit.line, hit.removed))
+            yield hit
+
+
+def _hits(name: str, domain: Domain, file: _File) -> Iterator[Hit]:
+    path = file.change.path
+    if name == "opaque" and file.change.opaque:
+        yield Hit(name, path, 0, f"its lines do not tell the whole change: {file.change.opaque}")
+    if reason := _by_path(domain, file):
+        yield Hit(name, path, 0, reason)
+    for removed, side in file.sides.items():
+        for line, reason in _by_lines(domain, file, side):
+            yield Hit(name, path, line, reason, removed)
+
+
+def _by_path(domain: Domain, file: _File) -> str | None:
+    if domain.paths and _listed(domain.paths, [file.listed_as]):
+        return "the policy lists this path"
+    found = find(domain.words, file.name) or (file.kind != "prose" and _terms(domain, file.name))
+    return f"the path names '{found[1]}'" if found else None
+
+
+def _terms(domain: Domain, text: bytes) -> Found:
+    return find(domain.terms, text) | find(domain.packages, text, inflect=False)
+
+
+def _by_lines(domain: Domain, file: _File, side: source.Side) -> Iterator[tuple[int, str]]:
+    if domain.words:
+        yield from _in_or_around(find(domain.words, side.words), side, side.changed)
+    if file.kind == "prose" or not (domain.terms or domain.hints or domain.packages or domain.patterns):
+        return
+    packages = find(domain.packages, side.code_words, inflect=False)
+    yield from _by_dependency(packages, side)
+    if file.kind == "listing":
+        return
+    terms = find(domain.terms, side.code_words)
+    if file.kind == "test":
+        # A test of anything signs in and fills a cart: only its name says what it is about.
+        terms = {line: word for line, word in terms.items() if line not in side.in_test_cases}
+    yield from _in_or_around(terms, side, side.changed_code)
+    if file.kind == "code" and side.changed_code:
+        yield from _by_pattern(domain.patterns, side)
+        yield from _by_subject(domain, file, side, terms | packages)
+
+
+def _in_or_around(found: Found, side: source.Side, changed: Sequence[int]) -> Iterator[tuple[int, str]]:
+    yield from ((line, f"names '{found[line]}'") for line in changed if line in found)
+    openers = side.within(found)
+    for opener, line in {openers[line]: line for line in reversed(changed) if line in openers}.items():
+        if line not in found:
+            yield line, f"inside the block at line {opener}, which names '{found[opener]}'"
+
+
+def _by_dependency(packages: Found, side: source.Side) -> Iterator[tuple[int, str]]:
+    for line in side.changed_code if packages else ():
+        if line in packages:
+            yield line, f"names '{packages[line]}'"
+        elif line - 1 in packages and "version" in side.lines[line - 1]:
+            yield line, f"sets the version of '{packages[line - 1]}'"
+    for line, package in packages.items() if side.changed_code and side.size <= _SHORT_FILE else ():
+        if source.IMPORT.match(side.lines[line - 1]):
+            yield 0, f"the file imports '{package}'"
+
+
+def _by_pattern(patterns: Sequence[str], side: source.Side) -> Iterator[tuple[int, str]]:
+    text = pattern.plain("\n".join(side.lines[line - 1] for line in side.changed_code))
+    for each in patterns:
+        name = next(iter(pattern.regex(each).groupindex), b"a_pattern_of_the_policy").decode()
+        for match in islice(pattern.matches(each, (), text), MAX_HITS):
+            yield side.changed_code[match.first - 1], f"looks like {name.replace('_', ' ')}"
+
+
+def _by_subject(domain: Domain, file: _File, side: source.Side, terms: Found) -> Iterator[tuple[int, str]]:
+    """Evidence that is too weak alone: everyday words, and what the rest of the file is about."""
+    share = len(terms) / side.size if len(terms) >= _MIN_MENTIONS else 0
+    subject = Counter(terms.values()).most_common(1)[0][0] if share >= _PARTLY_ABOUT else None
+    in_path = find(domain.hints, file.name).get(1)
+    if subject and (share >= _ABOUT or in_path):
+        yield 0, f"the file is about '{subject}'"
+    elif subject:
+        hints = find(domain.hints, side.code_words)
+        for line in side.changed_code:
+            if line in hints:
+                yield line, f"names '{hints[line]}' in a file about '{subject}'"

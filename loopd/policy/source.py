@@ -1,0 +1,138 @@
+"""What a file is, and how its lines nest, in any language."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from loopd.change import Change
+from loopd.policy.vocabulary import split
+
+Kind = Literal["prose", "listing", "test", "code"]
+
+_PROSE = re.compile(
+    r"\.(md|mdx|markdown|rst|adoc|pot?|xlf|xliff|resx|css|scss|sass|less|svg|png|jpe?g|gif|webp|ico|woff2?)$"
+    r"|(^|/)(readme|license|licence|notice|authors|changelog|changes|copying|notes)(\.txt)?$"
+)
+_PROSE_FOLDER = re.compile(r"(^|/)(docs?|locales?|i18n|l10n|lang|translations)/")
+_DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties")
+_MANIFEST = re.compile(r"requirements|(package|composer)\.json$|pom\.xml$")
+# Lock files name every indirect dependency, and CI workflows, which are controls anyway, all name secrets.
+_LISTING = re.compile(r"([.-]lock(\.json|\.ya?ml|file)?|(^|/)go\.sum|^\.github/workflows/[^/]*\.ya?ml)$")
+_TEST = re.compile(r"(^|[/._-])(tests?|specs?|e2e)[/._-]|\.feature$")
+_SCRIPT = re.compile(r"<script|<\?php", re.IGNORECASE)
+
+IMPORT = re.compile(r"\s*+(import|from|require|use|using)\b|.{0,200}\b(require\(|from ['\"])")
+_TEST_CASE = re.compile(
+    r"\s*+((RSpec\.)?(describe|context|it|test|scenario)(\.\w+)?[ (]['\"`A-Z]|Scenario|Background"
+    r"|(\w+ ){1,4}([Tt]est|it_|set[Uu]p))"
+)
+_TEST_MARK = re.compile(r"\s*+(@Test|\[(Fact|Test|Theory)|#\[[Tt]est)")
+
+_COMMENTS = {
+    r"\.py$": r'^[ \t]*+#[^\r\n]*|(?<=:\n)[ \t]++"""(?:[^"]|"(?!""))*+"""(?=\n)',
+    r"\.(rb|sh|ya?ml|toml|exs?|pl|tf)$": r"^[ \t]*+#(?!\{)[^\r\n]*",
+    r"\.([cm]?[jt]sx?|java|kts?|scala|go|rs|cs|php|swift|dart|c|h|cc|[ch]pp)$": (
+        r"^[ \t]*+(?://(?:(?!\?>)[^\r\n\u2028\u2029])*+|/\*(?:[^*]|\*(?!/))*+(?:\*/)?)"
+    ),
+}
+_CONTINUATIONS = ("{", ")", "]", "#", "//", '"""', "'''")
+
+
+def kind(change: Change) -> Kind:
+    """A folder's name never makes a program prose, and nor does a suffix once the file can be run."""
+    path = change.path.casefold()
+    if _LISTING.search(path):
+        return "code" if _runs(change) else "listing"
+    is_data = path.endswith(_DATA) and not _MANIFEST.search(path)
+    if _PROSE.search(path) or (is_data and _PROSE_FOLDER.search(path)):
+        return "code" if _runs(change) else "prose"
+    return "test" if _TEST.search(path) else "code"
+
+
+def _runs(change: Change) -> bool:
+    was, now = (blob.startswith("100755") for blob in change.blobs)
+    text = change.new or ""
+    return now > was or text.startswith("#!") or any(map(_SCRIPT.search, _added(change)))
+
+
+def _added(change: Change) -> list[str]:
+    lines = (change.new or "").split("\n")
+    return [lines[number - 1] for number in change.added]
+
+
+def loads_tests(change: Change) -> bool:
+    """Does the product start to import from the tests? Then they are part of it."""
+    imports = (line for line in _added(change) if IMPORT.match(line))
+    return kind(change) == "code" and any(
+        re.search(r"\b(tests?|specs?|e2e)[./_]|_test\b", i) for i in imports
+    )
+
+
+@dataclass
+class Side:
+    """A file's text before or after a change. Lines count from 1."""
+
+    path: str
+    text: str
+    changed: Sequence[int]
+
+    @cached_property
+    def code(self) -> str:
+        """The text with its whole-line comments emptied."""
+        text = self.text.removeprefix("\ufeff").replace("\r\n", "\n")
+        for suffix, comment in _COMMENTS.items():
+            if re.search(suffix, self.path):
+                return re.sub(comment, lambda found: "\n" * found[0].count("\n"), text, flags=re.MULTILINE)
+        return text
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.code.split("\n")
+
+    @cached_property
+    def words(self) -> bytes:
+        return split(self.text)
+
+    @cached_property
+    def code_words(self) -> bytes:
+        return split(self.code)
+
+    @cached_property
+    def changed_code(self) -> list[int]:
+        return [number for number in self.changed if self.lines[number - 1].strip()]
+
+    @cached_property
+    def size(self) -> int:
+        return sum(1 for line in self.lines if line.strip())
+
+    @cached_property
+    def in_test_cases(self) -> Collection[int]:
+        pairs = enumerate(zip(self.lines, ["", *self.lines], strict=False), 1)
+        cases = {n for n, (line, above) in pairs if _TEST_CASE.match(line) or _TEST_MARK.match(above)}
+        return self.within(cases).keys() - cases
+
+    def within(self, openers: Collection[int]) -> dict[int, int]:
+        """The lines inside a block that one of `openers` opens, each with the nearest such line."""
+        found: dict[int, int] = {}
+        for number, parent in enumerate(self._parents, 1) if openers else ():
+            if opener := parent if parent in openers else found.get(parent):
+                found[number] = opener
+        return found
+
+    @cached_property
+    def _parents(self) -> list[int]:
+        """For each line, the line that opens its block, by indentation; 0 at the top level."""
+        parents = []
+        blocks = [(-1, 0)]
+        for number, line in enumerate(self.lines, 1):
+            code = line.lstrip()
+            depth = len(line[: len(line) - len(code)].expandtabs(4))
+            opens = code and not code.startswith(_CONTINUATIONS)
+            while code and blocks[-1][0] >= (depth if opens else depth + 1):
+                blocks.pop()
+            parents.append(blocks[-1][1])
+            if opens:
+                blocks.append((depth, number))
+        return parents

@@ -1,0 +1,81 @@
+"""Finding words in code, however the identifiers are written."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import re2
+
+from loopd.config.pattern import options
+
+# From this length a word is no accident inside a longer one, as `payment` in `paymentmethod`.
+_LONG = 7
+_UPPER = "".join(char for char in map(chr, range(0x590)) if char.isupper())
+_LOWER = "".join(char for char in map(chr, range(0x590)) if char.islower())
+_JOINT = re.compile(
+    rf"(?=[{_UPPER}0-9])(?:(?<=[{_LOWER}])|(?<=[{_UPPER}])(?=[0-9]|.(?!s\b|s[_{_UPPER}])[{_LOWER}]))"
+    r"|(?<=[0-9])(?=[A-Za-z])"
+)
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
+_BETWEEN_WORDS = r"[-. \t/:>?\[\]'\"(]{0,3}(?:get-)?"
+_BETWEEN = re.compile(r"[-. \t/:>?\[\]'\"(]+")
+
+Found = dict[int, str]
+"""The first word found on each line, by line number."""
+
+
+def fold(text: str) -> str:
+    """One spelling for every case, width and composition of the same letters."""
+    return _plain(text).casefold().encode(errors="replace").decode()
+
+
+def split(text: str) -> bytes:
+    """`cardNumber` and `CARD_NUMBER` become `card-number`. Lines keep their numbers."""
+    return _JOINT.sub("-", _plain(text)).replace("_", "-").casefold().encode(errors="replace")
+
+
+def _plain(text: str) -> str:
+    return text if text.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+
+
+def find(words: Sequence[str], text: bytes, inflect: bool = True) -> Found:
+    """Where these words are, in text that has been `split`."""
+    found, line, last = {}, 1, 0
+    for match in _search(tuple(words), inflect).finditer(text) if words else ():
+        start = match.start()
+        line += text.count(b"\n", last, start)
+        found[line], last = _BETWEEN.sub(" ", match[1].decode()), start
+    return found
+
+
+@lru_cache(maxsize=256)
+def _search(entries: tuple[str, ...], inflect: bool) -> Any:
+    # Taking the rest of the line as well leaves one match a line, however long it is.
+    pattern = f"({'|'.join(_pattern(entry, inflect) for entry in entries)}).*"
+    return re2.compile(pattern.encode(), options(max_mem=256 << 20))
+
+
+def _pattern(entry: str, inflect: bool) -> str:
+    *first, last = words = [word for word in re.split(r"[-\s]+", split(entry).decode()) if word]
+    spelled = _BETWEEN_WORDS.join([*map(_spelled, first), _inflected(last) if inflect else _spelled(last)])
+    if not entry.isascii() or (not first and len(last) >= _LONG):
+        return spelled  # Japanese and Chinese put nothing between words.
+    start, end = (r"\b" if char.isalnum() else "" for char in (words[0][0], last[-1]))
+    return start + spelled + end
+
+
+def _spelled(word: str) -> str:
+    """The word, even if split once more: `paypal` is also written `PayPal`."""
+    return "-?".join(map(re2.escape, word))
+
+
+def _inflected(word: str) -> str:
+    if len(word) < 3 or not (word.isascii() and word.isalpha()):
+        return _spelled(word)
+    if word.endswith("y"):
+        return _spelled(word[:-1]) + "-?(?:ys?|ie[sd]|ying)"
+    if word.endswith("e") and len(word) > 3:
+        return _spelled(word[:-1]) + "-?(?:e[sd]?|ing)"
+    return _spelled(word) + "(?:s|es|ed|ing)?"
