@@ -22,7 +22,7 @@ catalogue:
     message: *no-secrets
     tags: [secrets, security, compliance]
     control: SOC 2 CC6.1
-    forbid: '-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\\+[nr]|[\s"'',#]|["''] ?\+|[A-Z][\w-]+: [^\n\\]*)*(?P<value>[A-Za-z0-9+/=]{40,}(?:(?:\\+[nr]|[\s"'',#+])+[A-Za-z0-9+/=]+)*)'
+    forbid: '-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\\+[nr]|[\s"'',#+]|[A-Z][\w-]+: [^\n\\]*)*(?P<value>[A-Za-z0-9+/=]{40,}(?:(?:\\+[nr]|[\s"'',#+])+[A-Za-z0-9+/=]+)*)'
 
   hard-coded-password:
     message: *no-secrets
@@ -44,6 +44,13 @@ catalogue:
       - "!conftest.py"
       - "!docs/"
       - "!examples/"
+      - "!sample*/"
+      - "!.env.test"
+      - "!*.example"
+      - "!*.sample"
+      - "!locale*/"
+      - "!*Test.*"
+      - "!*Tests.*"
       - "!*.md"
       - "!*.mdx"
       - "!*.rst"
@@ -57,16 +64,18 @@ catalogue:
     unless:
       - '^\D+$'
       - '^[^A-Za-z]+$'
-      - '(?i)example|x{5}|your|change|dummy|fake|test|sample|placeholder|redacted|12345'
+      - '(?i)example|x{5}|your|change|dummy|fake|test|sample|placeholder|redacted|12345|^1password'
       - '^[$%<]|[{(]'
+      - '^[a-z]+\d*(?:_[a-z]+\d*)+$|^[A-Za-z]*(?i:password|secret|token|key)\d$|(?:String|Array)$'
 
   personal-data-in-logs:
     message: Keep personal data and credentials out of logs. Log an id instead.
     tags: [pii, compliance]
     control: GDPR Art. 32
     paths: *not-samples
-    forbid:
-      - '(?i)\b(?:_?log|_?logger|logging|console|slog)\.(?:log|trace|debug|info|warn|warning|error|exception|critical|fatal|print)(?:f|ln|w)?\b.*?[,({+] *(?:[\w$?]+\.)*(?:get)?(?:\w+_|user|customer)?(?:e_?mail(?:_?address)?|phone(?:_?number)?|ssn|passw(?:or)?d|card_?number|cvv|iban|date_?of_?birth|birth_?date)(?:\(\))? *(?:[)}]|, *[\w"''}]|\+)'
+    # A log call; its arguments so far, up to a place for code; then a personal field, whole.
+    forbid: '(?i)\b(?:_?log|_?logger|logging|console|slog)\.(?:log|trace|debug|info|warn|warning|error|exception|critical|fatal|print)(?:f|ln|w)?(?:\(\n?| )(?:(?:[^"''`()\n]|[,{(]\n|"[^"\n]*"|''[^''\n]*''|`[^`]*`|\([^()]*\))*?(?:[,{+%=:]|\s*["''`][^"`\n]*\{))??\s*(?P<value>(?:[\w$?@]+\.)*(?:get|\w+_|user|customer)?(?:e_?mail(?:_?address)?|phone(?:_?number)?|ssn|passw(?:or)?d|card_?number|cvv|iban|date_?of_?birth|birth_?date))(?:\(\))?\s*[,)}+]'
+    unless: '(?i)(?:^|[._])(?:has|is|send|should|use|needs?|requires?|masked|hashed|redacted|from|sender|support)_'
 
   tls-off:
     message: Keep TLS certificate checks on. To trust a private CA, name its certificate.

@@ -99,7 +99,7 @@ def _glob(text: str) -> str:
         raise ValueError(f"'{text}' would match nothing. List each path by itself, with / between folders.")
     glob = re.sub(r"^(!?)\./", r"\1/", text)
     try:
-        usable = all(each.include is not None for each in globs((glob,)).patterns)
+        usable = any(each.regex for each in globs((glob,)).patterns)
     except (ValueError, re.error, re2.error):
         usable = False
     if not usable:

@@ -67,6 +67,28 @@ class Local:
             work(*settings, "add", "--all")
         return self.git("write-tree", "--missing-ok")
 
+    def files_at(self, path: Path) -> list[str]:
+        """The files in a folder, or else the one path, which need not exist yet."""
+        if not self.top or not path.resolve().is_relative_to(self.top):
+            raise LoopdError(f"{path} is outside the working tree. Name its repository with --repo.")
+        name = str(path.resolve().relative_to(self.top))
+        listing = ("ls-files", "-z", "--full-name", "-co", "--exclude-standard", "--", f":(literal){path}")
+        return split(self.theirs.raw("-c", "core.fsmonitor=false", *listing)) or [name]
+
+    @contextmanager
+    def copy(self, tree: str) -> Iterator[Path]:
+        """A throwaway checkout, for a command to run in."""
+        from loopd.git.workspace import workspace
+
+        commit = self.git("-c", "user.name=loopd", "-c", "user.email=loopd@localhost", "commit-tree", tree)
+        with workspace(self.git.cwd / "copies", _path(self.theirs, "objects"), commit) as space:
+            loose = shutil.ignore_patterns("info")
+            shutil.copytree(
+                self.git.cwd / "objects", space.git_dir / "objects", ignore=loose, dirs_exist_ok=True
+            )
+            space.checkout(commit)
+            yield space.tree
+
 
 @contextmanager
 def local(folder: Path, index: str | None = None) -> Iterator[Local]:

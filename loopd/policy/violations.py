@@ -121,23 +121,24 @@ def _without(matches: list[Match], spare: Counter[str]) -> list[Match]:
     return alone
 
 
-def reported(name: str, entry: Entry, output: str, paths: Iterable[str], policy: Policy) -> list[Violation]:
-    """A failed command's `path:line: message` lines; if it printed none, one violation for the whole."""
-    output = mask_secrets(scrub(output), policy)
-    sources = {path: Source(path, b"", policy) for path in paths}
-    found = []
-    for path, line, text in _LOCATED.findall(output):
-        if path := _locate(path.strip(), sources):
-            source = sources.setdefault(path, Source(path, b"", policy))
-            shown = REDACTED if SECRETS in entry.tags else text
-            found.append(source.violation(name, entry, max(int(line), 1), shown))
-    excerpt = REDACTED if SECRETS in entry.tags else one_line(output, 1000)
-    return found or [Violation(name, ".", 1, entry.message, excerpt, f"{name}:.:failed")]
+def reported(name: str, entry: Entry, output: str, paths: Collection[str], policy: Policy) -> list[Violation]:
+    """A command's `path:line: message` lines."""
+    rows = _LOCATED.findall(mask_secrets(scrub(output), policy))
+    located = {printed: _locate(printed.strip(), paths) for printed in {row[0] for row in rows}}
+    sources = {path: Source(path, b"", policy) for path in located.values() if path}
+    return [
+        sources[path].violation(name, entry, max(int(line), 1), REDACTED if SECRETS in entry.tags else text)
+        for printed, line, text in rows
+        if (path := located[printed])
+    ]
 
 
 def _locate(printed: str, paths: Collection[str]) -> str | None:
-    """The file that a command means. It sees the checkout under a folder of the sandbox's choosing."""
+    """The file that a command means. It may start from the sandbox's root, or from a subfolder."""
     if printed.startswith("/"):
         tails = (printed[at + 1 :] for at, character in enumerate(printed) if character == "/")
         return next((tail for tail in tails if tail in paths), None)
-    return printed if printed in paths or re.fullmatch(r"\w[\w./@-]*\.[A-Za-z]\w*", printed) else None
+    if printed in paths:
+        return printed
+    unlisted = printed if re.fullmatch(r"\w[\w./@-]*\.[A-Za-z]\w*", printed) else None
+    return next((path for path in paths if path.endswith(f"/{printed}")), unlisted)

@@ -2,11 +2,12 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import TYPE_CHECKING
 
 from loopd.change import Change
 from loopd.config.entry import Entry
@@ -18,15 +19,17 @@ from loopd.git.command import Git
 from loopd.policy import violations
 from loopd.policy.catalogue import SECRETS, Entries, Violation, applies, mask_secrets, printable
 from loopd.policy.violations import Source
-from loopd.steps.task import Result
 from loopd.text import digest, one_line, scrub
+
+if TYPE_CHECKING:
+    from loopd.steps.task import Result
 
 MAX_VIOLATIONS = 10_000
 CACHE_SECONDS = 8 * 86400
 CACHE_FORMAT = 1
 """Raise this when the same entries would give another result."""
 
-Run = Callable[[str], Result]
+Run = Callable[[str], "Result"]
 
 
 @dataclass
@@ -94,7 +97,7 @@ def scan_tree(git: Git, commit: str, entries: Entries, policy: Policy, run: Run,
         if kept and not scan.broken:
             _keep(kept, scan)
     commands = {name: entry for name, entry in entries.items() if entry.run}
-    paths = [printable(path) for path in files.paths(git, tree)] if commands else []
+    paths = dict.fromkeys(map(printable, files.paths(git, tree) if commands else []))
     for name, entry in commands.items():
         scan.examined[name] = sum(applies(name, entry, policy, path) for path in paths)
         scan.files = max(scan.files, scan.examined[name])
@@ -132,17 +135,19 @@ def _read_tree(git: Git, tree: str, entries: Entries, policy: Policy) -> Scan:
     return scan
 
 
-def _command(name: str, entry: Entry, paths: Iterable[str], policy: Policy, run: Run) -> list[Violation]:
+def _command(name: str, entry: Entry, paths: Collection[str], policy: Policy, run: Run) -> list[Violation]:
     result = run(entry.run or "")
-    output = f"{result.stdout}\n{result.stderr}"
     if result.outcome != "done":
         raise Unavailable(f"The command did not finish ({result.outcome}). {result.detail}")
+    output = mask_secrets(scrub(f"{result.stdout}\n{result.stderr}"), policy)
+    said = "" if SECRETS in entry.tags else one_line(output.strip()[-500:], 500)
     if result.exit_code not in (0, 1):
-        said = (
-            "" if SECRETS in entry.tags else one_line(mask_secrets(scrub(output), policy).strip()[-300:], 300)
-        )
         raise Unavailable(f"The command exited {result.exit_code}, not 0 or 1. {said}")
-    return violations.reported(name, entry, output, paths, policy) if result.exit_code else []
+    if result.exit_code == 0:
+        return []
+    # Only standard output is parsed: a crash names files and lines too, on standard error.
+    located = violations.reported(name, entry, result.stdout, paths, policy)
+    return located or [Violation(name, ".", 1, entry.message, said, f"{name}:.:failed")]
 
 
 @contextmanager

@@ -1,0 +1,195 @@
+"""`loopd check`: the catalogue and the domains, on a change or on a whole tree."""
+
+import os
+import sys
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import click
+
+from loopd.change import Change
+from loopd.cli.output import json_option, print_json, say
+from loopd.config.folder import load, load_policy
+from loopd.config.policy import Policy
+from loopd.errors import ConfigError, Exit, LoopdError
+from loopd.git import diff, files
+from loopd.git.local import Local, local
+from loopd.policy import catalogue, domains
+from loopd.policy.catalogue import Entries, printable
+from loopd.policy.domains import Hit
+from loopd.steps.scan import Scan, scan_change, scan_tree
+from loopd.steps.task import Result, Task
+from loopd.text import one_line, plural
+
+COMMAND_SECONDS = 1200
+HITS_SHOWN = 10
+
+
+@click.command("check")
+@click.argument("revisions", metavar="[BASE..HEAD]", required=False)
+@click.option("--repo", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Default: here.")
+@click.option("--all", "whole", is_flag=True, help="Check every file: as it is now, or in a given commit.")
+@click.option("--staged", is_flag=True, help="Check what is staged, as a pre-commit hook should.")
+@click.option("--tag", "tags", multiple=True, help="Only the entries with this tag or name. Repeatable.")
+@click.option("--brief", metavar="PATH", multiple=True, help="Say what to mind before editing this path.")
+@json_option
+@click.option("--sarif", "as_sarif", is_flag=True, help="Print SARIF.")
+@click.pass_obj
+def check_command(
+    folder: Path,
+    revisions: str | None,
+    repo: Path | None,
+    whole: bool,
+    staged: bool,
+    tags: tuple[str, ...],
+    brief: tuple[str, ...],
+    as_json: bool,
+    as_sarif: bool,
+) -> None:
+    """Run the catalogue and the domains on uncommitted work, a range or a whole tree."""
+    if (staged and revisions) or (as_json and as_sarif):
+        raise click.UsageError("Give a range or --staged, and --json or --sarif, but not both.")
+    if brief and (revisions or whole or staged or as_sarif):
+        raise click.UsageError("--brief checks nothing, so it goes with --repo, --tag and --json only.")
+    tags = tuple(tag.strip() for each in tags for tag in each.split(","))
+    here = (repo or Path.cwd()).resolve()
+    with local(here, None if repo else os.environ.get("GIT_INDEX_FILE")) as source:
+        folder = _policy_folder(folder, source)
+        policy = load_policy(folder)
+        entries = catalogue.select(policy, tags)
+        if brief:
+            _brief(source, [here / path for path in brief], entries, policy, as_json)
+            return
+        examine = _examine_tree if whole else _examine_change
+        scan, hits = examine(source, revisions, staged, folder, entries, policy)
+    if as_sarif:
+        from loopd.cli.sarif import sarif
+
+        print_json(sarif(scan, entries))
+    elif as_json:
+        print_json(_data(scan, hits, entries))
+    else:
+        _show(scan, hits, entries)
+    unproven = scan.broken or (whole and _asked_in_vain(scan, entries, tags, policy))
+    sys.exit(Exit.FAILED if scan.violations else Exit.INCONCLUSIVE if unproven else Exit.FINE)
+
+
+def _policy_folder(folder: Path, source: Local) -> Path:
+    """Rules kept in a repository must hold in its subfolders too."""
+    if not folder.is_dir():
+        raise LoopdError(f"{folder} is not a folder. Correct -C.")
+    inside = [each for each in (folder, *folder.parents) if source.top and each.is_relative_to(source.top)]
+    return next((each for each in inside if any(each.glob("policies/*.y*ml"))), folder)
+
+
+def _examine_change(
+    source: Local, revisions: str | None, staged: bool, folder: Path, entries: Entries, policy: Policy
+) -> tuple[Scan, list[Hit]]:
+    base, head = (
+        source.between(revisions) if revisions else (source.head(), source.uncommitted(staged=staged))
+    )
+    changes = diff.changes(source.git, base, head)
+    run = partial(_run, source, head, folder, policy)
+    scan = scan_change(files.with_utf16(source.git, changes), entries, policy, run)
+    return scan, domains.detect(changes, policy)
+
+
+def _examine_tree(
+    source: Local, revision: str | None, staged: bool, folder: Path, entries: Entries, policy: Policy
+) -> tuple[Scan, list[Hit]]:
+    if revision:
+        tree = source.between(revision)[1] if ".." in revision else source.tree(revision)
+    else:
+        tree = source.uncommitted(staged=staged) if source.top else source.head()
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "loopd", "scans")
+    return scan_tree(
+        source.git, tree, entries, policy, partial(_run, source, tree, folder, policy), cache
+    ), []
+
+
+def _run(source: Local, tree: str, folder: Path, policy: Policy, command: str) -> Result:
+    from loopd.config.step import Sandbox, Step
+    from loopd.steps.run import run_setup, run_step
+
+    config = load(folder)
+    if config.doubts:
+        raise ConfigError(*config.doubts)
+    sandbox = config.settings.sandbox_for(Sandbox())
+    with source.copy(tree) as checkout:
+        task = partial(
+            Task,
+            tree=checkout,
+            sandbox=sandbox,
+            settings=config.settings,
+            policy=policy,
+            timeout=COMMAND_SECONDS,
+        )
+        for each in sandbox.setup:
+            if (done := run_setup(task(Step(run=each)))).exit_code != 0:
+                return Result("error", f"setup failed: {one_line(done.detail or done.stderr[-300:], 300)}")
+        return run_step(task(Step(run=command)))
+
+
+def _asked_in_vain(scan: Scan, entries: Entries, tags: tuple[str, ...], policy: Policy) -> bool:
+    """Did a team's rule, or a chosen tag, read nothing? Built-in rules may well have nothing to read."""
+    chosen = [catalogue.select(policy, [tag]) for tag in tags]
+    groups = [entries, *chosen, *([name] for name in scan.examined if catalogue.is_teams(name))]
+    return not all(any(scan.examined.get(name) for name in group) for group in groups)
+
+
+def _brief(source: Local, targets: list[Path], entries: Entries, policy: Policy, as_json: bool) -> None:
+    paths = [printable(path) for target in targets for path in source.files_at(target)]
+    relevant = {
+        name: entry
+        for name, entry in entries.items()
+        if any(catalogue.applies(name, entry, policy, path) for path in paths)
+    }
+    hits = domains.detect([Change(path, old="", new="") for path in paths], policy)
+    briefing = catalogue.briefing(relevant, paths)
+    if as_json:
+        print_json(_data(Scan({}), hits, {}) | {"briefing": briefing, "rules": list(relevant)})
+    else:
+        say(briefing or "No catalogue entry applies here.")
+        _show_domains(hits)
+
+
+def _data(scan: Scan, hits: list[Hit], entries: Entries) -> dict[str, object]:
+    return vars(scan) | {
+        "violations": [each._asdict() for each in scan.violations],
+        "left_out": [name for name in entries if name not in scan.examined],
+        "domains": sorted({hit.domain for hit in hits}),
+        "evidence": [hit._replace(path=printable(hit.path))._asdict() for hit in hits],
+    }
+
+
+def _show(scan: Scan, hits: list[Hit], entries: Entries) -> None:
+    for each in scan.violations:
+        say(f"{each.path}:{each.line}: {each.rule}: {one_line(each.message, 500)}", fg="red")
+        say(f"    {each.excerpt}")
+    _show_domains(hits)
+    for name, why in scan.inconclusive.items():
+        say(f"{name} is {'broken' if name in scan.broken else 'inconclusive'}: {why}", fg="yellow")
+    for why, count in Counter(scan.skipped.values()).items():
+        first = next(path for path in scan.skipped if scan.skipped[path] == why)
+        say(f"Not read ({why}): {first}{f' and {count - 1:,} more' if count > 1 else ''}", dim=True)
+    if left_out := [name for name in entries if name not in scan.examined]:
+        say(f"Left out, for want of a reviewer or a change: {', '.join(left_out)}", dim=True)
+    rules = (
+        f"{plural(len(scan.examined), 'rule')} ({sum(map(catalogue.is_teams, scan.examined))} of your own)"
+    )
+    say(
+        f"{plural(len(scan.violations), 'violation')} in {plural(scan.files, 'file')}, under {rules}.",
+        bold=True,
+    )
+
+
+def _show_domains(hits: list[Hit]) -> None:
+    for domain in sorted({hit.domain for hit in hits}):
+        own = [hit for hit in hits if hit.domain == domain]
+        say(f"Sensitive domain {domain}:", fg="yellow")
+        for hit in own[:HITS_SHOWN]:
+            line = f":{hit.line}{' (removed)' if hit.removed else ''}" if hit.line else ""
+            say(f"    {printable(hit.path)}{line}: {hit.reason}")
+        if len(own) > HITS_SHOWN:
+            say(f"    and {len(own) - HITS_SHOWN:,} more; --json lists them all")
