@@ -30,6 +30,7 @@ def _no_password(repo: str) -> str:
 
 Repo = Annotated[str, AfterValidator(_no_password), matching(r"[^-\s].*", "is not a path or a git URL.")]
 Branch = Annotated[str, matching(r"(?!.*(\.\.|@\{))[^-\s~^:?*\[\\][^\s~^:?*\[\\]*", "is not a branch name.")]
+Schedule = Annotated[str, AfterValidator(schedule.checked)]
 DoctorAgent = Literal["claude-code", "codex", "gemini", "opencode", "antigravity", "cursor", "copilot"]
 Destination = Literal["branch", "pull-request", "merge", "report"]
 
@@ -91,7 +92,7 @@ class Limits(Model):
 
 class Loop(Model):
     description: str = ""
-    schedule: Annotated[str, AfterValidator(schedule.checked)] | None = None
+    schedule: Schedule | None = None
     """Crontab, @daily, or "every 15m". Omitted: the loop runs only when asked."""
     timezone: Zone | None = None
     repo: Many[Repo] = []

@@ -12,6 +12,7 @@ SandboxKind = Literal["docker", "bubblewrap", "host"]
 Host = Annotated[
     str, matching(r"(\*\.)?[\w.-]+(:\d+)?", "is not a host. Write its name alone, such as example.com.")
 ]
+Prompt = Annotated[str, AfterValidator(prompt.checked)]
 Memory = Annotated[str, matching(r"(?i)[1-9]\d* ?[mg](i?b)?", "is not a size. Write 512m or 4g.")]
 
 
@@ -27,7 +28,7 @@ class Step(Model):
     """A shell command to run, in place of an agent."""
     model: Text | None = None
     """The agent's model. Default: the agent's own."""
-    prompt: Annotated[str, AfterValidator(prompt.checked)] = ""
+    prompt: Prompt = ""
     """What to do. May use {{ finding.key }} and the finding's other fields."""
     fallback: Many[Agent] = []
     """Agents to use while the first has no quota left."""
