@@ -36,14 +36,16 @@ PATTERNS = {f"{name}-{n}": form.replace("NAME", name) for name in NAMES for n, f
 def repository(folder, lines):
     library = Path(sysconfig.get_path("stdlib"))
     sources = sorted(path for path in library.rglob("*.py") if not {"site-packages", "test"} & {*path.parts})
+    repo = Repo(folder)
+    repo.git("config", "gc.auto", "0")
     for number, path in enumerate(itertools.cycle(sources)):
         text = [f"# {number}", *path.read_text(errors="replace").split("\n")][:lines]
         write(folder, {f"p{number // 50}/m{number}.py": "\n".join(text).encode() + b"\n"})
-        lines -= len(text)
-        if not lines:
-            Repo(folder).git("gc", "--quiet")
-            return folder
-    return None
+        if not (lines := lines - len(text)):
+            break
+    repo.commit({})
+    repo.git("repack", "-adq", "--window=0")
+    return folder
 
 
 def measure(label, command, cwd, **env):

@@ -16,12 +16,13 @@ catalogue:
       - '\b(?:npm_[A-Za-z0-9]{36}\b|pypi-AgE[\w-]{50,}|hf_[A-Za-z]{34}\b|dckr_pat_[\w-]{27})'
       - '\b(?:SG\.[\w-]{22}\.[\w-]{43}|shp(?:at|ss|ca)_[a-f0-9]{32}|do[po]_v1_[a-f0-9]{64}|hvs\.[\w-]{90,})'
       - '\bAccountKey=(?P<value>[A-Za-z0-9+/]{86}==)'
-    unless: '(?i)example|x{8}|0{12}|your|redacted'
+    unless: '(?i)example|x{8}|0{12}|your|redacted|^Eby8vdM02xN'  # the last is Azure's published emulator key
 
   private-key:
     message: *no-secrets
     tags: [secrets, security, compliance]
     control: SOC 2 CC6.1
+    paths: ["!test/", "!tests/", "!__tests__/", "!spec/", "!testdata/", "!*[._-]test.*"]
     forbid: '-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\\+[nr]|[\s"'',#+]|[A-Z][\w-]+: [^\n\\]*)*(?P<value>[A-Za-z0-9+/=]{40,}(?:(?:\\+[nr]|[\s"'',#+])+[A-Za-z0-9+/=]+)*)'
 
   hard-coded-password:
@@ -36,6 +37,10 @@ catalogue:
       - "!__mocks__/"
       - "!spec/"
       - "!e2e/"
+      - "!cypress/"
+      - "!.ci/"
+      - "!*[._-]ci.*"
+      - "!seed*/"
       - "!testdata/"
       - "!fixtures/"
       - "!test_*"
@@ -64,7 +69,7 @@ catalogue:
     unless:
       - '^\D+$'
       - '^[^A-Za-z]+$'
-      - '(?i)example|x{5}|your|change|dummy|fake|test|sample|placeholder|redacted|12345|^1password'
+      - '(?i)example|x{5}|your|change|dummy|fake|test|sample|placeholder|redacted|12345|^1password|^[a-z]+123$'
       - '^[$%<]|[{(]'
       - '^[a-z]+\d*(?:_[a-z]+\d*)+$|^[A-Za-z]*(?i:password|secret|token|key)\d$|(?:String|Array)$'
 
@@ -119,7 +124,7 @@ catalogue:
       - "*.rs"
     forbid:
       - '^\s*(?:@|pytestmark = )(?:(?:pytest\.)?mark\.skip|(?:unittest\.)?skip)\s*(?:\(|$|#)'
-      - '^\s*(?:(?:it|test|describe|context|suite)(?:\.describe)?\.(?:skip|only)(?:\.each\b|\(\s*(?:["''`]|$))|(?:[xf]it|[xf]describe|xtest|xcontext|xspecify|xscenario)[ (]\s*["''`])'
+      - '^\s*(?:(?:it|test|describe|context|suite)(?:\.describe)?\.(?:skip|only)(?:\.each\b|\(\n?\s*["''`])|(?:[xf]it|[xf]describe|xtest|xcontext|xspecify|xscenario)[ (]\s*["''`])'
       - '^\s*(?:@(?:Disabled|Ignore)\b|#\[ignore\b|\[Ignore\b|\[(?:Fact|Theory)\(Skip\b)'
       - '^\tt\.Skip(?:Now|f)?\('
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -89,7 +90,7 @@ def _examine_change(
     base, head = (
         source.between(revisions) if revisions else (source.head(), source.uncommitted(staged=staged))
     )
-    changes = diff.changes(source.git, base, head)
+    changes = [replace(each, path=printable(each.path)) for each in diff.changes(source.git, base, head)]
     run = partial(_run, source, head, folder, policy)
     scan = scan_change(files.with_utf16(source.git, changes), entries, policy, run)
     return scan, domains.detect(changes, policy)
@@ -159,7 +160,7 @@ def _data(scan: Scan, hits: list[Hit], entries: Entries) -> dict[str, object]:
         "violations": [each._asdict() for each in scan.violations],
         "left_out": [name for name in entries if name not in scan.examined],
         "domains": sorted({hit.domain for hit in hits}),
-        "evidence": [hit._replace(path=printable(hit.path))._asdict() for hit in hits],
+        "evidence": [hit._asdict() for hit in hits],
     }
 
 
@@ -190,6 +191,6 @@ def _show_domains(hits: list[Hit]) -> None:
         say(f"Sensitive domain {domain}:", fg="yellow")
         for hit in own[:HITS_SHOWN]:
             line = f":{hit.line}{' (removed)' if hit.removed else ''}" if hit.line else ""
-            say(f"    {printable(hit.path)}{line}: {hit.reason}")
+            say(f"    {hit.path}{line}: {hit.reason}")
         if len(own) > HITS_SHOWN:
             say(f"    and {len(own) - HITS_SHOWN:,} more; --json lists them all")

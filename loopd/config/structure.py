@@ -1,6 +1,7 @@
 """Matching syntax trees with ast-grep, which is an optional extra."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -56,15 +57,22 @@ def long_form(value: Any) -> Any:
     return structure
 
 
-def matches(structure: Mapping[str, Any], grammar: str, data: bytes) -> list[Match]:
+@lru_cache(maxsize=1)
+def _parse(data: bytes, grammar: str) -> Any:
+    """A tree scan puts each file to every rule in turn."""
     try:
         from ast_grep_py import SgRoot
     except ImportError:
         raise NotInstalled("ast-grep is missing. Install loopd-daemon[structure].") from None
+    return SgRoot(data.decode(), grammar)
+
+
+def matches(structure: Mapping[str, Any], grammar: str, data: bytes) -> list[Match]:
+    root = _parse(data, grammar).root()
     rule = {key: value for key, value in structure.items() if key != "language"}
-    config: Any = rule if "rule" in rule else {"rule": rule}
+    config = rule if "rule" in rule else {"rule": rule}
     try:
-        nodes = SgRoot(data.decode(), grammar).root().find_all(config)
+        nodes = root.find_all(config)
     except Exception as error:
         cause = one_line(str(error).partition("Stack backtrace")[0], 300)
         raise Unavailable(f"ast-grep refuses this rule for {grammar}: {cause}") from None

@@ -70,7 +70,7 @@ GOOD = [
     (WORKFLOW, f"- uses: some/action@{'a' * 40} # v4\n- uses: actions/checkout@v4\n- uses: ./local"),
     ("test_a.py", "@pytest.mark.skipif(WINDOWS, reason='no fork')"),
     ("a_test.go", "\tif testing.Short() {\n\t\tt.Skip()\n\t}"),
-    ("a.spec.ts", "test.skip(isMobile, 'no hover')"),
+    ("a.spec.ts", "test.skip(\n  isMobile,\n  'no hover',\n)"),
 ]
 
 

@@ -161,6 +161,21 @@ def test_a_command_runs_on_a_throwaway_copy_after_setup(bench, shop, sandbox):
     assert bench.check().returncode == 3
 
 
+def test_a_command_whose_output_was_cut_is_broken_not_clean(bench, shop):
+    write(bench.folder, {"loopd.yaml": "sandbox: host"})
+    bench.rules(lint={"run": "yes old.py:1: old | head -n 2000000; exit 1"})
+    write(shop.path, {"a.py": "x\n"})
+    done = bench.check()
+    assert done.returncode == 3
+    assert "printed more than loopd keeps" in done.stdout
+
+
+def test_a_name_that_is_not_utf_8_is_checked(bench, shop):
+    bench.rules([exception("payments", "tools/")], quiet={"forbid": "print"})
+    write(shop.path, {"\udcff.py": "print(stripe.refund())\n"})
+    assert found(bench.check("--json")) == ["\\udcff.py:1"]
+
+
 def test_the_hook_stops_a_commit_that_was_not_staged_beforehand(shop):
     [hook] = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
     command = shlex.join([LOOPD, *hook["entry"].split()[1:]])

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from loopd.change import MAX_FILE_BYTES
-from loopd.config import pattern, policy
+from loopd.config import pattern, policy, structure
 from loopd.errors import Unavailable
 from loopd.git import files
 from loopd.steps import scan as scanning
@@ -101,6 +101,7 @@ def test_structure_reads_code_not_comments(bench):
 
 def test_structure_without_ast_grep_is_broken_and_the_other_rules_go_on(bench, monkeypatch):
     monkeypatch.setitem(sys.modules, "ast_grep_py", None)
+    structure._parse.cache_clear()
     bench.rules(no_eval={"structure": "eval($X)", "paths": "**/*.py"}, quiet=NO_PRINT)
     for scan in bench.change({"a.py": "print(1)"}), bench.tree():
         assert "loopd-daemon[structure]" in scan.broken["no_eval"]
