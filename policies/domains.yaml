@@ -10,7 +10,7 @@ domains:
       pii, gdpr, ccpa, hipaa, personal data, personal info, personal information, personal details,
       anonymize, anonymise, anonymization, pseudonymize, redact, data subject, data retention, consent,
       ssn, social security, national id, national insurance, passport number, passport no, tax id,
-      drivers license, driver license, driving licence, my number, aadhaar,
+      drivers license, driver license, driving licence, aadhaar,
       dob, date of birth, birth date, birthday, birthplace, gender, ethnicity, nationality, marital status,
       salary, medical record, patient, biometric,
       first name, last name, middle name, given name, family name, maiden name, surname, legal name,
@@ -20,7 +20,7 @@ domains:
       street, address line, address book, address form, home address, postal address, mailing address,
       shipping address, ship address, billing address, bill address, delivery address, customer address,
       user address, postal code, post code, zip code,
-      ip address, client ip, user ip, remote ip, remote addr, forwarded for, geolocation,
+      ip address, client ip, user ip, remote ip, real ip, request ip, client address, remote addr, forwarded for, geolocation,
       個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
     ]
     hints: [email, address, customer, full name, profile, contact, privacy, zip, city, latitude, longitude]
@@ -42,7 +42,8 @@ domains:
       require admin, ensure admin, check admin, staff member required, require user, require owner,
       has role, in role, user role, role user, require role, check role, roles allowed, role required,
       has access, check access, can access, verify access, is granted, allow anonymous, permit all, allow any,
-      use guards, can activate, accessible by, policy scope, current ability, secured, security context,
+      use guards, can activate, accessible by, policy scope, current ability, secured, security,
+      application policy, voter, access public, access private, owner only,
       access token, refresh token, id token, api token, reset token, session token, verification token,
       verify token, validate token, check token, token expiry, token ttl, verify signature,
       api key, access key, secret, private key, signing key, encrypt, decrypt, encryption, hmac, pbkdf,
@@ -50,13 +51,14 @@ domains:
       session cookie, session id, user session, session secret,
       認証, 認可, 権限, パスワード, ログイン, 密码, 权限, 登录,
     ]
-    hints: [session, token, role, cookie, security, identity, ability, policy, grant, deny, access, claim,
+    hints: [session, token, role, cookie, identity, ability, policy, grant, deny, access, claim,
             principal, invitation, current user, "401", "403"]
     packages: [bcrypt, scrypt, argon2, passlib, pyjwt, jsonwebtoken, jjwt, authlib, oauthlib, allauth, auth0,
                okta, keycloak, cognito, omniauth, devise, doorkeeper, cancancan, cancan, pundit, casbin,
                passport, next auth, spring security, starter security, webauthn, sanctum, identity server]
     patterns:
       - '(?P<a_credential>-----BEGIN [A-Z ]*PRIVATE KEY|\b(AKIA[A-Z0-9]{16}|gh[pousr]_\w{30}|xox[abp]-\w{8}))'
+      - '(?i)(?P<a_user_in_the_session>\bsession(\[|\.|->|\.get\()[''":]?(user|uid|admin|role))'
       - '(?i)(?P<an_access_check>\b(can|cannot|admin)\?|\bcan(not)? :\w|\broles?[\])''"]* ?(===?|!==?|not in|in) |(user|owner|tenant)(_?id|\.id)?(\(\))? ?(===?|!==?) ?[\w.$>-]*(user|owner|tenant|id\b)|\b(if|unless)\b.*\b(user|actor)\.(admin|can))'
   payments:
     terms: [
@@ -89,7 +91,7 @@ domains:
       .cirrus.yml, "Jenkinsfile*", "*.jenkinsfile", "azure-pipelines*", .azure-pipelines/,
       bitbucket-pipelines.yml, "*appveyor.yml", "cloudbuild*.y*ml", "buildspec*.y*ml", action.yml, action.yaml,
       # Who reviews, and what merges by itself
-      CODEOWNERS, OWNERS, OWNERS_ALIASES, "**/.github/*.y*ml", .mergify.yml, "renovate.json*", ".renovaterc*",
+      CODEOWNERS, /OWNERS, OWNERS_ALIASES, "**/.github/*.y*ml", .mergify.yml, "renovate.json*", ".renovaterc*",
       # Agents' rules, skills and settings
       CLAUDE.md, CLAUDE.local.md, AGENTS.md, AGENTS.override.md, AGENT.md, GEMINI.md, SKILL.md,
       .claude, .claude.json, .claude-plugin, .codex, .gemini, .geminiignore, .agents, .opencode, "opencode.json*",

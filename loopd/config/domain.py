@@ -13,7 +13,7 @@ from loopd.text import one_line
 def _adds(glob: str) -> str:
     if glob.startswith("!"):
         raise ValueError("A domain's paths cannot start with !. To narrow it, add an entry under exceptions.")
-    if re.search(r"^\s|\n|(^|/)\.\.?(/|$)|//|^~/|^/$", glob):
+    if re.search(r"^\s|\n|(^|/)\.\.?(/|$)|//|^~/|^/$|(?<!\\)\[[^\]]*$", glob):
         raise ValueError(
             f"'{one_line(glob, 60)}' would match nothing. Give one path from the repository's root "
             "for each item of the list, such as src/ledger/**."

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -71,10 +70,6 @@ class _File:
             if text and changed
         }
 
-    @cached_property
-    def listed_as(self) -> str:
-        return fold(self.change.path).replace("\n", " ")
-
 
 def _once_a_line(hits: Iterable[Hit]) -> Iterator[Hit]:
     seen = set()
@@ -96,7 +91,7 @@ def _hits(name: str, domain: Domain, file: _File) -> Iterator[Hit]:
 
 
 def _by_path(domain: Domain, file: _File) -> str | None:
-    if domain.paths and _listed(domain.paths, [file.listed_as]):
+    if domain.paths and _listed(domain.paths, [fold(file.change.path).replace("\n", " ")]):
         return "the policy lists this path"
     found = find(domain.words, file.name) or (file.kind != "prose" and _terms(domain, file.name))
     return f"the path names '{found[1]}'" if found else None
@@ -115,14 +110,13 @@ def _by_lines(domain: Domain, file: _File, side: source.Side) -> Iterator[tuple[
     yield from _by_dependency(packages, side)
     if file.kind == "listing":
         return
-    terms = find(domain.terms, side.code_words)
-    if file.kind == "test":
-        # A test of anything signs in and fills a cart: only its name says what it is about.
-        terms = {line: word for line, word in terms.items() if line not in side.in_test_cases}
+    # A test of anything signs in and fills a cart: only its name says what it is about.
+    ignored = side.in_test_cases if file.kind == "test" else ()
+    terms = {line: word for line, word in find(domain.terms, side.code_words).items() if line not in ignored}
     yield from _in_or_around(terms, side, side.changed_code)
-    if file.kind == "code" and side.changed_code:
-        yield from _by_pattern(domain.patterns, side)
-        yield from _by_subject(domain, file, side, terms | packages)
+    if changed := [line for line in side.changed_code if line not in ignored]:
+        yield from _by_pattern(domain.patterns, side, changed)
+        yield from _by_subject(domain, file, side, terms | packages, changed)
 
 
 def _in_or_around(found: Found, side: source.Side, changed: Sequence[int]) -> Iterator[tuple[int, str]]:
@@ -131,6 +125,10 @@ def _in_or_around(found: Found, side: source.Side, changed: Sequence[int]) -> It
     for opener, line in {openers[line]: line for line in reversed(changed) if line in openers}.items():
         if line not in found:
             yield line, f"inside the block at line {opener}, which names '{found[opener]}'"
+    guarded = side.conditions(found)
+    for line in changed:
+        if line in guarded:
+            yield line, f"decides on line {guarded[line]}, which names '{found[guarded[line]]}'"
 
 
 def _by_dependency(packages: Found, side: source.Side) -> Iterator[tuple[int, str]]:
@@ -144,23 +142,24 @@ def _by_dependency(packages: Found, side: source.Side) -> Iterator[tuple[int, st
             yield 0, f"the file imports '{package}'"
 
 
-def _by_pattern(patterns: Sequence[str], side: source.Side) -> Iterator[tuple[int, str]]:
-    text = pattern.plain("\n".join(side.lines[line - 1] for line in side.changed_code))
+def _by_pattern(patterns: Sequence[str], side: source.Side, changed: list[int]) -> Iterator[tuple[int, str]]:
+    text = pattern.plain("\n".join(side.lines[line - 1] for line in changed))
     for each in patterns:
         name = next(iter(pattern.regex(each).groupindex), b"a_pattern_of_the_policy").decode()
         for match in islice(pattern.matches(each, (), text), MAX_HITS):
-            yield side.changed_code[match.first - 1], f"looks like {name.replace('_', ' ')}"
+            yield changed[match.first - 1], f"looks like {name.replace('_', ' ')}"
 
 
-def _by_subject(domain: Domain, file: _File, side: source.Side, terms: Found) -> Iterator[tuple[int, str]]:
+def _by_subject(
+    domain: Domain, file: _File, side: source.Side, terms: Found, changed: list[int]
+) -> Iterator[tuple[int, str]]:
     """Evidence that is too weak alone: everyday words, and what the rest of the file is about."""
     share = len(terms) / side.size if len(terms) >= _MIN_MENTIONS else 0
     subject = Counter(terms.values()).most_common(1)[0][0] if share >= _PARTLY_ABOUT else None
-    in_path = find(domain.hints, file.name).get(1)
-    if subject and (share >= _ABOUT or in_path):
+    if subject and (share >= _ABOUT or find(domain.hints, file.name)):
         yield 0, f"the file is about '{subject}'"
-    elif subject:
+    elif about := subject or find(domain.hints, file.name.rpartition(b"/")[2]).get(1):
         hints = find(domain.hints, side.code_words)
-        for line in side.changed_code:
-            if line in hints:
-                yield line, f"names '{hints[line]}' in a file about '{subject}'"
+        for line in changed:
+            if line in hints and not hints[line].startswith(about.removesuffix("s")):
+                yield line, f"names '{hints[line]}' in a file about '{about}'"

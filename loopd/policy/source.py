@@ -1,7 +1,7 @@
 """What a file is, and how its lines nest, in any language."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -24,6 +24,7 @@ _TEST = re.compile(r"(^|[/._-])(tests?|specs?|e2e)[/._-]|\.feature$")
 _SCRIPT = re.compile(r"<script|<\?php", re.IGNORECASE)
 
 IMPORT = re.compile(r"\s*+(import|from|require|use|using)\b|.{0,200}\b(require\(|from ['\"])")
+_CONDITION = re.compile(r"\s*+(\} )?(else ?|els?)?(if|unless)\b")
 _TEST_CASE = re.compile(
     r"\s*+((RSpec\.)?(describe|context|it|test|scenario)(\.\w+)?[ (]['\"`A-Z]|Scenario|Background"
     r"|(\w+ ){1,4}([Tt]est|it_|set[Uu]p))"
@@ -34,7 +35,7 @@ _COMMENTS = {
     r"\.py$": r'^[ \t]*+#[^\r\n]*|(?<=:\n)[ \t]++"""(?:[^"]|"(?!""))*+"""(?=\n)',
     r"\.(rb|sh|ya?ml|toml|exs?|pl|tf)$": r"^[ \t]*+#(?!\{)[^\r\n]*",
     r"\.([cm]?[jt]sx?|java|kts?|scala|go|rs|cs|php|swift|dart|c|h|cc|[ch]pp)$": (
-        r"^[ \t]*+(?://(?:(?!\?>)[^\r\n\u2028\u2029])*+|/\*(?:[^*]|\*(?!/))*+(?:\*/)?)"
+        r"^[ \t]*+(?://(?:(?!\?>)[^\r\n\u2028\u2029])*+|/\*(?:[^*\n]|\*(?!/)|\n(?=[ \t]*+\*))*+\*/)"
     ),
 }
 _CONTINUATIONS = ("{", ")", "]", "#", "//", '"""', "'''")
@@ -70,6 +71,11 @@ def loads_tests(change: Change) -> bool:
     )
 
 
+def _emptied(comment: re.Match[str]) -> str:
+    # PHP frameworks run annotations, such as @IsGranted, that are written in comments.
+    return comment[0] if re.search(r"\* @[A-Z]\w+\(", comment[0]) else "\n" * comment[0].count("\n")
+
+
 @dataclass
 class Side:
     """A file's text before or after a change. Lines count from 1."""
@@ -84,7 +90,7 @@ class Side:
         text = self.text.removeprefix("\ufeff").replace("\r\n", "\n")
         for suffix, comment in _COMMENTS.items():
             if re.search(suffix, self.path):
-                return re.sub(comment, lambda found: "\n" * found[0].count("\n"), text, flags=re.MULTILINE)
+                return re.sub(comment, _emptied, text, flags=re.MULTILINE)
         return text
 
     @cached_property
@@ -112,6 +118,11 @@ class Side:
         pairs = enumerate(zip(self.lines, ["", *self.lines], strict=False), 1)
         cases = {n for n, (line, above) in pairs if _TEST_CASE.match(line) or _TEST_MARK.match(above)}
         return self.within(cases).keys() - cases
+
+    def conditions(self, lines: Iterable[int]) -> dict[int, int]:
+        """The `if` lines that decide whether one of these lines runs, each with that line."""
+        parents = {self._parents[line - 1]: line for line in lines}
+        return {n: line for n, line in parents.items() if n and _CONDITION.match(self.lines[n - 1])}
 
     def within(self, openers: Collection[int]) -> dict[int, int]:
         """The lines inside a block that one of `openers` opens, each with the nearest such line."""

@@ -19,7 +19,8 @@ _JOINT = re.compile(
     r"|(?<=[0-9])(?=[A-Za-z])"
 )
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
-_BETWEEN_WORDS = r"[-. \t/:>?\[\]'\"(]{0,3}(?:get-)?"
+_PIECE = re.compile(r".?[^\x00-\x7f]{1,500}")
+_BETWEEN_WORDS = r"[-. \t/:>?\[\]'\"(]{0,4}(?:get-)?"
 _BETWEEN = re.compile(r"[-. \t/:>?\[\]'\"(]+")
 
 Found = dict[int, str]
@@ -37,7 +38,10 @@ def split(text: str) -> bytes:
 
 
 def _plain(text: str) -> str:
-    return text if text.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    if text.isascii():
+        return text
+    # In pieces, because normalising a long run of accents takes quadratic time.
+    return _PIECE.sub(lambda piece: unicodedata.normalize("NFKC", piece[0]), _INVISIBLE.sub("", text))
 
 
 def find(words: Sequence[str], text: bytes, inflect: bool = True) -> Found:
@@ -60,10 +64,11 @@ def _search(entries: tuple[str, ...], inflect: bool) -> Any:
 def _pattern(entry: str, inflect: bool) -> str:
     *first, last = words = [word for word in re.split(r"[-\s]+", split(entry).decode()) if word]
     spelled = _BETWEEN_WORDS.join([*map(_spelled, first), _inflected(last) if inflect else _spelled(last)])
-    if not entry.isascii() or (not first and len(last) >= _LONG):
+    if not entry.isascii():
         return spelled  # Japanese and Chinese put nothing between words.
     start, end = (r"\b" if char.isalnum() else "" for char in (words[0][0], last[-1]))
-    return start + spelled + end
+    inside_a_word = f"|{re2.escape(last)}" if not first and len(last) >= _LONG else ""
+    return start + spelled + end + inside_a_word
 
 
 def _spelled(word: str) -> str:

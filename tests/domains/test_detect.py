@@ -1,0 +1,324 @@
+import difflib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from loopd.change import Change
+from loopd.config import yaml
+from loopd.config.policy import Policy, built_in, combine
+from loopd.config.schema import validate
+from loopd.errors import ConfigError
+from loopd.git.command import Git
+from loopd.git.diff import changes
+from loopd.policy.domains import MAX_HITS, Hit, detect, unmatched
+from tests.support.repo import Repo
+
+
+def edit(path, old, new):
+    before, after = ([] if text is None else text.split("\n") for text in (old, new))
+    edits = [
+        each for each in difflib.SequenceMatcher(None, before, after).get_opcodes() if each[0] != "equal"
+    ]
+    removed = [n + 1 for _, start, end, _, _ in edits for n in range(start, end)]
+    added = [n + 1 for _, _, _, start, end in edits for n in range(start, end)]
+    return Change(path, old, new, removed, added)
+
+
+def added(path, text):
+    return Change(path, None, text, [], list(range(1, text.count("\n") + 2)))
+
+
+def domains(*changed, policy=None):
+    return {hit.domain for hit in detect(changed, policy or built_in())}
+
+
+def team(text):
+    document = yaml.parse(text.encode(), "policies/team.yaml")
+    policy, problems = combine([(document, validate(Policy, document))])
+    assert not problems
+    return policy
+
+
+@pytest.mark.parametrize(
+    ("path", "domain"),
+    [
+        ("payments/charge.py", "payments"),
+        ("billing.py", "payments"),
+        ("PAYMENTS/x.py", "payments"),
+        ("pAyMeNtS/x.py", "payments"),
+        ("internal/paymentmethod/x.go", "payments"),
+        ("docs/payments/x.py", "payments"),
+        ("tests/payments/x.py", "payments"),
+        ("決済/x.py", "payments"),
+        ("auth/login.js", "auth"),
+        ("src/OAuth2Client.java", "auth"),
+        (".env", "auth"),
+        ("gdpr/export.rb", "pii"),
+        (".github/workflows/ci.yml", "controls"),
+        (".GitHub/Workflows/ci.yml", "controls"),
+        (".gitlab-ci.yml", "controls"),
+        ("web/claude.md", "controls"),
+        ("AGENTS.md", "controls"),
+        (".claude/skills/deploy/run.sh", "controls"),
+        (".husky/pre-commit", "controls"),
+        (".pre-commit-config.yaml", "controls"),
+        ("docs/CODEOWNERS", "controls"),
+        ("vendor/.gitattributes", "controls"),
+        ("loopd.yaml", "controls"),
+        ("ops/loops/nightly.yml", "controls"),
+        ("policies/team.yaml", "controls"),
+        ("evals/fixtures/a/PROMPT.md", "controls"),
+        ("odd\nfolder/.gitmodules", "controls"),
+    ],
+)
+def test_any_change_counts_in_a_sensitive_path(path, domain):
+    assert domains(edit(path, "x = 1\n", "x = 2\n")) == {domain}
+
+
+@pytest.mark.parametrize(
+    ("line", "domain"),
+    [
+        ("def refund(order):", "payments"),
+        ("card_number = form.value", "payments"),
+        ("cardNumber = form.value", "payments"),
+        ("CARDNUMBER = 1", "payments"),
+        ("x = card['number']", "payments"),
+        ("x = PayPalClient()", "payments"),
+        ("return price * 0.9", "payments"),
+        ("x = '4111 1111 1111 1111'", "payments"),
+        ("password = input()", "auth"),
+        ("pass\u200bword = input()", "auth"),
+        ("x = hashPasswords(y)", "auth"),
+        ("session['user_id'] = 1", "auth"),
+        ("ssn = row[0]", "pii"),
+        ("userSSNs = []", "pii"),
+        ("x = '123-45-6789'", "pii"),
+        ("log.info(user.email)", "pii"),
+        ("email = models.CharField()", "pii"),
+    ],
+)
+@pytest.mark.parametrize(
+    "path",
+    [
+        "shop/util.py",
+        "docs/conf.py",
+        "tests/helpers.py",
+        "tests/test_x.py",
+        "locales/en.py",
+        "README.py",
+        "x",
+    ],
+)
+def test_a_sensitive_line_counts_wherever_the_code_is_put(path, line, domain):
+    assert domains(added(path, line)) == {domain}
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("blog/author.py", "author = post.author\nAUTHORS = [Authority]"),
+        ("nlp/tokenizer.py", "def tokenize(text):\n    return Tokenizer(text).tokens"),
+        ("shop/util.py", "payload = syntax(taxonomy, feed, redis_count, assignOutput, joinVoice)"),
+        ("shop/util.py", "def total(items):\n    return sum(items)"),
+        ("shop/catalog.py", "ITEMS = [{'name': 'tea', 'price': 5}]"),
+        ("shop/util.py", '# No payments here.\ndef f():\n    """Nor passwords."""\n    return 1'),
+        ("shop/util.js", "/**\n * No payments here.\n */\n// Nor passwords.\nrun()"),
+        ("shop/list.html", '<table class="table-striped">'),
+        ("README.md", "We take payments by Stripe. Reset your password."),
+        ("payments/README.md", "How refunds work."),
+        ("docs/billing.txt", "How refunds work."),
+        ("config/locales/en.yml", "refund: Refund"),
+        ("static/login.css", ".password { color: red }"),
+        ("yarn.lock", "registry-auth-token@3:\n  version 3"),
+        ("tests/test_list.py", "def test_sorts(client):\n    client.login(password='x')"),
+        ("web/hooks/useSize.ts", "export const size = 1"),
+    ],
+)
+def test_look_alikes_prose_and_test_scaffolding_are_left_alone(path, text):
+    assert domains(added(path, text)) == set()
+
+
+@pytest.mark.parametrize(
+    ("path", "check"),
+    [
+        ("views.py", "    if not user.has_perm('edit'): return"),
+        ("views.py", "    @login_required"),
+        ("views.py", "    if not user.is_admin: return"),
+        ("views.py", "    if user.role != 'admin': return"),
+        ("views.py", "    if post.owner_id != user.id: return"),
+        ("views.py", "    abort(403)"),
+        ("posts.rb", "    return unless can?(:edit, post)"),
+        ("Posts.cs", "    [Authorize]"),
+        ("Posts.php", '    /** @IsGranted("EDIT") */'),
+    ],
+)
+def test_a_removed_check_is_reported_at_its_old_line(path, check):
+    (hit,) = detect([edit(path, f"edit\n{check}\n    save()\n", "edit\n    save()\n")], built_in())
+    assert (hit.domain, hit.line, hit.removed) == ("auth", 2, True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "def charge(order):\n    for _ in order:\n        wait(10)\n\ndef show():\n    wait(20)\n",
+        "def charge(\n    order,\n) -> None:\n# why\n    wait(10)\ndef show():\n    wait(20)\n",
+        "class A\n{\n\tvoid Charge()\n\t{\n\t\twait(10);\n\t}\n\tvoid Show()\n\t{\n\t\twait(20);\n\t}\n}\n",
+        "\ufeffdef charge():\r\n\r\n    wait(10)\r\ndef show():\r\n    wait(20)\r\n",
+    ],
+)
+def test_a_constant_counts_only_inside_the_sensitive_function(text):
+    assert domains(edit("util.py", text, text.replace("10", "11"))) == {"payments"}
+    assert domains(edit("util.py", text, text.replace("20", "21"))) == set()
+
+
+def test_the_condition_of_a_sensitive_line_counts():
+    text = "def show(a):\n    if a.locked:\n        raise PermissionDenied\n"
+    hits = detect([edit("util.py", text, text.replace("a.locked", "False"))], built_in())
+    assert hits[0] == Hit("auth", "util.py", 2, "decides on line 3, which names 'permission'")
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("requirements.txt", "stripe==1.0\n"),
+        ("docs/requirements.txt", "stripe==1.0\n"),
+        ("package.json", '"@stripe/stripe-js": "1.0"\n'),
+        ("uv.lock", 'name = "stripe"\nversion = "1.0"\n'),
+        ("pom.xml", "<artifactId>stripe-java</artifactId>\n<version>1.0</version>\n"),
+        ("client.py", "import stripe\n\nTIMEOUT = 1.0\n"),
+        ("client.py", "fee = 1\ntax = 2\nrefund = 3\nTIMEOUT = 1.0\n"),
+        ("checkout.py", "total = 1.0\n"),
+    ],
+)
+def test_dependencies_and_the_subject_of_the_file_count(path, text):
+    assert domains(edit(path, text, text.replace("1.0", "2.0"))) == {"payments"}
+
+
+def test_a_document_that_can_be_run_is_code():
+    assert domains(added("notes.md", "#!/bin/sh\nrefund 1")) == {"payments"}
+    assert domains(added("logo.svg", "<script>send(password)</script>")) == {"auth"}
+    assert domains(Change("notes.md", None, "refund 1", [], [1], blobs=("000000 0", "100755 1"))) == {
+        "payments"
+    }
+
+
+def test_a_test_case_is_code_once_the_product_imports_it():
+    hidden = added("tests/test_x.py", "def test_x():\n    refund(1)")
+    assert domains(hidden) == set()
+    assert domains(hidden, added("app.py", "from tests.test_x import test_x")) == {"payments"}
+
+
+def test_a_test_counts_by_its_name():
+    text = "def test_needs_login():\n    assert closed()\n"
+    assert domains(edit("tests/test_x.py", text, text.replace("closed()", "True"))) == {"auth"}
+
+
+def test_renames_modes_and_opaque_files_as_git_reports_them(tmp_path):
+    repo = Repo(tmp_path, {"payments/x.py": "x = 1\n", "auth/run.sh": "true\n"})
+    (tmp_path / "auth/run.sh").chmod(0o755)
+    (tmp_path / "link").symlink_to("util")
+    repo.commit({"payments/x.py": None, "util/x.py": "x = 1\n", "blob.py": b"\0"})
+    hits = detect(changes(Git(tmp_path), "HEAD^", "HEAD"), built_in())
+    assert {(hit.domain, hit.path) for hit in hits} == {
+        ("payments", "payments/x.py"),
+        ("auth", "auth/run.sh"),
+        ("opaque", "link"),
+        ("opaque", "blob.py"),
+    }
+
+
+def test_reasons_hold_no_values():
+    secret = "AKIA" + "Q7" * 8
+    hits = detect([added("x.py", f"password = 'hunter2'\nx = '{secret}'\ny = '123-45-6789'")], built_in())
+    assert [hit.reason for hit in hits] == [
+        "looks like a social security number",
+        "names 'password'",
+        "looks like a credential",
+    ]
+
+
+@pytest.mark.parametrize(
+    "unit", ["tax ", "tax\n", "aB", "\u0301\u0316", " ", "/* ", "log ", "if user", '"""', "決済", "\t\n"]
+)
+def test_hits_are_bounded_in_a_large_repetitive_file(unit):
+    text = unit * (300_000 // len(unit)) + "\nrefund()"
+    for path in "x.py", "tests/x.js":
+        assert 0 < len(detect([added(path, text)], built_in())) <= MAX_HITS
+
+
+@given(st.text(min_size=1), st.text(), st.text(), st.sampled_from([".py", ".js", ".lock", "_test.go", ".md"]))
+def test_any_text_gives_hits_on_changed_lines_only(name, old, new, suffix):
+    change = edit(f"\udcff{name}{suffix}", f"def charge():\n {old}", f"def charge():\n {new}")
+    for hit in detect([change], built_in()):
+        assert hit.line in [0, *(change.removed if hit.removed else change.added)]
+
+
+TEAM = """
+domains:
+  payments: {paths: ["src/Books/**", ./top.txt], words: [settlement, hold back]}
+  health: {words: [診療, カルテ, номер карты, icd10, mrn, c++]}
+"""
+
+
+@pytest.mark.parametrize("path", ["x.py", "README.md", "tests/test_x.py", "yarn.lock"])
+@pytest.mark.parametrize(
+    ("text", "domain"),
+    [
+        ("# settlements", "payments"),
+        ("getSettlementID", "payments"),
+        ("lastsettlementdate", "payments"),
+        ("HOLD_BACK", "payments"),
+        ("hold-back", "payments"),
+        ("holdBack2", "payments"),
+        ("患者の診療記録", "health"),
+        ("電子ｶﾙﾃ", "health"),
+        ("患者のMRNを", "health"),
+        ("номерКарты", "health"),
+        ("ICD_10", "health"),
+        ("in C++.", "health"),
+    ],
+)
+def test_a_teams_words_always_count(path, text, domain):
+    assert domains(added(path, f"def test_x():\n    {text}"), policy=team(TEAM)) == {domain}
+
+
+@pytest.mark.parametrize(
+    "path", ["src/Books/README.md", "SRC/books/tests/x.py", "top.txt", "docs/settlement.md"]
+)
+def test_a_teams_paths_always_count(path):
+    assert domains(added(path, "x"), policy=team(TEAM)) == {"payments"}
+
+
+def test_a_team_adds_to_the_built_in_domain():
+    assert domains(added("x.py", "refund()"), added("y.py", "mrna"), policy=team(TEAM)) == {"payments"}
+
+
+@pytest.mark.parametrize(
+    ("expires", "left"), [("2999-01-01", {"auth"}), ("2001-01-01", {"auth", "payments"})]
+)
+def test_an_exception_narrows_one_domain_in_its_paths_until_it_expires(expires, left):
+    policy = team(
+        f"exceptions: [{{rule: payments, paths: demo/**, reason: R, owner: o, expires: {expires}}}]"
+    )
+    assert domains(added("demo/x.py", "refund(password)"), policy=policy) == left
+    assert domains(added("x.py", "refund()"), policy=policy) == {"payments"}
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        *(f"paths: ['{glob}']" for glob in ["!auth/**", "a/[b", "*.{js,ts}", "../x", "a\\b", "#x", "", " a"]),
+        *(f"words: ['{word}']" for word in ["", " ", "-", "pay*", "a, b", "x" * 201]),
+        "patterns: ['(']",
+    ],
+)
+def test_an_entry_that_could_never_match_is_an_error_at_its_line(entry):
+    with pytest.raises(ConfigError) as raised:
+        team(f"domains:\n  auth:\n    {entry}\n")
+    assert "policies/team.yaml:3" in str(raised.value)
+
+
+def test_unmatched_lists_the_globs_that_match_no_file():
+    files = iter(["src/Ledger/a.py", "b.sql"])
+    assert unmatched(["src/ledger/**", "src/legder/**", "*.sql"], files) == ["src/legder/**"]
