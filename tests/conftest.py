@@ -19,3 +19,19 @@ for name in list(os.environ):
 @pytest.fixture
 def shop(tmp_path):
     return Repo(tmp_path / "shop", {"README.md": "A shop.\n", "shop/catalog.py": "ITEMS = ['tea']\n"})
+
+
+@pytest.fixture
+def database():
+    """The URL of the team's database; None for SQLite."""
+    return
+
+
+@pytest.fixture
+def team(tmp_path, shop, database):
+    from tests.support.team import Team
+
+    made = Team(tmp_path / "team", shop, database)
+    yield made
+    if "engine" in vars(made):
+        made.engine.db.engine.dispose()

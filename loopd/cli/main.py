@@ -13,9 +13,9 @@ from loopd.text import inert
 # By section of --help: command, module under loopd.cli, summary.
 COMMANDS = {
     "Start": [
-        ("demo", "start", "See loopd work on a sample shop; needs no key, Slack or Docker"),
-        ("init", "start", "Start a loopd folder"),
-        ("new", "start", "Add a loop, blank or from a starter"),
+        ("demo", "demo", "See loopd work on a sample shop; needs no key, Slack or Docker"),
+        ("init", "init", "Start a loopd folder"),
+        ("new", "new", "Add a loop, blank or from a starter"),
         ("validate", "validate", "Check every file, and explain the schedules"),
         ("doctor", "doctor", "Do rules, hooks, sandbox and Slack really work?"),
     ],
@@ -30,7 +30,7 @@ COMMANDS = {
     "Look": [
         ("status", "status", "Loops, health and spend"),
         ("runs", "history", "Recent runs"),
-        ("show", "history", "One run, whole"),
+        ("show", "show", "One run, whole"),
         ("findings", "history", "What detectors have found"),
         ("lessons", "lessons", "Objections that recur, and whether each rule helped"),
         ("audit", "audit", "Verify the log, or export evidence"),

@@ -21,6 +21,7 @@ class Workspace:
         """What was checked out last. Empty, like `base`, where there is no repository."""
         self.provided: set[str] = set()
         """Paths that `setup` made, which no proposal holds."""
+        self._tracked: dict[str, str] | None = None
         self.tree.mkdir()
         directory.create(self.git_dir, base, bare=False)
         if objects:
@@ -37,13 +38,16 @@ class Workspace:
             self._remove_untracked()
         if commit or self.commit:
             self.git("read-tree", "--reset", "-u", commit or self.base_tree)
-        self.commit = commit
+        if commit != self.commit:
+            self.commit, self._tracked = commit, None
         self.renew_git()
 
     def tracked(self) -> dict[str, str]:
         """The mode of each path in the last checkout."""
-        rows = split(self.git.raw("ls-files", "--stage", "-z")) if self.commit else []
-        return {row.partition("\t")[2]: row[:6] for row in rows}
+        if self._tracked is None:
+            rows = split(self.git.raw("ls-files", "--stage", "-z")) if self.commit else []
+            self._tracked = {row.partition("\t")[2]: row[:6] for row in rows}
+        return self._tracked
 
     def walk(self) -> tree.Listing:
         if self.tree.is_symlink() or not self.tree.is_dir():

@@ -39,9 +39,10 @@ def head(session: Session) -> tuple[int, str]:
     return seq, last
 
 
-def append_recorded(session: Session) -> None:
-    if not (entries := session.info.pop("audit", None)):
-        return
+def append_recorded(session: Session) -> list[dict[str, Any]]:
+    entries: list[dict[str, Any]] = session.info.pop("audit", [])
+    if not entries:
+        return entries
     seq, last = head(session)
     for entry in entries:
         seq += 1
@@ -49,3 +50,4 @@ def append_recorded(session: Session) -> None:
         last = entry["hash"] = entry_hash(entry)
     session.connection().execute(_APPEND, entries)
     session.connection().execute(_MOVE_HEAD, {"head": [seq, last]})
+    return entries

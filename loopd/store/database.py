@@ -1,5 +1,6 @@
 """Opening the database, and its two kinds of transaction."""
 
+import logging
 import os
 import re
 import threading
@@ -16,6 +17,8 @@ from loopd.config import yaml
 from loopd.errors import ConfigError, LoopdError, Unavailable
 from loopd.store import audit, schema
 from loopd.text import one_line, scrub
+
+log = logging.getLogger("loopd")
 
 STATE = ".loopd"
 FILE = "loopd.db"
@@ -47,8 +50,10 @@ class Database:
             turn = "BEGIN IMMEDIATE" if self.is_sqlite else "SELECT pg_advisory_xact_lock(7410413)"
             session.connection().exec_driver_sql(turn)
             yield session
-            audit.append_recorded(session)
+            entries = audit.append_recorded(session)
             session.commit()
+        for entry in entries:
+            log.info("%s", entry["event"], extra={"entry": entry})
         if session.info.get("new work"):
             for callback in self.on_new_work:
                 callback()

@@ -80,6 +80,7 @@ class Finding(SQLModel, table=True):
     __table_args__ = (
         UniqueConstraint("loop", "repo", "key", name="one_finding_for_a_key"),
         Index("finding_by_state", "state", "loop", "wanted"),
+        Index("finding_by_age", "state", "opened"),
     )
 
     id: int = Field(default=None, primary_key=True)
@@ -91,7 +92,7 @@ class Finding(SQLModel, table=True):
     data: dict[str, Any] = json_dict()
     """All that the detector said, for the prompt."""
     state: str = "open"
-    opened: datetime = Field(default_factory=now, index=True)
+    opened: datetime = Field(default_factory=now)
     closed: datetime | None = None
     wanted: bool = True
     """It has had no run since it opened or was revised."""

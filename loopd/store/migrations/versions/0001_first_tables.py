@@ -112,8 +112,8 @@ def create_tables() -> None:
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("loop", "repo", "key", name="one_finding_for_a_key"),
     )
+    op.create_index("finding_by_age", "finding", ["state", "opened"])
     op.create_index("finding_by_state", "finding", ["state", "loop", "wanted"])
-    op.create_index("ix_finding_opened", "finding", ["opened"])
     op.create_table(
         "job",
         sa.Column("id", sa.Integer(), nullable=False),

@@ -1,0 +1,103 @@
+"""approvals, approve, reject and revise."""
+
+import sys
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from loopd.cli import session as here
+from loopd.cli.history import run_json
+from loopd.cli.output import ago, json_option, print_json, say, table
+from loopd.engine import approvals, status
+from loopd.engine.context import Engine
+
+approval_argument = click.argument("approval_id", metavar="ID")
+
+
+@click.command("approvals")
+@json_option
+@click.pass_obj
+def approvals_command(root: Path, as_json: bool) -> None:
+    """List what waits for a person."""
+    waiting = status.pending(Engine(root))
+    if as_json:
+        print_json([_json(each) for each in waiting])
+        return
+    rows = [
+        (
+            each.approval.id,
+            each.run.loop,
+            each.run.title,
+            each.approval.reason,
+            ", ".join(map(str, each.needs)),
+            ago(each.approval.expires),
+        )
+        for each in waiting
+    ]
+    table(["id", "loop", "finding", "reason", "approved", "expires"], rows, "Nothing waits for a person.")
+    if waiting:
+        say(
+            "\n`loopd show ID` shows one. Then `approve ID`, `reject ID` or `revise ID --reason TEXT`.",
+            dim=True,
+        )
+
+
+def _json(pending: status.Pending) -> dict[str, object]:
+    approval, run = pending.approval, pending.run
+    own = approval.model_dump(include={"reason", "why", "domains", "digest", "created", "expires"})
+    needs = [
+        {"domain": each.domain, "quorum": each.quorum, "approved_by": each.approved_by}
+        for each in pending.needs
+    ]
+    return {"id": approval.id, "run": run.id, "loop": run.loop, "finding": run.finding, **own, "needs": needs}
+
+
+@click.command("approve")
+@approval_argument
+@click.option("--reason", default="", help="A note for the audit log.")
+@click.option(
+    "--outcome",
+    type=click.Choice(["done", "again"]),
+    help="For an unknown-outcome: it took effect, or run it again.",
+)
+@json_option
+@click.pass_obj
+def approve_command(
+    root: Path, approval_id: str, reason: str, outcome: Literal["done", "again"] | None, as_json: bool
+) -> None:
+    """Approve a proposal. With no daemon up, the run is carried on here."""
+    _decide(root, approval_id, outcome or "approve", reason, as_json)
+
+
+@click.command("reject")
+@approval_argument
+@click.option("--reason", default="", help="Why. Reasons that recur become lessons.")
+@json_option
+@click.pass_obj
+def reject_command(root: Path, approval_id: str, reason: str, as_json: bool) -> None:
+    """Reject a proposal, or abandon an unknown-outcome. Its finding stays quiet until `loopd retry`."""
+    _decide(root, approval_id, "reject", reason, as_json)
+
+
+@click.command("revise")
+@approval_argument
+@click.option("--reason", required=True, help="What the worker should change.")
+@json_option
+@click.pass_obj
+def revise_command(root: Path, approval_id: str, reason: str, as_json: bool) -> None:
+    """Send a proposal back to the worker for another attempt."""
+    _decide(root, approval_id, "revise", reason, as_json)
+
+
+def _decide(root: Path, approval_id: str, choice: approvals.Choice, reason: str, as_json: bool) -> None:
+    engine, config = here.open_engine(root)
+    decision = approvals.decide(engine, approval_id, here.voter(engine, config), choice, reason)
+    if not as_json:
+        say(decision.message)
+    run = here.carry_run_on(engine, decision.run_id)
+    if as_json:
+        print_json({"id": approval_id, "message": decision.message, "run": run_json(run)})
+    else:
+        here.tell_outcome(run)
+    sys.exit(here.exit_code([run]))

@@ -1,0 +1,58 @@
+"""status."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from loopd.cli import session as here
+from loopd.cli.output import ago, json_option, print_json, say, table
+from loopd.engine import status
+from loopd.engine.status import Status
+from loopd.text import one_line, plural
+
+
+@click.command("status")
+@json_option
+@click.pass_obj
+def status_command(root: Path, as_json: bool) -> None:
+    """Show each loop's health, what waits for a person, and today's spend."""
+    found = status.status(here.open_engine(root)[0])
+    if as_json:
+        errors, spend = [each._asdict() for each in found.errors], found.spend.model_dump(exclude={"loop"})
+        print_json(
+            vars(found) | {"loops": [asdict(each) for each in found.loops], "errors": errors, "spend": spend}
+        )
+        return
+    _summary(found)
+    rows = [
+        (
+            loop.name,
+            loop.health,
+            f"{loop.last_result}, {ago(loop.last_tick)}" if loop.last_tick else "never",
+            ago(loop.next) or "manual",
+            loop.open_findings,
+            loop.open_runs,
+            f"{loop.tokens_today:,}",
+        )
+        for loop in found.loops
+    ]
+    headers = ["loop", "health", "last tick", "next", "findings", "open runs", "tokens today"]
+    table(headers, rows, "No loops yet. `loopd new NAME` adds one.")
+    for loop in found.loops:
+        if loop.detail and loop.health != "broken":
+            say(f"{loop.name}: {one_line(loop.detail, 400)}", fg="red" if loop.health == "failing" else None)
+    for line in [*map(str, found.errors), *found.warnings]:
+        say(line, fg="red")
+
+
+def _summary(found: Status) -> None:
+    if found.daemons:
+        say(f"{plural(found.daemons, 'daemon')} up.{' All loops are paused.' * found.paused}")
+    else:
+        say("No daemon is up, so nothing runs on a schedule. `loopd serve` starts one.", fg="yellow")
+    if found.approvals:
+        say(f"Waiting for a person: {found.approvals:,}. See `loopd approvals`.", fg="yellow")
+    spend = found.spend
+    unknown = f", and {plural(spend.unpriced, 'step')} of unknown cost" if spend.unpriced else ""
+    say(f"Today: {plural(spend.runs, 'run')}, {plural(spend.tokens, 'token')}, ${spend.cost:.2f}{unknown}.\n")

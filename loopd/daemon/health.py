@@ -1,0 +1,41 @@
+"""Is this daemon doing its job? Each check gives what is wrong, or nothing."""
+
+import time
+from datetime import timedelta
+
+from sqlmodel import col, func, select
+
+from loopd.daemon.clock import Clock
+from loopd.engine.context import Engine
+from loopd.engine.dispatch import LONGEST_SLEEP, Dispatcher
+from loopd.engine.handlers import MAX_BUGS
+from loopd.errors import LoopdError
+from loopd.store import facts
+from loopd.store.columns import now
+from loopd.store.tables import Job
+from loopd.text import plural
+
+
+def stalled(clock: Clock, dispatcher: Dispatcher) -> str:
+    """What only a restart would mend."""
+    if not clock.healthy:
+        return "The scheduler has stopped."
+    silent = time.monotonic() - dispatcher.last_turn > 4 * LONGEST_SLEEP
+    return "Jobs are no longer being handed out." if silent else ""
+
+
+def check(engine: Engine, clock: Clock, dispatcher: Dispatcher) -> dict[str, str]:
+    found = {"scheduler": stalled(clock, dispatcher), "database": "", "config": "", "slack": "", "work": ""}
+    try:
+        with engine.db.read() as session:
+            config = engine.config(session)
+            lapsed = col(Job.lease).is_not(None) & (col(Job.lease_until) < now() - timedelta(minutes=2))
+            stuck = session.exec(select(func.count()).where(lapsed | (col(Job.failures) > MAX_BUGS))).one()
+            slack = facts.get(session, "slack", {}) if config.settings.slack else {}
+    except LoopdError as error:
+        return found | {"database": str(error)}
+    return found | {
+        "config": str(config.problems[0]) if config.problems else "",
+        "slack": " ".join(filter(None, slack.values())),
+        "work": f"Stuck or failing again and again: {plural(stuck, 'job')}." if stuck else "",
+    }

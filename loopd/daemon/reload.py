@@ -1,0 +1,79 @@
+"""Watching the user's folder."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+
+import watchfiles
+
+from loopd.config.folder import SETTINGS
+from loopd.engine.activation import activate
+from loopd.engine.context import Engine
+from loopd.errors import LoopdError
+
+log = logging.getLogger("loopd")
+
+RESCAN = 60
+"""Seconds between looks at every file, for the changes that no event announces (a network disk)."""
+
+
+def watch(engine: Engine, seen: object, stop: Event) -> None:
+    """Activate the folder whenever it differs from `seen`, a `fingerprint`."""
+    while not stop.is_set():
+        try:
+            folders = _watched(engine)
+            for _ in _hints(folders, stop):
+                if (current := fingerprint(engine)) != seen:
+                    activate(engine)
+                    engine.config()
+                    seen = current
+                    if _watched(engine) != folders:
+                        break
+        except (LoopdError, OSError, RuntimeError) as error:
+            log.warning("The folder could not be read; trying again. %s", error)
+            stop.wait(2)
+
+
+def fingerprint(engine: Engine) -> object:
+    marks = []
+    for path in _paths(engine):
+        with suppress(OSError):
+            stat = path.stat()
+            marks.append((str(path), stat.st_ino, stat.st_ctime_ns))
+    return marks
+
+
+def _folders(engine: Engine) -> list[Path]:
+    names = ["loops", "policies", "evals", *engine.config().settings.loop_folders]
+    return [engine.root / Path(name).expanduser() for name in names]
+
+
+def _paths(engine: Engine) -> list[Path]:
+    folders = _folders(engine)
+    settings = [engine.root / SETTINGS, engine.root / "loopd.yml"]
+    return [*settings, *folders, *(path for folder in folders for path in folder.glob("*"))]
+
+
+def _watched(engine: Engine) -> set[tuple[Path, int]]:
+    """With their inodes, since a watch dies with a folder that is replaced."""
+    linked = [path.resolve().parent for path in _paths(engine) if path.is_symlink()]
+    return {(path, path.stat().st_ino) for path in (engine.root, *_folders(engine), *linked) if path.is_dir()}
+
+
+def _hints(folders: set[tuple[Path, int]], stop: Event) -> Iterator[None]:
+    """Yields when something may have changed: at the start, on each event, and now and then."""
+    events = watchfiles.watch(
+        *(path for path, _ in folders),
+        watch_filter=None,
+        recursive=False,
+        step=250,
+        debounce=750,
+        rust_timeout=1000,
+        yield_on_timeout=True,
+        stop_event=stop,
+    )
+    for count, changes in enumerate(events):
+        if changes or count % RESCAN == 0:
+            yield

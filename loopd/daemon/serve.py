@@ -1,0 +1,137 @@
+"""The daemon: a clock, a watcher and a dispatcher, until it is told to stop."""
+
+import logging
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
+from threading import Event, Thread
+
+from loopd.config.folder import SETTINGS
+from loopd.daemon import health, reload, systemd
+from loopd.daemon.clock import Clock
+from loopd.daemon.services import Service
+from loopd.engine import housekeeping, nodes
+from loopd.engine.activation import activate
+from loopd.engine.context import Engine
+from loopd.engine.dispatch import Dispatcher
+from loopd.engine.handlers import HANDLERS
+from loopd.errors import ConfigError, LoopdError, Unavailable
+from loopd.locks import locked
+from loopd.text import plural
+
+log = logging.getLogger("loopd")
+
+PULSE = 15
+
+
+class Daemon:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.stopping, self.changed = Event(), Event()
+        self.clock = Clock(engine)
+        self.dispatcher = Dispatcher(engine, HANDLERS)
+        self.slack, self.web = Service(self._connect_slack), Service(self._serve_web)
+        self._last: dict[Callable[[Engine], None], float] = {}
+        engine.on_new_config = self.changed.set
+
+    def stop(self, *_: object) -> None:
+        self.stopping.set()
+        self.changed.set()
+
+    def run(self, seen: object, ready: Callable[[], None]) -> None:
+        with ExitStack() as stack:
+            stack.callback(self._sign_off)
+            self._follow()
+            self._spawn(stack, self.dispatcher.run, self.dispatcher.stop)
+            self._spawn(stack, lambda: reload.watch(self.engine, seen, self.stopping), self.stop)
+            stack.callback(self.clock.stop)
+            systemd.notify("READY=1")
+            log.info("Serving %s from %s", plural(len(self.engine.config().loops), "loop"), self.engine.root)
+            ready()
+            while self._pulse():
+                pass
+            systemd.notify("STOPPING=1")
+
+    def _spawn(self, stack: ExitStack, work: Callable[[], None], stop: Callable[[], None]) -> None:
+        def run() -> None:
+            try:
+                work()
+            except BaseException:
+                # A daemon with a dead part would look alive and do nothing. Let systemd start it again.
+                log.exception("loopd has a fault, and is stopping")
+                os._exit(1)
+
+        thread = Thread(target=run)
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(stop)
+
+    def _pulse(self) -> bool:
+        self.changed.wait(PULSE)
+        self.changed.clear()
+        if self.stopping.is_set():
+            return False
+        if not health.stalled(self.clock, self.dispatcher):
+            systemd.notify("WATCHDOG=1")
+        try:
+            self._follow()
+        except (Unavailable, OSError) as error:
+            log.warning("%s", error)
+        return True
+
+    def _follow(self) -> None:
+        self._every(nodes.HEARTBEAT.total_seconds(), nodes.announce)
+        self._every(86400, housekeeping.tidy_node)
+        config = self.engine.config()
+        self.clock.follow(config)
+        self.web.follow(None if config.settings.web == "off" else config.settings.web)
+        self.slack.follow(config.settings.slack)
+
+    def _every(self, seconds: float, chore: Callable[[Engine], None]) -> None:
+        if time.monotonic() - self._last.get(chore, -seconds) >= seconds:
+            chore(self.engine)
+            self._last[chore] = time.monotonic()
+
+    def _sign_off(self) -> None:
+        self.slack.follow(None)
+        self.web.follow(None)
+        with suppress(Unavailable):
+            nodes.announce(self.engine, up=False)
+
+    def _connect_slack(self) -> AbstractContextManager[object]:
+        return ExitStack()
+
+    def _serve_web(self) -> AbstractContextManager[object]:
+        return ExitStack()
+
+
+def serve(engine: Engine, ready: Callable[[], None] = lambda: None) -> None:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(engine.state, wait=False))
+        except BlockingIOError:
+            raise LoopdError(f"A daemon is already serving {engine.root}.") from None
+        seen = reload.fingerprint(engine)
+        config = activate(engine)
+        if unread := [
+            each for each in config.problems if each.file == SETTINGS and SETTINGS not in config.files
+        ]:
+            raise ConfigError(*unread)
+        for problem in config.problems:
+            log.warning("%s", problem)
+        with engine.db.write() as session:
+            housekeeping.plan(session, config)
+        daemon = Daemon(engine)
+        daemon.dispatcher.bells.append(_open_bell(engine))
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            # In a thread: the handler could interrupt the main one while it holds an event's lock.
+            signal.signal(number, lambda *_: Thread(target=daemon.stop).start())
+        daemon.run(seen, ready)
+
+
+def _open_bell(engine: Engine) -> int:
+    engine.bell.unlink(missing_ok=True)
+    os.mkfifo(engine.bell, 0o600)
+    return os.open(engine.bell, os.O_RDWR | os.O_NONBLOCK | os.O_CLOEXEC)

@@ -1,0 +1,55 @@
+"""What every part of the engine works with: the folder, the database and today's configuration."""
+
+import io
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from sqlmodel import Session, select
+
+from loopd.config import folder
+from loopd.config.folder import Config
+from loopd.errors import LoopdError, Problem
+from loopd.git.remote import Remote
+from loopd.store import facts
+from loopd.store.database import STATE, open_database
+from loopd.store.tables import ConfigFile
+
+
+class Engine:
+    def __init__(self, root: Path) -> None:
+        marks = [root / name for name in (folder.SETTINGS, "loops", STATE)]
+        if not any(mark.exists() for mark in marks) and not (
+            root.is_dir() and "LOOPD_DATABASE" in os.environ
+        ):
+            raise LoopdError(f"{root} is not a loopd folder. Run `loopd init`, or name one with -C FOLDER.")
+        self.root = root
+        self.state = root / STATE
+        self.bell = self.state / "bell"
+        """A pipe on which this folder's daemon hears of new work."""
+        self.db = open_database(root)
+        self.db.on_new_work.append(self._ring)
+        self.on_new_config: Callable[[], None] = lambda: None
+        self._active: tuple[object, Config] | None = None
+
+    def config(self, session: Session | None = None) -> Config:
+        """The configuration that the database holds, which is the same on every node."""
+        if session is None:
+            with self.db.read() as own:
+                return self.config(own)
+        version, active = facts.get(session, "config", {}), self._active
+        if active is None or active[0] != version:
+            files = {file.path: file.data for file in session.exec(select(ConfigFile))}
+            problems = [Problem(*each) for each in version.get("problems", [])]
+            active = self._active = version, folder.assemble(self.root, files, problems)
+            self.on_new_config()
+        return active[1]
+
+    def remote(self, repo: str) -> Remote:
+        return Remote.at(repo, self.root, self.state / "mirrors")
+
+    def _ring(self) -> None:
+        # With no daemon there is no reader, and with a full pipe it is about to wake anyway.
+        with suppress(OSError), io.FileIO(os.open(self.bell, os.O_WRONLY | os.O_NONBLOCK), "w") as pipe:
+            pipe.write(b".")

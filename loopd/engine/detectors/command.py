@@ -1,0 +1,72 @@
+"""`detect.run` and `detect.check`."""
+
+import json
+from typing import Any
+
+from loopd.config.step import Step
+from loopd.engine.bench import Bench
+from loopd.engine.detectors.detection import MAX_FINDINGS, Detection, Found
+from loopd.errors import LoopdError
+from loopd.text import clip, one_line, redact
+
+MAX_KEY = 500
+MAX_LINE = 60_000
+_CANNOT_RUN = (126, 127)
+
+
+def run(bench: Bench) -> Detection:
+    detect = bench.loop.detect
+    assert detect and detect.run
+    bench.space.checkout(bench.space.base)
+    done = bench.on_host("detect", detect.run, detect.env, {})
+    if done.timed_out or done.truncated or done.exit_code:
+        raise LoopdError(f"detect.run {bench.describe(done, detect.env)}")
+    return parse(redact(done.stdout.decode("utf-8-sig", errors="replace"), detect.env))
+
+
+def check(bench: Bench) -> Detection:
+    assert bench.loop.detect and bench.loop.detect.check
+    command = bench.loop.detect.check
+    bench.checkout(bench.space.base)
+    result = bench.step("detect", Step(run=command))
+    output = clip(result.stdout + result.stderr, 8000).strip()
+    if result.outcome != "done" or result.exit_code in _CANNOT_RUN:
+        raise LoopdError(f"detect.check gave no answer: {result.detail or output}")
+    title = f"`{one_line(command, 80)}` fails"
+    found = [Found("check", title, data={"command": command, "output": output})]
+    return Detection(found if result.exit_code else [])
+
+
+def parse(output: str) -> Detection:
+    detection = Detection()
+    lines = output.split("\n", 4 * MAX_FINDINGS)
+    if sum(1 for line in lines if line.strip()) > MAX_FINDINGS or "\n" in lines[-1]:
+        raise LoopdError(f"detect.run printed over {MAX_FINDINGS:,} findings. Narrow it, or group them.")
+    for number, line in enumerate(lines, 1):
+        try:
+            fields = _fields(line.strip())
+        except (ValueError, RecursionError) as error:
+            fix = 'Print one finding a line: {"key": "..."}, or the key alone.'
+            raise LoopdError(f"detect.run, line {number}: {error}. {fix}") from None
+        if fields and fields.get("state") == "unknown":
+            detection.unknown.add(fields["key"])
+        elif fields:
+            title, revision = (str(fields.get(name) or "") for name in ("title", "revision"))
+            detection.found.append(Found(fields["key"], title, revision, fields))
+    if detection.unknown:
+        detection.inconclusive = f"The detector could not tell for {len(detection.unknown):,} of its keys."
+    return detection
+
+
+def _fields(line: str) -> dict[str, Any] | None:
+    if not line:
+        return None
+    if line in ("[", "]") or line.startswith(("[{", '["', "[]", "[ {")):
+        raise ValueError("this is a JSON list (`jq -c '.[]'` unpacks one)")
+    fields = json.loads(line, parse_constant=str) if line.startswith("{") else {"key": line}
+    key = fields.get("key")
+    if isinstance(key, bool) or not isinstance(key, str | int) or not str(key).strip():
+        raise ValueError("it has no key")
+    if len(str(key)) > MAX_KEY or len(json.dumps(fields)) > MAX_LINE:
+        raise ValueError(f"a key may have {MAX_KEY} characters, and a finding {MAX_LINE:,}")
+    return fields | {"key": str(key)}

@@ -1,0 +1,19 @@
+"""What keeps a loop from doing anything."""
+
+from sqlmodel import Session
+
+from loopd.config.folder import Config
+from loopd.store import facts
+from loopd.store.tables import LoopState
+
+
+def reason(session: Session, config: Config, loop: str) -> str | None:
+    if config.doubts:
+        return f"The policy or the settings are in doubt. {config.doubts[0]}"
+    if loop not in config.loops:
+        return f"The loop {loop} has been removed. Put its file back, or cancel its runs."
+    if facts.get(session, "paused"):
+        return "All loops are paused. `loopd resume` lets them go on."
+    if (state := session.get(LoopState, loop)) and state.paused:
+        return f"The loop is paused. `loopd resume {loop}` lets it go on."
+    return None

@@ -1,0 +1,54 @@
+"""Once a day: old transcripts and caches go, and the audit log's head is posted to Slack."""
+
+import time
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from sqlmodel import Session, col, update
+
+from loopd.config.folder import Config
+from loopd.engine import budgets, jobs, notices
+from loopd.engine.context import Engine
+from loopd.engine.jobs import Claim
+from loopd.git import tree
+from loopd.git.workspace import clear_abandoned
+from loopd.sandbox.sweep import sweep
+from loopd.store import audit, facts
+from loopd.store.columns import now
+from loopd.store.tables import StepLog
+
+EXPIRED = "[This transcript has expired.]"
+CACHE_SECONDS = 30 * 86400
+
+
+def plan(session: Session, config: Config) -> None:
+    jobs.enqueue(session, "housekeeping", "daily", at=budgets.tomorrow(config))
+
+
+def daily(claim: Claim) -> None:
+    with claim.commit() as session:
+        config = claim.engine.config(session)
+        _expire_transcripts(session, now() - timedelta(seconds=config.settings.keep_transcripts))
+        seq, head = audit.head(session)
+        text = f"To prove that nothing up to here was rewritten:\nloopd audit verify --head {seq}:{head}"
+        notices.send(session, config, f"The audit log has {seq:,} entries", text)
+        plan(session, config)
+
+
+def _expire_transcripts(session: Session, before: datetime) -> None:
+    done = datetime.fromisoformat(facts.get(session, "expired", jobs.AT_ONCE.isoformat()))
+    old = col(StepLog.ended).between(min(done, before), before)
+    session.exec(update(StepLog).where(old, col(StepLog.transcript) != "").values(transcript=EXPIRED))
+    facts.put(session, "expired", before.isoformat())
+
+
+def tidy_node(engine: Engine) -> None:
+    """Clear what a crash left on this machine, and the caches that nothing has used for a month."""
+    sweep()
+    clear_abandoned(engine.state / "work")
+    config = engine.config()
+    in_use = {engine.remote(repo).mirror for loop in config.loops.values() for repo in loop.repo}
+    for path in (path for name in ("mirrors", "setups", "scans") for path in engine.state.glob(f"{name}/*")):
+        with suppress(FileNotFoundError):
+            if path not in in_use and time.time() - path.stat().st_mtime > CACHE_SECONDS:
+                tree.remove(path)

@@ -1,0 +1,126 @@
+"""The job table. All work is a row here, and its result commits only while its lease still holds."""
+
+import secrets
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from threading import Event
+
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, SQLModel, col, delete, select, update
+
+from loopd import holder
+from loopd.engine.context import Engine
+from loopd.store.columns import now
+from loopd.store.tables import Job
+
+LEASE = timedelta(seconds=30)
+# Not the present time, which a clock that is set back would turn into the future.
+AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
+HELD = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+class Interrupted(Exception):
+    """The job was cancelled or taken over, or the daemon is stopping."""
+
+
+class Wait(Exception):
+    """The job cannot go on yet, and costs nothing meanwhile."""
+
+    def __init__(self, detail: str, until: datetime = HELD) -> None:
+        super().__init__(detail)
+        self.until = until
+
+
+@dataclass
+class Claim:
+    engine: Engine
+    job: Job
+    stop: Event = field(default_factory=Event)
+    unsaved: list[SQLModel] = field(default_factory=list)
+    """Rows that go in with the next transaction."""
+
+    @contextmanager
+    def transaction(self) -> Iterator[Session]:
+        with self.engine.db.write() as session:
+            job = session.get(Job, self.job.id)
+            if job is None or job.lease != self.job.lease:
+                raise Interrupted
+            session.add_all(self.unsaved)
+            self.unsaved.clear()
+            yield session
+
+    @contextmanager
+    def commit(self) -> Iterator[Session]:
+        """The job's last transaction."""
+        with self.transaction() as session:
+            yield session
+            self.finish(session)
+
+    def finish(self, session: Session, failures: int = 0) -> None:
+        """Delete the job or, if it has been asked for again, let go of it."""
+        job = session.get_one(Job, self.job.id)
+        if job.not_before is None:
+            session.delete(job)
+        else:
+            job.lease, job.failures, job.crashes = None, failures, 0
+            announce(session)
+
+    def check(self) -> None:
+        if self.stop.is_set():
+            raise Interrupted
+
+
+def announce(session: Session) -> None:
+    session.info["new work"] = True
+
+
+def enqueue(session: Session, kind: str, subject: str, loop: str = "", at: datetime = AT_ONCE) -> None:
+    """Ask for a job no later than `at`. One that is under way is done again afterwards."""
+    job = session.exec(select(Job).where(Job.subject == subject, Job.kind == kind)).first()
+    if job is None:
+        session.add(Job(kind=kind, subject=subject, loop=loop, not_before=at))
+    else:
+        job.not_before = min(at, job.not_before or at)
+    announce(session)
+
+
+def remove(session: Session, subject: str, kinds: Collection[str]) -> None:
+    """Drop a subject's jobs. Whoever is doing one finds its lease gone, and stops."""
+    session.exec(delete(Job).where(col(Job.subject) == subject, col(Job.kind).in_(kinds)))
+    announce(session)
+
+
+def release_held(session: Session) -> None:
+    session.exec(update(Job).where(col(Job.not_before) == HELD).values(not_before=AT_ONCE))
+    announce(session)
+
+
+def take(engine: Engine, job_ids: Collection[int]) -> list[Claim]:
+    """Claim those of the jobs that are still free and due."""
+    with engine.db.write() as session:
+        free = col(Job.id).in_(job_ids), col(Job.lease).is_(None), col(Job.not_before) <= now()
+        taken = session.exec(select(Job).where(*free).order_by(col(Job.id))).all()
+        for job in taken:
+            job.lease, job.holder, job.lease_until = secrets.token_hex(8), holder.me(), now() + LEASE
+            job.not_before = None
+    return [Claim(engine, job) for job in taken]
+
+
+def renew(engine: Engine, leases: Collection[str]) -> None:
+    with engine.db.write() as session:
+        session.exec(update(Job).where(col(Job.lease).in_(leases)).values(lease_until=now() + LEASE))
+
+
+def is_abandoned(job_holder: str | None, lease_until: datetime | None) -> bool:
+    return lease_until is None or lease_until < now() or holder.is_dead(job_holder or "")
+
+
+def take_back(engine: Engine, which: ColumnElement[bool]) -> None:
+    """Free the jobs whose holder has died or fallen silent."""
+    with engine.db.write() as session:
+        for job in session.exec(select(Job).where(which, col(Job.lease).is_not(None))).all():
+            if is_abandoned(job.holder, job.lease_until):
+                job.lease, job.not_before, job.crashes = None, AT_ONCE, job.crashes + 1
+        announce(session)

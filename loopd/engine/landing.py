@@ -1,0 +1,59 @@
+"""The two moments of every outside effect: its intent is recorded before, and its result after."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlmodel import Session
+
+from loopd.engine import gate, runs
+from loopd.engine.case import Case
+from loopd.git.remote import Remote
+from loopd.store.tables import Proposal
+
+
+def parts(case: Case) -> tuple[Remote, Proposal]:
+    assert case.bench.remote and case.proposal
+    return case.bench.remote, case.proposal
+
+
+def branch_name(case: Case) -> str:
+    return f"loopd/{case.run.loop}/{case.run.id}"
+
+
+def begin(case: Case) -> bool:
+    """Pass the gate and record the intent, in one step. If the gate says no, the job has ended."""
+    assert case.proposal
+    with case.saving() as session:
+        config, run = case.bench.engine.config(session), case.run
+        run.intent = gate.lets_through(session, config, run)
+        if run.intent:
+            approval = gate.granted(session, config, run, case.proposal)
+            what = {
+                "commit": case.proposal.commit,
+                "digest": case.proposal.digest,
+                "policy": config.policy.hash,
+            }
+            runs.move(session, run, "running", "apply")
+            runs.record(session, run, "apply.begun", approval=approval and approval.id, **what)
+        else:
+            case.bench.claim.finish(session)
+    return run.intent
+
+
+@contextmanager
+def landed(case: Case, result: str) -> Iterator[Session]:
+    with case.saving(last=True) as session:
+        case.run.result = result
+        runs.end(session, case.config, case.run, "applied")
+        yield session
+
+
+def finish(case: Case, result: str) -> None:
+    with landed(case, result):
+        pass
+
+
+def ask_outcome(case: Case, what: str) -> None:
+    with case.saving(last=True) as session:
+        why = f"{what} It may or may not have taken effect."
+        gate.ask(session, case.bench.engine.config(session), case.run, "unknown-outcome", why)

@@ -1,0 +1,71 @@
+"""Who may decide an approval, and how many have. Always by today's settings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from loopd.config.settings import Approvers, Settings
+from loopd.store.tables import Vote
+
+DEFAULT = "default"
+
+
+@dataclass(frozen=True)
+class Voter:
+    slack: str = ""
+    login: str = ""
+    groups: list[str] = field(default_factory=list)
+    """The Slack user groups that they are in."""
+    owner: bool = False
+
+
+@dataclass(frozen=True)
+class Need:
+    domain: str
+    approvers: Approvers | None
+    """None where nobody is listed, and the owner of the state folder decides."""
+    approved_by: list[str]
+
+    @property
+    def quorum(self) -> int:
+        return self.approvers.quorum if self.approvers else 1
+
+    @property
+    def met(self) -> bool:
+        return len(self.approved_by) >= self.quorum
+
+    def __str__(self) -> str:
+        return f"{self.domain} {len(self.approved_by)} of {self.quorum}"
+
+
+def name(settings: Settings, voter: Voter | Vote) -> str:
+    return settings.person(slack=voter.slack, login=voter.login)
+
+
+def tally(
+    settings: Settings, domains: Sequence[str], votes: Sequence[Vote], choice: str = "approve"
+) -> list[Need]:
+    needs = []
+    for domain in domains or [DEFAULT]:
+        approvers = _approvers(settings, domain)
+        counted = [vote for vote in votes if vote.choice == choice and _is_listed(settings, approvers, vote)]
+        needs.append(Need(domain, approvers, _distinct(settings, counted)))
+    return needs
+
+
+def may_decide(settings: Settings, domains: Sequence[str], voter: Voter) -> bool:
+    return any(_is_listed(settings, _approvers(settings, domain), voter) for domain in domains or [DEFAULT])
+
+
+def _distinct(settings: Settings, votes: Sequence[Vote]) -> list[str]:
+    return list(dict.fromkeys(name(settings, vote) for vote in votes))
+
+
+def _approvers(settings: Settings, domain: str) -> Approvers | None:
+    return settings.approvers.get(domain) or settings.approvers.get(DEFAULT)
+
+
+def _is_listed(settings: Settings, approvers: Approvers | None, voter: Voter | Vote) -> bool:
+    if approvers is None:
+        return voter.owner
+    listed = {settings.person(slack=who) for who in approvers.who}
+    return name(settings, voter) in listed or any(group in listed for group in voter.groups)
