@@ -21,7 +21,7 @@ if ! docker image inspect "$image" >/dev/null 2>&1; then
     debootstrap --variant=minbase --include=ca-certificates,curl,git,python3,socat bookworm "$image_root" "$mirror" \
         >"$engine/debootstrap.log"
     cp -L "$(command -v node)" "$image_root/usr/local/bin/node"
-    tar -c --exclude '*-musl' -C "$image_root" . -C "$TOOLS" agents |
+    tar -c -C "$image_root" . -C "$TOOLS" agents |
         docker import --change 'ENV PATH=/agents/node_modules/.bin:/usr/local/bin:/usr/bin:/bin' - "$image"
     rm -rf --one-file-system "$image_root"
 fi

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from loopd.config.settings import Provider
 
 Event = dict[str, Any]
 HOOK_SECONDS = 60
+_JSON_START = re.compile(r'(?<!":)(?<!": )[{\[]')
 _SKILL_FILE = re.compile(r"([\w.-]{1,100})/SKILL\.md\b")
 
 
@@ -61,6 +62,8 @@ class Adapter:
     read: Callable[[list[Event], Record], bool]
     """Fills in the record, and says whether the stream reached its proper end."""
     takes_schema: bool = False
+    tidily: Callable[[Path], AbstractContextManager[object]] = nullcontext
+    """Goes round a run, to undo what the CLI itself writes in the tree."""
 
     def record(self, transcript: str) -> tuple[Record, bool]:
         record = Record()
@@ -75,10 +78,10 @@ class Adapter:
 
 
 def answer_in(text: str) -> Any:
-    """The JSON that a message ends with, in a fence or not. JSON that it only quotes on the way is no answer."""
+    """The JSON that a message ends with, fenced or not. What it only quotes on the way is no answer."""
     text = text.strip().removesuffix("```").rstrip()
-    starts = [found.start() for found in re.finditer(r"(?m)^ *[{\[]|(?<=[:.`n] )\{|(?<=json)\{", text)]
-    for start in starts[:200]:
+    starts = [found.start() for found in _JSON_START.finditer(text)]
+    for start in starts[:1000]:
         with suppress(ValueError, RecursionError):
             return json.loads(text[start:])
     return None

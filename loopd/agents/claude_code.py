@@ -30,7 +30,10 @@ _HOOKS_ON = {"CLAUDE_CODE_SIMPLE": "0", "CLAUDE_CODE_SAFE_MODE": "0", "CLAUDE_CO
 
 
 def invoke(brief: Brief) -> Invocation:
-    route = {"ANTHROPIC_BASE_URL": brief.url, "ANTHROPIC_API_KEY": brief.key} if brief.url else {}
+    route = {}
+    if brief.url:
+        route = {"ANTHROPIC_BASE_URL": brief.url, "ANTHROPIC_API_KEY": brief.key}
+        route |= dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1,localhost,::1")
     hook = {"type": "command", "command": brief.hook, "timeout": HOOK_SECONDS, "onFailure": "block"}
     settings = {
         "disableAllHooks": False,
@@ -44,7 +47,8 @@ def invoke(brief: Brief) -> Invocation:
         args += ["--tools", "Read,Grep,Glob", "--strict-mcp-config"]
     else:
         args += ["--allowedTools", ",".join([*_TOOLS, "Skill"])]
-        args += [] if brief.online else ["--disallowedTools", "WebSearch"]
+        # Monitor runs commands that the guard is not asked about.
+        args += ["--disallowedTools", "Monitor" if brief.online else "Monitor,WebSearch"]
     args += ["--model", brief.model] if brief.model else []
     args += ["--json-schema", json.dumps(brief.answer_schema)] if brief.answer_schema else []
     return Invocation(args, _QUIET | route, given={"claude.json": json.dumps(settings)})

@@ -1,6 +1,10 @@
 """OpenCode."""
 
 import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
@@ -25,12 +29,17 @@ _QUIET = {
     "OPENCODE_DISABLE_AUTOUPDATE": "1",
     "OPENCODE_DISABLE_MODELS_FETCH": "1",
     "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+    # It would wait minutes to install a package for plugins. The plugin undoes this for the agent's shell.
+    "npm_config_offline": "true",
 }
+_ADDED = b'\n  "$schema": "https://opencode.ai/config.json",'
 _PLUGIN = """import { spawnSync } from "node:child_process"
+import { resolve } from "node:path"
 export const Guard = async ({ directory }) => ({
+  "shell.env": async (_, { env }) => { env.npm_config_offline = "false" },
   "tool.execute.before": async ({ tool }, { args }) => {
     if (tool !== "bash") return
-    const cwd = (await import("node:path")).resolve(directory, args.workdir ?? ".")
+    const cwd = resolve(directory, args.workdir ?? ".")
     const input = JSON.stringify({ hook_event_name: "PreToolUse", tool_name: "Bash", tool_input: args, cwd })
     const asked = spawnSync("/bin/sh", ["-c", %s], { input, timeout: %d })
     if (asked.status !== 0) throw new Error(String(asked.stderr || "loopd's guard gave no answer."))
@@ -40,7 +49,7 @@ export const Guard = async ({ directory }) => ({
 
 
 def provider(model: str | None) -> Provider:
-    """A model is PROVIDER/NAME. Any provider but the three vendors is a server that speaks OpenAI's protocol."""
+    """A model is PROVIDER/NAME. Any but the three vendors is a server that speaks OpenAI's protocol."""
     return _VENDORS.get((model or "").partition("/")[0], "openai")
 
 
@@ -108,4 +117,28 @@ def _note(record: Record, tool: str, state: Event) -> None:
         record.skills.append(state["input"]["name"])
 
 
-ADAPTER = Adapter("opencode", "opencode-ai", provider, invoke, read)
+@contextmanager
+def tidily(tree: Path) -> Iterator[None]:
+    """OpenCode adds a line to its settings and a .gitignore to its folder. Neither is the agent's work."""
+    ignore = tree / ".opencode/.gitignore"
+    had_ignore = os.path.lexists(ignore)
+    paths = [
+        folder / name for folder in (tree, ignore.parent) for name in ("opencode.json", "opencode.jsonc")
+    ]
+    settings = {path: path.read_bytes() for path in paths if _is_plain(path)}
+    yield
+    if not had_ignore and _is_plain(ignore):
+        ignore.unlink()
+    for path, before in settings.items():
+        if (
+            _is_plain(path)
+            and path.read_bytes().replace(_ADDED, b"", 1) == before.lstrip() != path.read_bytes()
+        ):
+            path.write_bytes(before)
+
+
+def _is_plain(path: Path) -> bool:
+    return Path(os.path.realpath(path)) == path and path.is_file() and path.stat().st_size < 1 << 20
+
+
+ADAPTER = Adapter("opencode", "opencode-ai", provider, invoke, read, tidily=tidily)

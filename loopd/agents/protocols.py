@@ -60,7 +60,7 @@ def _tools(request: Json) -> list[str]:
 
 
 def _resolved(reply: Reply, request: Json, usual: str) -> Call | Say:
-    """A shell command as a call of OpenCode's shell tool, or else of the one that the vendor's own CLI has."""
+    """A shell command as a call of OpenCode's shell tool, or else of the vendor's own CLI's."""
     if not isinstance(reply, Shell):
         return reply
     tool = "bash" if "bash" in _tools(request) else usual

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from loopd.config.step import Sandbox
+from loopd.errors import Unavailable
 from loopd.sandbox import host, toolchain
 from loopd.sandbox.launch import MAX_PROCESSES, SEALED, Finished, Launch
 from loopd.sandbox.process import run_process
@@ -50,6 +51,8 @@ def run(launch: Launch) -> Finished:
         lambda pid: launch.stopped() or scales.tipped_by(pid),
         launch.limit,
     )
+    if finished.exit_code == 1 and finished.stderr.startswith(b"bwrap: "):
+        raise Unavailable(f"The sandbox did not start: {one_line(finished.stderr.decode(errors='replace'))}")
     return replace(finished, exhausted=scales.tipped)
 
 
@@ -71,7 +74,7 @@ def _view(launch: Launch) -> Iterator[str]:
     for path in toolchain.hidden(launch.places.tree):
         yield from ("--tmpfs", str(path), "--remount-ro", str(path))
     for path in toolchain.visible(launch.places.tree):
-        if not path.is_relative_to(SEALED.tree) and path not in SEALED:
+        if not path.is_relative_to(SEALED.tree):
             yield from ("--ro-bind-try", str(path), str(path))
     yield from (
         "--size",

@@ -103,5 +103,5 @@ class Capture:
             return bytes(self._kept)
         half = max(self._limit // 2 - 20, 1)
         # Cut between words: half of a secret would no longer be recognised as one.
-        head, tail = self._kept[:half].rstrip(_TOKEN), self._kept[-half:].lstrip(_TOKEN)
+        head, tail = bytes(self._kept[:half]).rstrip(_TOKEN), bytes(self._kept[-half:]).lstrip(_TOKEN)
         return b"%b\n[%d bytes cut]\n%b" % (head, self._size - len(head) - len(tail), tail)

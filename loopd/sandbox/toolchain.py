@@ -1,6 +1,7 @@
 """The parts of the host that bubblewrap shows: the system, and what the programs on the PATH need."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -13,14 +14,17 @@ _ETC = """alternatives ld.so.* localtime os-release debian_version nsswitch.conf
     services mime.types fonts java* python3* ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/ca-trust
     ca-certificates crypto-policies"""
 # What an installation keeps beside its bin folder. The rest may be private, as ~/.cargo/credentials.toml is.
-_BESIDE = "bin lib lib64 libexec include share pyvenv.cfg version versions installs plugins pkg src conf ssl"
+_BESIDE = "bin lib lib64 libexec include share pyvenv.cfg version versions installs plugins"
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims")
 
 
 def visible(tree: Path) -> list[Path]:
     """Outermost paths only, and none that holds a home folder, a loopd folder or the tree."""
     folders = tuple((Path(name), _changed(name)) for name in search_path().split(os.pathsep) if name)
-    return [*_etc(), *(path for path in _tools(folders) if not tree.is_relative_to(path))]
+    private = {tree, Path("/tmp"), Path(tempfile.gettempdir())}
+    private.update(*(path.parents for path in list(private)))
+    tools = _tools(folders) - private
+    return [*_etc(), *sorted(path for path in tools if tools.isdisjoint(path.parents))]
 
 
 def hidden(tree: Path) -> list[Path]:
@@ -42,7 +46,7 @@ def _changed(folder: str) -> int:
 
 
 @lru_cache(maxsize=4)
-def _tools(folders: tuple[tuple[Path, int], ...]) -> list[Path]:
+def _tools(folders: tuple[tuple[Path, int], ...]) -> set[Path]:
     found: set[Path] = set()
     seen: set[Path] = set()
     queue = [folder for folder, changed in folders if changed]
@@ -52,7 +56,7 @@ def _tools(folders: tuple[tuple[Path, int], ...]) -> list[Path]:
             with suppress(OSError):
                 found.update(part for part in _installation(path) if part.exists() and not _is_private(part))
                 queue.extend(_linked_from(path))
-    return sorted(path for path in found if not _within(path, SYSTEM) and found.isdisjoint(path.parents))
+    return {path for path in found if not _within(path, SYSTEM)}
 
 
 def _installation(path: Path) -> Iterator[Path]:

@@ -13,8 +13,8 @@ from loopd.errors import LoopdError
 from loopd.sandbox.launch import Finished
 from loopd.steps.bridge import Bridge, bridge_to, listed_hosts
 from loopd.steps.door import Door, Upstream
-from loopd.steps.ending import result_of
-from loopd.steps.hook import Guard, install_hook
+from loopd.steps.ending import needing, result_of
+from loopd.steps.hook import Guard, hook_command
 from loopd.steps.meter import Halt, Meter
 from loopd.steps.room import Room
 from loopd.steps.task import Result, Task
@@ -22,16 +22,15 @@ from loopd.text import clip, one_line, redact
 
 MAX_TRANSCRIPT = 64 << 20
 _KEPT_TRANSCRIPT = 4 << 20
-_WITH_PROMPT = """command -v curl >/dev/null || { echo "loopd: curl is missing. Install it." >&2; exit 127; }
-exec "$@" <"$LOOPD_PROMPT"
-"""
+_WITH_PROMPT = needing("curl") + '; exec "$@" <"$LOOPD_PROMPT"'
 
 
 def run_agent(room: Room, adapter: Adapter, upstream: Upstream | None) -> Result:
     task = room.task
     meter = upstream.meter if upstream else Meter("", task.max_tokens)
     guard = Guard(task.policy, str(room.inside.tree))
-    with bridge_to(room, Door(listed_hosts(room), upstream, guard)) as bridge:
+    door = Door(listed_hosts(room), upstream, guard)
+    with bridge_to(room, door) as bridge, adapter.tidily(room.outside.tree):
         finished = _launch(room, adapter, bridge, upstream, meter)
     result = result_of(room, finished)
     record, complete = adapter.record(result.stdout)
@@ -39,6 +38,7 @@ def run_agent(room: Room, adapter: Adapter, upstream: Upstream | None) -> Result
     result = replace(
         result,
         stdout=clip(redact(result.stdout, task.sandbox.env), _KEPT_TRANSCRIPT),
+        truncated=len(result.stdout) > _KEPT_TRANSCRIPT,
         record=record,
         seen=[text for text in task.look_for if text in meter.seen],
     )
@@ -91,7 +91,7 @@ def _brief(room: Room, bridge: Bridge, upstream: Upstream | None) -> Brief:
         model=task.step.model,
         url=bridge.url if upstream else None,
         key=upstream.token if upstream else "",
-        hook=install_hook(room, bridge.url),
+        hook=hook_command(room, bridge),
         home=inside.home,
         given=inside.given,
         folders=[inside.given, inside.out, *([inside.handoff] if task.handoff else [])],
@@ -137,8 +137,8 @@ def _failure(adapter: Adapter, result: Result, meter: Meter, complete: bool) -> 
 
 
 def _unguarded(record: Record, guard: Guard) -> Halt | None:
-    """Hooks fail open in ways that no list foresees, so the transcript is held against the guard's answers."""
-    if len(record.commands) <= len(guard.allowed):
+    """Hooks can fail open, so the transcript is held against the guard's answers."""
+    if len(record.commands) <= guard.allowed:
         return None
     fix = "Something switched the CLI's hooks off. Run loopd doctor."
     return Halt("error", f"The agent ran commands that the guard did not allow. {fix}")

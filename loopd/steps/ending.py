@@ -7,12 +7,22 @@ from loopd.sandbox.launch import MAX_PROCESSES, Finished
 from loopd.steps.room import Room
 from loopd.steps.task import Result
 
+_MISSING = "The sandbox lacks"
+
+
+def needing(program: str) -> str:
+    """A line of shell that makes the step an error, with the fix, unless it finds `program`."""
+    message = f"{_MISSING} {program}, which loopd needs. Install it on this machine, or in the Docker image."
+    return f"command -v {program} >/dev/null || {{ echo '{message}' >&2; exit 127; }}"
+
 
 def result_of(room: Room, finished: Finished) -> Result:
     """Done, unless it was cut short or its output cannot be read."""
     task = room.task
     out, err = finished.stdout.decode(errors="replace"), finished.stderr.decode(errors="replace")
-    result = Result("done", exit_code=finished.exit_code, stdout=out, stderr=err)
+    result = Result(
+        "done", exit_code=finished.exit_code, stdout=out, stderr=err, truncated=finished.truncated
+    )
     if task.stop.is_set():
         return replace(result, outcome="error", detail="The step was stopped.")
     if finished.timed_out:
@@ -21,6 +31,8 @@ def result_of(room: Room, finished: Finished) -> Result:
     if finished.exhausted:
         limits = f"{task.sandbox.memory} of memory or {MAX_PROCESSES} processes"
         return replace(result, outcome="error", detail=f"The step used over {limits}. Raise sandbox.memory.")
+    if finished.exit_code == 127 and err.startswith(_MISSING):
+        return replace(result, outcome="error", detail=err.strip())
     try:
         return replace(result, output=room.output())
     except LoopdError as error:

@@ -86,7 +86,7 @@ async def _handle(door: Door, request: web.BaseRequest) -> web.StreamResponse:
     request = request.clone(client_max_size=MAX_BODY)
     if request.method == "POST" and door.guard and request.path == "/guard":
         reason = await asyncio.to_thread(door.guard, await request.read())
-        return web.Response(text="allow" if reason is None else f"deny {reason}")
+        return web.Response() if reason is None else web.Response(status=403, text=reason)
     if (
         request.method == "POST"
         and door.upstream

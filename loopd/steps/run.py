@@ -9,15 +9,16 @@ from loopd.agents.adapters import ADAPTERS
 from loopd.config.step import Step
 from loopd.errors import LoopdError
 from loopd.sandbox.kinds import kind_of, unavailable
+from loopd.sandbox.scratch import new_scratch
 from loopd.steps.agent import run_agent, upstream_for
 from loopd.steps.bridge import bridge_to, listed_hosts
 from loopd.steps.door import Door
 from loopd.steps.ending import result_of
 from loopd.steps.room import Room, new_room
 from loopd.steps.task import Result, Task
-from loopd.text import scrub
+from loopd.text import one_line, scrub
 
-_versions: dict[tuple[str | None, str | None], str] = {}
+_versions: dict[str, str] = {}
 
 
 def run_step(task: Task) -> Result:
@@ -44,23 +45,35 @@ def quota(step: Step) -> str:
 
 def version(task: Task) -> str | None:
     """The version of the step's CLI in its sandbox. None for a command, and for a CLI that does not run."""
-    if not task.step.agent or unavailable(task.sandbox):
+    try:
+        return _version(task, ADAPTERS[task.step.agent]) if task.step.agent else None
+    except (LoopdError, OSError):
         return None
-    program = ADAPTERS[task.step.agent].program
-    identity = kind_of(task.sandbox).identity(task.sandbox, program)
-    key = (task.sandbox.kind, identity)
-    if identity and key not in _versions:
-        sandbox = task.sandbox.model_copy(update={"network": ["model"]})
-        asking = Step(run=f"{program} --version")
-        said = run_step(Task(asking, task.tree, sandbox, task.settings, task.policy, 60, stop=task.stop))
-        if said.exit_code == 0 and (found := re.search(r"\d+\.\d+\S*", said.stdout)):
-            _versions[key] = found[0]
-    return _versions.get(key)
+
+
+def _version(task: Task, adapter: Adapter) -> str:
+    where = f"in the image {task.sandbox.image}" if task.sandbox.kind == "docker" else "on loopd's PATH"
+    fix = f"Install it: npm install -g {adapter.package}"
+    if not (identity := kind_of(task.sandbox).identity(task.sandbox, adapter.program)):
+        raise LoopdError(f"There is no {adapter.program} {where}. {fix}")
+    key = f"{task.sandbox.kind} {identity}"
+    if key not in _versions:
+        with new_scratch() as scratch:
+            (empty := scratch.path / "tree").mkdir()
+            asking = Step(run=f"{adapter.program} --version")
+            said = run_step(Task(asking, empty, task.sandbox, task.settings, task.policy, timeout=60))
+        if said.exit_code != 0 or not (found := re.search(r"\d+\.\d+\S*", said.stdout)):
+            cause = one_line(said.detail or said.stderr or said.stdout)
+            raise LoopdError(f"There is no working {adapter.program} {where} ({cause}). {fix}")
+        _versions[key] = found[0]
+    return _versions[key]
 
 
 def _run(task: Task) -> Result:
     if problem := unavailable(task.sandbox):
         return Result("error", problem)
+    if not task.tree.is_dir():
+        return Result("error", f"The step's folder {task.tree} does not exist.")
     with new_room(task) as room:
         return _run_agent(room, ADAPTERS[task.step.agent]) if task.step.agent else _run_command(room)
 
@@ -74,12 +87,8 @@ def _run_command(room: Room) -> Result:
 
 
 def _run_agent(room: Room, adapter: Adapter) -> Result:
-    task = room.task
-    upstream = upstream_for(task, adapter)
-    if not (installed := version(task)) and not task.stop.is_set():
-        where = f"in the image {task.sandbox.image}" if task.sandbox.kind == "docker" else "on loopd's PATH"
-        fix = f"Install it: npm install -g {adapter.package}"
-        return Result("error", f"There is no working {adapter.program} {where}. {fix}")
+    upstream = upstream_for(room.task, adapter)
+    installed = _version(room.task, adapter)
     result = run_agent(room, adapter, upstream)
     result.record.version = installed
     return result

@@ -63,5 +63,7 @@ class Result:
     record: Record = field(default_factory=Record)
     retry_at: datetime | None = None
     """When the quota comes back, if the vendor said."""
+    truncated: bool = False
+    """The middle of `stdout` was left out."""
     seen: list[str] = field(default_factory=list)
     """Those of `look_for` that reached the model."""
