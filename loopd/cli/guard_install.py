@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from loopd.cli import hook
 from loopd.cli.output import say
-from loopd.config.folder import SETTINGS, load_policy
 from loopd.errors import ConfigError, LoopdError, Problem
 
 MARK = "loopd guard refused or failed"
@@ -81,9 +81,9 @@ def install(agent: str, folder: Path, repo: Path | None) -> None:
     hooks = FILES[agent]
     variable, default, name = hooks.user.split(":")
     path = repo / hooks.project if repo else Path(os.environ.get(variable) or Path.home() / default) / name
-    if not (folder / "policies").is_dir() and not (folder / SETTINGS).exists():
+    if folder == Path.cwd() and not (folder / "policies").is_dir() and not (folder / "loopd.yaml").exists():
         folder = repo or Path.home()
-    load_policy(folder)
+    hook.policy_text(folder)  # A broken policy would deny every command, so it is refused here.
     command = _command(agent, folder)
     text = _merged(agent, path, command) if hooks.keys else _PLUGIN.replace("COMMAND", json.dumps(command))
     changed = _write(path.resolve(), text.encode(errors="backslashreplace"))

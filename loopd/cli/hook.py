@@ -1,5 +1,6 @@
 """One guard decision, before each of an agent's commands. Every import here is paid for each time."""
 
+import gc
 import json
 import os
 import sys
@@ -8,15 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopd import shipped
+from loopd.errors import LoopdError
 from loopd.policy.guard.hook import MAX_PAYLOAD, decide
 
 
 def run(folder: Path) -> int:
     """The exit code: 0 allows and 2 denies. Agents read any other as leave to go on."""
+    gc.freeze()  # Otherwise a tenth of the time goes to collecting the imported modules at exit.
     payload = b""
     with suppress(OSError, AttributeError):  # With no input to read, the decision is a denial.
         payload = sys.stdin.buffer.read(MAX_PAYLOAD + 1)
-    denial = decide(payload, lambda: _policy_text(folder))
+    denial = decide(payload, lambda: policy_text(folder))
     with suppress(ValueError, TypeError, RecursionError):
         if b'"toolCall"' in payload and "toolCall" in json.loads(payload):  # Antigravity requires a decision.
             print(json.dumps({"decision": "deny", "reason": denial} if denial else {"decision": "allow"}))
@@ -25,10 +28,10 @@ def run(folder: Path) -> int:
     return 2 if denial else 0
 
 
-def _policy_text(folder: Path) -> str:
+def policy_text(folder: Path) -> str:
     """Validating a policy takes far longer than a decision, so the result is kept until a file changes."""
     if not folder.is_dir():
-        raise ValueError(f"There is no folder {folder}. Run loopd guard install again.")
+        raise LoopdError(f"There is no folder {folder}. Run loopd guard install with a -C that exists.")
     team = sorted((folder / "policies").iterdir()) if (folder / "policies").is_dir() else []
     sources = [*sorted(shipped.POLICIES.iterdir()), shipped.PACKAGE / "config/guard_rule.py", *team]
     stamp = repr([(str(path), _version(path)) for path in sources])
@@ -38,7 +41,7 @@ def _policy_text(folder: Path) -> str:
         known, text = cache.read_text().split("\n")
         if known == stamp and text.endswith("}"):
             return text
-    text = _validated(folder) if team else _built_in()
+    text = _built_in() if all(map(_is_shipped, team)) else _validated(folder)
     with suppress(OSError):
         cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = cache.with_suffix(f".{os.getpid()}")
@@ -52,6 +55,12 @@ def _version(path: Path) -> tuple[int, ...]:
         status = path.stat()
         return status.st_ino, status.st_size, status.st_ctime_ns
     return ()
+
+
+def _is_shipped(path: Path) -> bool:
+    """In loopd's own checkout, policies/ is the built-in policy."""
+    twin = shipped.POLICIES / path.name
+    return twin.is_file() and path.is_file() and twin.read_bytes() == path.read_bytes()
 
 
 def _validated(folder: Path) -> str:

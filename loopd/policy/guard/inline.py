@@ -8,12 +8,20 @@ from loopd.policy.shell.syntax import unescape
 from loopd.policy.shell.trace import Call, Trace
 
 _INTERPRETERS = {"python", "node", "nodejs", "bun", "deno", "tsx", "ts-node", "ruby", "perl", "php"}
-_STRING = r"""(?s:'{3}.*?'{3}|"{3}.*?"{3})|'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|`[^`]*+`"""
+_STRING = r"""(?s:'{3}.*?'{3}|"{3}.*?"{3})|'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?|`[^`]*+`"""
 _ACTIONS = {
     "tree": r"rmtree|remove_(?:tree|dir|entry\w*)|removedirs|rm(?:_rf?)?|rimraf|(?:rm|remove|emptyDir)Sync",
     "file": r"unlink(?:Sync)?|rmdir(?:Sync)?|rm_f|(?:os|Deno|fs)\.remove|File\.delete",
     "shell": r"system|[pP]open|exec(?:File)?(?:Sync)?|spawn(?:Sync)?|shell_exec|run|call|check_\w+",
     "sql": r"execute(?:script)?|query",
+}
+_ARGUMENTS = r"\((?:[^()]|\([^()]{0,300}+\)){0,300}+|[\0$g][^;\n]{0,300}"  # In brackets, or bare as in Perl.
+_HOME = r"^HOME$|^[$#]?(?:ENV)?\{[^}]{0,40}(?i:home)[^/]*"
+_MODULES = {"fs", "fs/promises", "node:fs", "os", "path", "child_process"}
+_FOLDERS = {
+    **dict.fromkeys(["home", "homedir", "HOME"], "~"),
+    **dict.fromkeys(["__dirname", "cwd", "getcwd"], "."),
+    **dict.fromkeys(["tmpdir", "gettempdir", "mkdtemp", "mkdtempSync"], "/tmp/FILE"),
 }
 
 
@@ -58,30 +66,23 @@ class _Code:
     def actions(self, backticks: bool) -> Iterator[tuple[str, list[str]]]:
         yield from (("shell", [each[1:-1]]) for each in self.strings if backticks and each[0] == "`")
         for kind, names in _ACTIONS.items():
-            for found in re.finditer(
-                rf"\b(?:{names})\b *(\((?:[^()]|\([^()]*+\))*+|[\0$g][^;\n]*)", self.text
-            ):
+            for found in re.finditer(rf"\b(?:{names})\b *({_ARGUMENTS})", self.text):
                 subject = found[1]
                 if kind != "shell" and re.match(r"\((?:$|\w+=)", subject):  # As in Path(...).unlink().
-                    subject = re.split(r"[;\n\[]|: ", self.text[max(found.start() - 200, 0) : found.start()])[
-                        -1
-                    ]
-                if strings := self.literals(subject):
+                    before = self.text[max(found.start() - 200, 0) : found.start()]
+                    subject = re.split(r"[;\n\[]|: ", before)[-1]
+                if strings := list(self.literals(subject, set())):
                     yield kind, strings
 
-    def literals(self, expression: str, depth: int = 3) -> list[str]:
+    def literals(self, expression: str, seen: set[str]) -> Iterator[str]:
         """The strings in an expression, through the variables that it names."""
-        found: list[str] = []
-        for number, name in re.findall(r"\0(\d+)\0|(?<![\w])([A-Za-z_]\w*+)(?!=)", expression)[:30]:
-            text = unescape(self.strings[int(number)].strip(self.strings[int(number)][0])) if number else name
-            if text in ("HOME", "homedir") or (name == "home" and name not in self.names):
-                found.append("~")
-            elif number:
-                found.append(re.sub(r"^[$#]?(?:ENV)?\{[^}]*(?i:home)[^/]*", "~", text))
-            elif re.search("te?mp", name, re.IGNORECASE) and name not in self.names and name != "tempfile":
-                found.append("/tmp/FILE")
-            elif name in self.names and depth:
-                found += self.literals(self.names[name], depth - 1)
-            if not number and not found and name in ("__dirname", "getcwd", "cwd"):
-                found.append(".")
-        return [each for each in found if each not in ("fs", "node:fs", "os", "path", "child_process")]
+        for number, name in re.findall(r"\0(\d+)\0|\b([A-Za-z_]\w*+)(?!=)", expression):
+            if number:
+                string = self.strings[int(number)]
+                text = re.sub(_HOME, "~", unescape(string.strip(string[0])))
+                yield from [] if text in _MODULES else [text]
+            elif name in self.names and name not in seen and len(seen) < 10:
+                seen.add(name)
+                yield from self.literals(self.names[name], seen)
+            elif name in _FOLDERS:
+                yield _FOLDERS[name]

@@ -43,9 +43,8 @@ class Rules:
                     fragment = f"{args.program}: {statement}" if statement else _spelled(call.argv)
                     return Denial(name, fragment, rule["message"])
         if trace.flaws:
-            return Denial(
-                "unreadable", script, f"Cannot tell what it runs: {trace.flaws[0]}. Fix or split it."
-            )
+            message = f"Cannot tell what it runs: {trace.flaws[0]}. Fix or split it."
+            return Denial("unreadable", script, message)
         return None
 
     def broken(self, args: Arguments, place: Place) -> Iterator[tuple[str, str]]:

@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple
 
 BREAK = "\0"  # Separates words inside one value, as in an array. No shell word can hold it.
 
-_MAX_STEPS = 1_000_000  # About 100,000 words.
+_MAX_STEPS = 1_000_000  # At least 50,000 words.
 _END = r"(?=[\s;&|()<>]|\Z)"
 _BLANK = r"(?:[^\S\n]|\\\r?\n|#.*)+"
 _ARITHMETIC = r"\(\((?:[^()]|\([^()]*+\))*+\)\)"
-_CASE_LABEL = r"""(?:\s|#.*)*+(?!esac\b)\(?(?:"[^"]*+"|'[^']*+'|[^()\n])*+\)"""
+_CASE_LABEL = r"""(?:\s|#.*)*+(?!esac\b)\(?(?:"[^"]*+"|'[^']*+'|\\[\s\S]|[^()\n])*+\)"""
 _CLOSERS = {"(": ")", "{": "}", "if": "fi", "case": "esac"}
 _PLAIN = {"": r"""[^\s;&|()<>'"\\$`]+""", '"': r'[^"\\$`]+', "}": r"""[^}'"\\$`]+""", "EOF": r"[^\\$`]+"}
 
@@ -151,7 +151,7 @@ class Parser:
     def quote(self, until: str) -> Word:
         escapable = {'"': r'[$`"\\\n]', "EOF": r"[$`\\\n]"}.get(until, r"(?:\r\n|[\s\S])")
         if escaped := self.take(r"\\" + escapable):
-            return [_text(escaped[1:].strip("\r\n"))]
+            return [Piece("text", False) if escaped.endswith("\n") else _text(escaped[1])]
         if until in ('"', "EOF") or not (opener := self.take(r"""\$?['"]""")):
             return []
         if opener == "$'":

@@ -11,7 +11,7 @@ from loopd.policy.shell.programs import locate, operands, program
 from loopd.policy.shell.syntax import BREAK, Command, Parser, Piece, Word
 
 MAX_COMMANDS = 20_000
-MAX_CHARACTERS = 8 * 1024 * 1024
+MAX_CHARACTERS = 16 * 1024 * 1024
 
 
 class Call(NamedTuple):
@@ -32,6 +32,7 @@ class Trace:
         self.flaws: list[str] = []
         """Why the trace may be incomplete."""
         self.files: dict[str, str | None] = {"/dev/null": ""}
+        self.traps: list[str] = []
         self.functions: dict[str, list[Command]] = {}
         self.variables = ChainMap({"PWD": cwd, "0": "script", "BASH_SOURCE": "script"})
         self.steps = self.characters = 0
@@ -49,7 +50,7 @@ class Trace:
     def spend(self, text: str, steps: int = 0) -> str:
         self.steps, self.characters = self.steps + steps, self.characters + len(text)
         if self.steps > MAX_COMMANDS or self.characters > MAX_CHARACTERS:
-            raise ValueError(f"it comes to over {MAX_COMMANDS:,} commands or 8 MiB")
+            raise ValueError(f"it comes to over {MAX_COMMANDS:,} commands or 16 MiB")
         return text
 
     @contextmanager
@@ -62,7 +63,11 @@ class Trace:
         self.variables = self.variables.parents
 
     def source(self, script: str, stdin: str | None) -> str | None:
-        return self.run(Parser(self.spend(script), self.flaws).script(), stdin)
+        earlier = len(self.traps)
+        output = self.run(Parser(self.spend(script), self.flaws).script(), stdin)
+        while len(self.traps) > earlier:
+            self.script(self.traps.pop(earlier), [], None)
+        return output
 
     def run(self, script: list[Command], stdin: str | None) -> str | None:
         outputs: list[str | None] = []
@@ -75,8 +80,9 @@ class Trace:
         for operator, target in redirects:
             if operator.startswith("<"):
                 stdin = target if operator.startswith("<<") else self.read(target)
-        self.spend(stdin or "", 1)
+        self.spend(stdin or "", steps=1)
         output = self.compound(command, stdin) if command.keyword else self.simple(command.words, stdin)
+        self.spend(output or "")
         for operator, target in redirects:
             if operator in (">", ">|", ">>"):
                 path = locate(self.cwd, target.removeprefix("./"))
@@ -124,23 +130,27 @@ class Trace:
         return assignment
 
     def call(self, argv: list[str], stdin: str | None) -> str | None:
-        self.spend(" ".join(argv), 1)
+        self.spend(" ".join(argv))
         name, args = program(argv[0]), argv[1:]
         given = "\n".join(filter(None, map(self.read, args))) if len(self.files) > 1 else ""
         self.calls.append(Call(argv, self.cwd, stdin, given))
         if argv[0] in self.functions:
-            body = self.functions.pop(argv[0])  # Out of reach meanwhile, so that recursion ends.
-            with self.subshell(argv):
-                output = self.run(body, stdin)
-                cwd = self.cwd
-            self.functions[argv[0]], self.variables["PWD"] = body, cwd
-            return output
+            return self.function(argv, stdin)
         if name in programs.WRAPPERS:
             return self.wrapper(name, args, stdin)
         if "/" in argv[0] and re.match(r"(?!#!)|#!.*sh\b", script := self.read(argv[0]) or ""):
             self.script(script, argv, stdin)
         self.effects(name, args, stdin)
         return programs.printed(name, args, "" if args == ["/dev/null"] else given or stdin, self.cwd)
+
+    def function(self, argv: list[str], stdin: str | None) -> str | None:
+        body = self.functions.pop(argv[0])  # Out of reach meanwhile, so that recursion ends.
+        with self.subshell(argv):
+            output = self.run(body, stdin)
+            assigned = {name: value for name, value in self.variables.maps[0].items() if name.isidentifier()}
+        self.variables.update(assigned)
+        self.functions[argv[0]] = body
+        return output
 
     def effects(self, name: str, args: list[str], stdin: str | None) -> None:
         plain = operands(args)
@@ -152,7 +162,7 @@ class Trace:
             lines = BREAK.join((stdin or "").splitlines())
             self.variables.update({each: lines or f"${each}" for each in plain})
         elif name == "trap" and plain[1:]:
-            self.script(plain[0], [], None)
+            self.traps.append(plain[0])
         elif name in ("pwsh", "powershell", "cmd"):
             self.script(programs.windows_script(args, stdin), [], None)
         elif name == "find":
@@ -185,13 +195,16 @@ class Trace:
         """Run a command on some items, which replace `mark` or else follow its arguments."""
         if any(mark in arg for arg in argv):
             for item in items:
+                self.characters += len(item) * "".join(argv).count(mark)
+                self.spend(item, steps=1)
                 self.call([arg.replace(mark, item) for arg in argv], None)
         elif argv:
             self.call(argv + items, None)
 
     def read(self, path: str) -> str | None:
         """What the script itself has put in a file."""
-        return self.files.get(locate(self.cwd, path.removeprefix("./")))
+        content = self.files.get(locate(self.cwd, path.removeprefix("./")))
+        return content and self.spend(content)
 
     def join(self, word: Word) -> str:
         return "".join(self.spend(self.value(piece)) for piece in word)
@@ -207,7 +220,7 @@ class Trace:
         return words
 
     def braces(self, word: str) -> list[str]:
-        if not (found := re.search(r"\{([^{},]*+,[^{}]*+)\}", self.spend(word, 1))):
+        if not (found := re.search(r"\{([^{},]*+,[^{}]*+)\}", self.spend(word, steps=1))):
             return [word]
         before, after = word[: found.start()], word[found.end() :]
         return [each for choice in found[1].split(",") for each in self.braces(before + choice + after)]
