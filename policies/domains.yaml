@@ -14,7 +14,7 @@ domains:
       dob, date of birth, birth date, birthday, birthplace, gender, ethnicity, nationality, marital status,
       salary, medical record, patient, biometric,
       first name, last name, middle name, given name, family name, maiden name, surname, legal name,
-      customer name, customer data, customer info, user profile, contact info, contact details,
+      customer name, customer data, customer info, contact info, contact details,
       email address, user email, customer email, guest email, new email, old email, contact email, email field,
       phone, phone number, telephone, mobile number,
       street, address line, address book, address form, home address, postal address, mailing address,
@@ -23,7 +23,7 @@ domains:
       ip address, client ip, user ip, remote ip, real ip, request ip, client address, remote addr, forwarded for, geolocation,
       個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
     ]
-    hints: [email, address, customer, full name, profile, contact, privacy, zip, city, latitude, longitude]
+    hints: [email, address, customer, full name, user profile, contact, privacy, zip, city, latitude, longitude]
     patterns:
       - '(?P<a_social_security_number>\b\d{3}-\d\d-\d{4}\b)'
       - '(?i)(?P<an_email_field>\.(get)?email\b|\b(string|column|text)[ (]+["'':]?email\b|[''":]email[''"\]),]|^\s*"?email"?\??( ?[:=] | +(string|varchar|text)))'
@@ -42,16 +42,17 @@ domains:
       require admin, ensure admin, check admin, staff member required, require user, require owner,
       has role, in role, user role, role user, require role, check role, roles allowed, role required,
       has access, check access, can access, verify access, is granted, allow anonymous, permit all, allow any,
-      use guards, can activate, accessible by, policy scope, current ability, secured, security,
+      use guards, can activate, accessible by, policy scope, current ability, secured,
+      security context, security service, security filter, security config,
       application policy, voter, access public, access private, owner only,
       access token, refresh token, id token, api token, reset token, session token, verification token,
-      verify token, validate token, check token, token expiry, token ttl, verify signature,
+      share token, invite token, verify token, validate token, check token, token expiry, token ttl, verify signature,
       api key, access key, secret, private key, signing key, encrypt, decrypt, encryption, hmac, pbkdf,
       csrf, xsrf, forgery, cors, allow origin, allowed origin, allowed host, same site, http only,
-      session cookie, session id, user session, session secret,
+      cookie secure, secure cookie, session cookie, session id, user session, session secret,
       認証, 認可, 権限, パスワード, ログイン, 密码, 权限, 登录,
     ]
-    hints: [session, token, role, cookie, identity, ability, policy, grant, deny, access, claim,
+    hints: [session, token, role, cookie, security, identity, ability, policy, grant, deny, access, claim,
             principal, invitation, current user, "401", "403"]
     packages: [bcrypt, scrypt, argon2, passlib, pyjwt, jsonwebtoken, jjwt, authlib, oauthlib, allauth, auth0,
                okta, keycloak, cognito, omniauth, devise, doorkeeper, cancancan, cancan, pundit, casbin,
@@ -65,17 +66,17 @@ domains:
       payment, pay, payout, payable, payee, payer, payroll, paid, unpaid, billing, billable, invoice, invoicing,
       charge, chargeback, surcharge, overcharge, refund, reimburse, reimbursement, debit, dunning,
       prorate, proration, fee, payment gateway, merchant account, merchant id, wallet, withdraw, withdrawal,
-      card number, card no, card holder, card token, card expiry, credit card, cc number, cvv, cvc, pci,
+      card number, card holder, card token, card expiry, credit card, cc number, cvv, cvc, pci,
       iban, sepa, bank account, account number, routing number, sort code, bank transfer, wire transfer,
       account balance, transfer funds, store credit, gift card, credit note, credit limit,
       tax, taxable, taxation, vat, gst, discount, undiscounted, coupon, voucher, promo code, pricing,
       unit price, total price, line price, price list, calculate price, shipping cost, shipping price,
       shipping rate, subtotal, grand total, order total, cart total, line total, total amount, calculate total,
-      amount due, amount cents, price cents, exchange rate,
+      currency rate, amount due, amount cents, price cents, exchange rate,
       決済, 支払, 請求, 返金, 課金, 消費税, カード番号, 支付, 退款,
     ]
     hints: [price, amount, total, money, currency, cost, cents, balance, credit, checkout, promotion,
-            adjustment, calculator, gateway, capture, ledger, settlement, deposit, commission, bill]
+            adjustment, gateway, capture, ledger, settlement, deposit, commission, bill]
     packages: [stripe, paypal, braintree, adyen, klarna, mollie, razorpay, worldpay, authorize net, squareup,
                gocardless, chargebee, recurly, payjp, paypay, komoju, alipay, mercadopago, paystack, plaid,
                activemerchant, omnipay, payum, cybersource, avalara, avatax, taxjar]

@@ -9,14 +9,17 @@ from loopd.change import Change
 from loopd.config import pattern
 from loopd.config.domain import Domain
 from loopd.config.policy import Policy
-from loopd.policy import source
+from loopd.policy.file_kind import kind, loads_tests
+from loopd.policy.outline import IMPORT, Side
 from loopd.policy.vocabulary import Found, find, fold, split
 
 MAX_HITS = 5
 """For each file and domain."""
 
-# The share of a file's lines that name a term: enough alone, and enough beside a hint.
-_ABOUT, _PARTLY_ABOUT = 0.25, 0.05
+# The share of a file's lines that must name a term for the file to be about it.
+_ABOUT = 0.3
+_ABOUT_WITH_HINTED_LINE = 0.12
+_ABOUT_WITH_HINTED_PATH = 0.05
 _MIN_MENTIONS = 3
 # Up to this many lines, a file has one job, and what it imports says which.
 _SHORT_FILE = 100
@@ -35,7 +38,7 @@ class Hit(NamedTuple):
 
 def detect(changes: Sequence[Change], policy: Policy) -> list[Hit]:
     hits: list[Hit] = []
-    tests_are_code = any(map(source.loads_tests, changes))
+    tests_are_code = any(map(loads_tests, changes))
     for change in changes:
         file = _File(change, tests_are_code)
         for name, domain in policy.domains.items():
@@ -59,13 +62,13 @@ class _File:
 
     def __init__(self, change: Change, tests_are_code: bool) -> None:
         self.change = change
-        self.kind = source.kind(change)
+        self.kind = kind(change)
         if tests_are_code and self.kind == "test":
             self.kind = "code"
         self.name = split(change.path.replace("\n", " "))
         texts = {False: (change.new, change.added), True: (change.old, change.removed)}
         self.sides = {
-            removed: source.Side(change.path, text, changed)
+            removed: Side(change.path, text, changed)
             for removed, (text, changed) in texts.items()
             if text and changed
         }
@@ -93,15 +96,13 @@ def _hits(name: str, domain: Domain, file: _File) -> Iterator[Hit]:
 def _by_path(domain: Domain, file: _File) -> str | None:
     if domain.paths and _listed(domain.paths, [fold(file.change.path).replace("\n", " ")]):
         return "the policy lists this path"
-    found = find(domain.words, file.name) or (file.kind != "prose" and _terms(domain, file.name))
+    found = find(domain.words, file.name)
+    if not found and file.kind in ("code", "test"):
+        found = find(domain.packages, file.name, inflect=False) or find(domain.terms, file.name)
     return f"the path names '{found[1]}'" if found else None
 
 
-def _terms(domain: Domain, text: bytes) -> Found:
-    return find(domain.terms, text) | find(domain.packages, text, inflect=False)
-
-
-def _by_lines(domain: Domain, file: _File, side: source.Side) -> Iterator[tuple[int, str]]:
+def _by_lines(domain: Domain, file: _File, side: Side) -> Iterator[tuple[int, str]]:
     if domain.words:
         yield from _in_or_around(find(domain.words, side.words), side, side.changed)
     if file.kind == "prose" or not (domain.terms or domain.hints or domain.packages or domain.patterns):
@@ -119,7 +120,7 @@ def _by_lines(domain: Domain, file: _File, side: source.Side) -> Iterator[tuple[
         yield from _by_subject(domain, file, side, terms | packages, changed)
 
 
-def _in_or_around(found: Found, side: source.Side, changed: Sequence[int]) -> Iterator[tuple[int, str]]:
+def _in_or_around(found: Found, side: Side, changed: Sequence[int]) -> Iterator[tuple[int, str]]:
     yield from ((line, f"names '{found[line]}'") for line in changed if line in found)
     openers = side.within(found)
     for opener, line in {openers[line]: line for line in reversed(changed) if line in openers}.items():
@@ -131,18 +132,18 @@ def _in_or_around(found: Found, side: source.Side, changed: Sequence[int]) -> It
             yield line, f"decides on line {guarded[line]}, which names '{found[guarded[line]]}'"
 
 
-def _by_dependency(packages: Found, side: source.Side) -> Iterator[tuple[int, str]]:
+def _by_dependency(packages: Found, side: Side) -> Iterator[tuple[int, str]]:
     for line in side.changed_code if packages else ():
         if line in packages:
             yield line, f"names '{packages[line]}'"
         elif line - 1 in packages and "version" in side.lines[line - 1]:
             yield line, f"sets the version of '{packages[line - 1]}'"
     for line, package in packages.items() if side.changed_code and side.size <= _SHORT_FILE else ():
-        if source.IMPORT.match(side.lines[line - 1]):
+        if IMPORT.match(side.lines[line - 1]):
             yield 0, f"the file imports '{package}'"
 
 
-def _by_pattern(patterns: Sequence[str], side: source.Side, changed: list[int]) -> Iterator[tuple[int, str]]:
+def _by_pattern(patterns: Sequence[str], side: Side, changed: list[int]) -> Iterator[tuple[int, str]]:
     text = pattern.plain("\n".join(side.lines[line - 1] for line in changed))
     for each in patterns:
         name = next(iter(pattern.regex(each).groupindex), b"a_pattern_of_the_policy").decode()
@@ -151,15 +152,16 @@ def _by_pattern(patterns: Sequence[str], side: source.Side, changed: list[int]) 
 
 
 def _by_subject(
-    domain: Domain, file: _File, side: source.Side, terms: Found, changed: list[int]
+    domain: Domain, file: _File, side: Side, terms: Found, changed: list[int]
 ) -> Iterator[tuple[int, str]]:
     """Evidence that is too weak alone: everyday words, and what the rest of the file is about."""
+    stem = file.name.rpartition(b"/")[2].partition(b".")[0]
+    if find(domain.hints, stem).get(1) == stem.decode():
+        yield 0, f"the file is called '{stem.decode()}'"
     share = len(terms) / side.size if len(terms) >= _MIN_MENTIONS else 0
-    subject = Counter(terms.values()).most_common(1)[0][0] if share >= _PARTLY_ABOUT else None
-    if subject and (share >= _ABOUT or find(domain.hints, file.name)):
+    subject = Counter(terms.values()).most_common(1)[0][0] if terms else None
+    if share >= (_ABOUT_WITH_HINTED_PATH if find(domain.hints, file.name) else _ABOUT):
         yield 0, f"the file is about '{subject}'"
-    elif about := subject or find(domain.hints, file.name.rpartition(b"/")[2]).get(1):
+    elif share >= _ABOUT_WITH_HINTED_LINE:
         hints = find(domain.hints, side.code_words)
-        for line in changed:
-            if line in hints and not hints[line].startswith(about.removesuffix("s")):
-                yield line, f"names '{hints[line]}' in a file about '{about}'"
+        yield from ((n, f"names '{hints[n]}' in a file about '{subject}'") for n in changed if n in hints)

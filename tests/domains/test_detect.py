@@ -195,6 +195,22 @@ def test_dependencies_and_the_subject_of_the_file_count(path, text):
     assert domains(edit(path, text, text.replace("1.0", "2.0"))) == {"payments"}
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "found"),
+    [
+        ('class="big"', 'class="small wide"', set()),
+        ("<input", '<div class="row">\n  <input', set()),
+        ('class="big"', 'class="{{ password }}"', {"auth"}),
+        ('"/in"', '"https://example.com"', {"auth"}),
+        ("// why\n", "// why ", {"auth"}),
+        ("check()\nsend()", "send()\ncheck()", {"auth"}),
+    ],
+)
+def test_only_a_change_of_layout_is_harmless_in_a_sensitive_page(before, after, found):
+    page = '<form action="/in">\n<input class="big">\n// why\ncheck()\nsend()\n'
+    assert domains(edit("login.tsx", page, page.replace(before, after))) == found
+
+
 def test_a_document_that_can_be_run_is_code():
     assert domains(added("notes.md", "#!/bin/sh\nrefund 1")) == {"payments"}
     assert domains(added("logo.svg", "<script>send(password)</script>")) == {"auth"}

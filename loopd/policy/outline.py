@@ -1,32 +1,16 @@
-"""What a file is, and how its lines nest, in any language."""
+"""Comments, blocks and test cases in any language, told from indentation and a few keywords."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
-from loopd.change import Change
 from loopd.policy.vocabulary import split
-
-Kind = Literal["prose", "listing", "test", "code"]
-
-_PROSE = re.compile(
-    r"\.(md|mdx|markdown|rst|adoc|pot?|xlf|xliff|resx|css|scss|sass|less|svg|png|jpe?g|gif|webp|ico|woff2?)$"
-    r"|(^|/)(readme|license|licence|notice|authors|changelog|changes|copying|notes)(\.txt)?$"
-)
-_PROSE_FOLDER = re.compile(r"(^|/)(docs?|locales?|i18n|l10n|lang|translations)/")
-_DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties")
-_MANIFEST = re.compile(r"requirements|(package|composer)\.json$|pom\.xml$")
-# Lock files name every indirect dependency, and CI workflows, which are controls anyway, all name secrets.
-_LISTING = re.compile(r"([.-]lock(\.json|\.ya?ml|file)?|(^|/)go\.sum|^\.github/workflows/[^/]*\.ya?ml)$")
-_TEST = re.compile(r"(^|[/._-])(tests?|specs?|e2e)[/._-]|\.feature$")
-_SCRIPT = re.compile(r"<script|<\?php", re.IGNORECASE)
 
 IMPORT = re.compile(r"\s*+(import|from|require|use|using)\b|.{0,200}\b(require\(|from ['\"])")
 _CONDITION = re.compile(r"\s*+(\} )?(else ?|els?)?(if|unless)\b")
 _TEST_CASE = re.compile(
-    r"\s*+((RSpec\.)?(describe|context|it|test|scenario)(\.\w+)?[ (]['\"`A-Z]|Scenario|Background"
+    r"\s*+((RSpec\.)?(describe|context|it|test|scenario)(\.\w+)?[ (]['\"`A-Z]"
     r"|(\w+ ){1,4}([Tt]est|it_|set[Uu]p))"
 )
 _TEST_MARK = re.compile(r"\s*+(@Test|\[(Fact|Test|Theory)|#\[[Tt]est)")
@@ -39,36 +23,6 @@ _COMMENTS = {
     ),
 }
 _CONTINUATIONS = ("{", ")", "]", "#", "//", '"""', "'''")
-
-
-def kind(change: Change) -> Kind:
-    """A folder's name never makes a program prose, and nor does a suffix once the file can be run."""
-    path = change.path.casefold()
-    if _LISTING.search(path):
-        return "code" if _runs(change) else "listing"
-    is_data = path.endswith(_DATA) and not _MANIFEST.search(path)
-    if _PROSE.search(path) or (is_data and _PROSE_FOLDER.search(path)):
-        return "code" if _runs(change) else "prose"
-    return "test" if _TEST.search(path) else "code"
-
-
-def _runs(change: Change) -> bool:
-    was, now = (blob.startswith("100755") for blob in change.blobs)
-    text = change.new or ""
-    return now > was or text.startswith("#!") or any(map(_SCRIPT.search, _added(change)))
-
-
-def _added(change: Change) -> list[str]:
-    lines = (change.new or "").split("\n")
-    return [lines[number - 1] for number in change.added]
-
-
-def loads_tests(change: Change) -> bool:
-    """Does the product start to import from the tests? Then they are part of it."""
-    imports = (line for line in _added(change) if IMPORT.match(line))
-    return kind(change) == "code" and any(
-        re.search(r"\b(tests?|specs?|e2e)[./_]|_test\b", i) for i in imports
-    )
 
 
 def _emptied(comment: re.Match[str]) -> str:
