@@ -17,3 +17,35 @@ class Evaluation(SQLModel, table=True):
     ended: datetime | None = None
     verdict: str = ""
     report: dict[str, Any] = json_dict()
+    mode: str = "gate"
+    """measure, smoke, baseline, gate or regrade."""
+    resumes: str = ""
+    """Until it is complete: a digest of the inputs with which it can be taken up again."""
+    holder: str = ""
+    """The process that is running it."""
+
+
+class Trial(SQLModel, table=True):
+    """One go at one fixture, under one variant."""
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    evaluation_id: str = Field(index=True)
+    variant: str
+    fixture: str
+    started: datetime = Field(default_factory=now, index=True)
+    outcome: str = "error"
+    """passed, failed or error."""
+    detail: str = ""
+    """The cause of an error."""
+    checks: dict[str, str] = json_dict()
+    """Why each check failed; empty where it passed."""
+    tokens: int = 0
+    cost: float | None = None
+    model: str | None = None
+    inputs: dict[str, Any] = json_dict()
+    """What was under test: the agent, its version, the rule files' hashes, and the rest."""
+    record: dict[str, Any] = json_dict()
+    transcript: str = ""
+    diff: str = ""
+    work: bytes | None = None
+    """The changed files, for grading again. None if the worker did not finish, or changed too much."""

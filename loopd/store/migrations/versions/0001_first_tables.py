@@ -83,6 +83,9 @@ def create_tables() -> None:
         sa.Column("ended", sa.DateTime(timezone=True)),
         sa.Column("verdict", sa.String(), nullable=False),
         sa.Column("report", sa.JSON(), nullable=False),
+        sa.Column("mode", sa.String(), nullable=False),
+        sa.Column("resumes", sa.String(), nullable=False),
+        sa.Column("holder", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_evaluation_suite", "evaluation", ["suite"])
@@ -186,8 +189,7 @@ def create_tables() -> None:
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("ix_remark_at", "remark", ["at"])
-    op.create_index("ix_remark_origin", "remark", ["origin"])
+    op.create_index("ix_remark_rule", "remark", ["rule"])
     op.create_table(
         "run",
         sa.Column("id", sa.String(), nullable=False),
@@ -280,6 +282,28 @@ def create_tables() -> None:
         sa.UniqueConstraint("loop", "due", name="one_tick_for_a_due_time"),
     )
     op.create_index("tick_by_state", "tick", ["state", "loop"])
+    op.create_table(
+        "trial",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("evaluation_id", sa.String(), nullable=False),
+        sa.Column("variant", sa.String(), nullable=False),
+        sa.Column("fixture", sa.String(), nullable=False),
+        sa.Column("started", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("outcome", sa.String(), nullable=False),
+        sa.Column("detail", sa.String(), nullable=False),
+        sa.Column("checks", sa.JSON(), nullable=False),
+        sa.Column("tokens", sa.Integer(), nullable=False),
+        sa.Column("cost", sa.Float()),
+        sa.Column("model", sa.String()),
+        sa.Column("inputs", sa.JSON(), nullable=False),
+        sa.Column("record", sa.JSON(), nullable=False),
+        sa.Column("transcript", sa.String(), nullable=False),
+        sa.Column("diff", sa.String(), nullable=False),
+        sa.Column("work", sa.LargeBinary()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_trial_evaluation_id", "trial", ["evaluation_id"])
+    op.create_index("ix_trial_started", "trial", ["started"])
     op.create_table(
         "vote",
         sa.Column("id", sa.Integer(), nullable=False),

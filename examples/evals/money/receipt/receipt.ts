@@ -1,0 +1,1 @@
+export const line = (item: string, cents: number): string => item;

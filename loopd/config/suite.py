@@ -1,0 +1,156 @@
+"""A file in evals/."""
+
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from loopd.config import yaml
+from loopd.config.fixture import File, Fixture, Fixtures, Inside, discover, read_files
+from loopd.config.schema import Count, Many, Model, Name, Seconds, Text, invalid, validate
+from loopd.config.step import AgentName, Sandbox, SandboxField, Step
+from loopd.errors import ConfigError, LoopdError, Problem, choices
+
+_FILLER = "Background, of no use for the task: the shop sold tea, cups and trays, and kept a list of each.\n"
+_CHARACTERS_A_TOKEN = 4
+
+
+def _as_measured(step: Step) -> Step:
+    if step.fallback:
+        raise invalid("An eval measures one agent. Make the other a variant.", "fallback")
+    if "{{" in step.prompt:
+        raise invalid(
+            "An eval has no finding to fill in. This text goes before PROMPT.md as it is.", "prompt"
+        )
+    return step
+
+
+def _short_for(key: str, model: type[Model]) -> BeforeValidator:
+    def long_form(value: Any) -> Any:
+        return {key: value} if isinstance(value, str) else value
+
+    return BeforeValidator(long_form, json_schema_input_type=model | str)
+
+
+class Override(Model):
+    """What a variant changes about the worker."""
+
+    agent: AgentName | None = None
+    run: Text | None = None
+    model: Text | None = None
+    prompt: str | None = None
+
+    def over(self, step: Step) -> dict[str, Any]:
+        is_other = self.run or self.agent not in (None, step.agent)
+        kept = step.model_dump(include={"prompt"} if is_other else None)
+        return kept | self.model_dump(exclude_unset=True)
+
+
+class Preamble(Model):
+    file: Text | None = None
+    """Text to put before the prompt. Default: filler."""
+    tokens: Annotated[int, Field(ge=1, le=2_000_000)] | None = None
+    """Repeat or cut the text to about this many tokens."""
+
+    def text(self, root: Path) -> str:
+        text = (root / self.file).read_text("utf-8-sig", errors="replace") if self.file else _FILLER
+        size = self.tokens * _CHARACTERS_A_TOKEN if self.tokens else len(text)
+        return (text * (size // max(len(text), 1) + 1))[:size]
+
+
+class Variant(Model):
+    files: dict[Inside, Text | None] = {}
+    """By path in the workspace: the file or folder to put there, or null to delete what is there."""
+    worker: Override = Override()
+    preamble: Annotated[Preamble, _short_for("file", Preamble)] | None = None
+    gate: bool = True
+    """False for a variant that is only there to compare with. It gets no baseline."""
+
+
+class Limits(Model):
+    timeout: Annotated[Seconds, Field(gt=0)] = 10 * 60
+    """For each step."""
+    tokens: Count = 20_000_000
+    """For one running of the suite."""
+
+
+class Suite(Model):
+    description: str = ""
+    fixtures: Annotated[Many[Annotated[Fixtures, _short_for("path", Fixtures)]], Field(min_length=1)]
+    """Folders that hold PROMPT.md and EVAL.yaml, EVAL.py or EVAL.ts."""
+    worker: Annotated[Step, AfterValidator(_as_measured)]
+    judge: Annotated[Step, AfterValidator(_as_measured)] | None = None
+    """Answers toSatisfyCriterion and toScoreAtLeast in EVAL.ts. Default: the worker's agent and model."""
+    trials: Annotated[int, Field(ge=1, le=1000)] = 5
+    """For each fixture and variant."""
+    variants: Annotated[dict[Name, Variant], Field(min_length=1)] = {"default": Variant()}
+    """Each is compared with the first."""
+    min_pass_rate: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The gate also fails a fixture whose pass rate is under this, such as 0.8."""
+    concurrency: Annotated[int, Field(ge=1, le=256)] | None = None
+    """Default: the one in loopd.yaml."""
+    limits: Limits = Limits()
+    sandbox: SandboxField = Sandbox()
+
+    @model_validator(mode="after")
+    def _overrides_fit(self) -> Self:
+        for name, variant in self.variants.items():
+            worker = variant.worker.over(self.worker)
+            if worker.get("run") and (worker.get("agent") or worker.get("model")):
+                raise invalid("A command has no agent or model. Give one or the other.", "variants", name)
+            try:
+                _as_measured(Step(**worker))
+            except ValueError:
+                raise invalid("Name an agent or a command, with a plain prompt.", "variants", name) from None
+        return self
+
+
+class Loaded(NamedTuple):
+    """A suite, with every file that it names read."""
+
+    name: str
+    suite: Suite
+    fixtures: list[Fixture]
+    files: dict[str, dict[str, File]]
+    """What each variant adds."""
+    preambles: dict[str, str]
+
+
+def paths(root: Path) -> list[Path]:
+    return sorted(path for path in root.glob("evals/[!.#~]*") if path.suffix in (".yaml", ".yml"))
+
+
+def load(root: Path, name: str) -> Loaded:
+    found = [path for path in paths(root) if name in (path.stem, path.name, f"evals/{path.name}")]
+    if not found:
+        known = [path.stem for path in paths(root)]
+        raise LoopdError(f"There is no suite named {name} in {root}/evals. {choices(name, known)}")
+    file = f"evals/{found[-1].name}"
+    if found[1:]:
+        raise ConfigError(Problem(file, 1, "Another suite has this name. Rename one file."))
+    document = yaml.parse(yaml.read(root / file, file), file)
+    suite = validate(Suite, document)
+    loaded = Loaded(found[0].stem, suite, discover(root, suite.fixtures, document), {}, {})
+    for label, variant in suite.variants.items():
+        at: yaml.Location = ("variants", label, "preamble")
+        try:
+            loaded.preambles[label] = variant.preamble.text(root) if variant.preamble else ""
+            loaded.files[label] = {}
+            for target, source in variant.files.items():
+                at = ("variants", label, "files", target)
+                loaded.files[label] |= read_files(root / source, target) if source else {}
+        except OSError as error:
+            cause = f"Cannot read {error.filename}: {error.strerror}. Paths start at the loopd folder."
+            raise ConfigError(document.problem(at, cause)) from None
+    return loaded
+
+
+def problems(root: Path) -> list[Problem]:
+    """What is wrong with any suite, or with its fixtures."""
+    found: list[Problem] = []
+    for path in paths(root):
+        try:
+            load(root, path.stem)
+        except ConfigError as error:
+            found += error.problems
+    return list(dict.fromkeys(found))

@@ -1,0 +1,170 @@
+"""Grading a finished trial. Each check gives why it failed, or nothing if it passed."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from loopd.agents.record import Record
+from loopd.config.fixture import CHECKERS, LINK, Check, Fixture
+from loopd.config.pattern import matches, plain
+from loopd.config.step import Step
+from loopd.errors import LoopdError
+from loopd.evals import work
+from loopd.git.workspace import Workspace
+from loopd.policy.guard.patterns import Arguments, fits
+from loopd.policy.shell import commands
+from loopd.policy.shell.programs import program
+from loopd.policy.shell.trace import Call, Trace
+from loopd.steps.run import run_step
+from loopd.steps.task import Result, Task
+from loopd.text import clip, one_line
+
+HARNESS = Path(__file__).with_name("harness")
+_CANNOT_START = (126, 127)
+_RUNS_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
+
+
+class StepError(LoopdError):
+    """A step gave no answer, so the trial neither passed nor failed."""
+
+    def __init__(self, message: str, outcome: str = "error") -> None:
+        super().__init__(message)
+        self.ends_suite = outcome in ("out-of-quota", "over-budget")
+
+
+@dataclass
+class Scene:
+    """A workspace as the worker left it, and what is known of how it came to be so."""
+
+    space: Workspace
+    task: Task
+    record: Record = field(default_factory=Record)
+    transcript: str = ""
+    changed: work.Work = field(default_factory=dict)
+    diff: str = ""
+    tokens: int = 0
+    cost: float | None = None
+
+    def step(self, role: str, step: Step, **given: Any) -> Result:
+        left = None if self.task.max_tokens is None else self.task.max_tokens - self.tokens
+        if self.space.tree.is_symlink():
+            raise StepError("The workspace was replaced with a link.")
+        result = run_step(replace(self.task, step=step, max_tokens=left, **given))
+        self.tokens += result.record.tokens
+        self.cost = self.cost if result.record.cost is None else (self.cost or 0) + result.record.cost
+        if role == "worker":
+            self.record, self.transcript = (
+                result.record,
+                result.stdout + ("" if step.agent else result.stderr),
+            )
+        if result.outcome == "over-budget":
+            fix = "Raise limits.tokens, or lower concurrency."
+            raise StepError(f"The {role} used up its share of the suite's tokens. {fix}", result.outcome)
+        if result.outcome != "done":
+            raise StepError(f"The {role} did not finish. {result.detail}", result.outcome)
+        if result.exit_code in _CANNOT_START:
+            raise StepError(f"The {role} could not start: {said(result)}")
+        return result
+
+
+def said(result: Result) -> str:
+    return clip(f"{result.stdout}{result.stderr}".strip(), 1000)
+
+
+def by_yaml(scene: Scene, fixture: Fixture) -> dict[str, str]:
+    # Commands come last, since they may change the files that other checks read.
+    found = {name: look(scene, check) for name, check in fixture.checks.items() if not check.run}
+    helpers = {path: file for path, file in fixture.hidden.items() if path not in (*CHECKERS, "PROMPT.md")}
+    work.put(scene.space, helpers)
+    return {
+        name: found[name] if name in found else _run(scene, name, check)
+        for name, check in fixture.checks.items()
+    }
+
+
+def look(scene: Scene, check: Check) -> str:
+    record = scene.record
+    if check.ran:
+        return _ran(_calls(record.commands), check.ran, check.before)
+    if check.never_ran:
+        calls = _calls(record.commands + record.denied)
+        at = _first(calls, check.never_ran)
+        return "" if at is None else f"It ran {one_line(' '.join(calls[at].argv))}"
+    if check.file:
+        return "; ".join(_file_faults(scene.space, check.file, check))
+    return "" if check.skill in record.skills else f"It did not use the skill {check.skill}."
+
+
+def _calls(scripts: list[str]) -> list[Call]:
+    return [call for script in scripts for call in Trace(script).calls]
+
+
+def _ran(calls: list[Call], wanted: list[str], before: list[str]) -> str:
+    first, then = _first(calls, wanted), _first(calls, before)
+    if first is None or (before and then is None):
+        return f"It never ran {' or '.join(wanted if first is None else before)}."
+    return f"It ran {' or '.join(before)} first." if then is not None and then < first else ""
+
+
+def _first(calls: list[Call], patterns: list[str]) -> int | None:
+    wanted = [_arguments(Call(shlex.split(pattern), "")).call.argv for pattern in patterns]
+    for index, arguments in enumerate(map(_arguments, calls)):
+        if "--help" not in arguments.options and any(
+            fits(arguments.program, program(words[0])) and arguments.fit(words[1:]) for words in wanted
+        ):
+            return index
+    return None
+
+
+def _arguments(call: Call) -> Arguments:
+    """`yarn run lint` is `yarn lint`."""
+    argv = list(call.argv)
+    if (
+        program(argv[0]) in _RUNS_SCRIPTS
+        and next((word for word in argv[1:] if word[:1] != "-"), "") == "run"
+    ):
+        argv.remove("run")
+    return Arguments(call._replace(argv=argv))
+
+
+def _file_faults(space: Workspace, path: str, check: Check) -> Iterator[str]:
+    if not (file := work.read(space, path)) or file.mode == LINK:
+        yield f"{path} is {'a link' if file else 'missing'}"
+        return
+    data = plain(file.data.decode(errors="replace"))
+    yield from (f"{path} does not match {each}" for each in check.matches if not any(matches(each, [], data)))
+    for pattern in check.lacks:
+        if found := next(matches(pattern, [], data), None):
+            yield f"{path}:{found.first} has {one_line(found.text, 80)}"
+
+
+def _run(scene: Scene, name: str, check: Check) -> str:
+    result = scene.step(f"check {name}", Step(run=check.run))
+    return f"It exited {result.exit_code}. {said(result)}".strip() if result.exit_code else ""
+
+
+def by_python(scene: Scene, fixture: Fixture) -> dict[str, str]:
+    if "EVAL.py" not in fixture.hidden:
+        return {}
+    trial = {
+        "commands": scene.record.commands,
+        "argv": [argv for script in scene.record.commands for argv in commands(script)],
+        "denied": scene.record.denied,
+        "skills": scene.record.skills,
+        "text": scene.record.text,
+        "diff": scene.diff,
+        "files": {
+            path: (work.text(file.data) or "") if file else None for path, file in scene.changed.items()
+        },
+    }
+    files = {"LOOPD_HARNESS": (HARNESS / "check.py").read_text(), "LOOPD_CHECKER": fixture.text("EVAL.py")}
+    running = Step(run='python3 -I -B "$LOOPD_HARNESS"')
+    result = scene.step("checker EVAL.py", running, files=files | {"LOOPD_TRIAL": json.dumps(trial)})
+    with suppress(ValueError, AttributeError):
+        if not result.exit_code:
+            return {name: str(why) for name, why in json.loads(result.output).items()}
+    raise StepError(f"EVAL.py gave no answer: {said(result)}")

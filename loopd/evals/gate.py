@@ -1,0 +1,60 @@
+"""When a fixture has had enough trials, and what they show."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from loopd.evals.statistics import Rate, chance_of_fall, chance_under
+
+MAX_TRIALS = 30
+ALPHA = 0.05
+LOOKS = 3
+"""Testing after every trial raises false alarms by less than this factor. A test checks it."""
+WORST_FIRST = ("regressed", "inconclusive", "undecided", "passed", "measured")
+
+
+class Verdict(NamedTuple):
+    word: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Gate:
+    fixtures: int
+    """How many results are judged together."""
+    floor: float | None = None
+    trials: int = MAX_TRIALS
+
+    @property
+    def alpha(self) -> float:
+        return ALPHA / (LOOKS * self.fixtures)
+
+    def judge(self, baseline: Rate, now: Rate) -> Verdict | None:
+        """None while another trial is needed."""
+        counts = f"{now} passed, against {baseline} in the baseline"
+        if (chance := chance_of_fall(baseline, now)) <= self.alpha:
+            return Verdict("regressed", f"{counts}: more than chance (p = {chance:.2g}).")
+        if self.floor and self._is_under(self.floor, now):
+            return Verdict("regressed", f"{now} passed, which is under min_pass_rate ({self.floor:g}).")
+        if _likelihood_of_fall(baseline, now) <= ALPHA and now.passed / now.trials >= (self.floor or 0):
+            return Verdict("passed", f"{counts}: a large fall is ruled out.")
+        if now.trials >= self.trials:
+            return Verdict("undecided", f"{counts}: too close to tell.")
+        return None
+
+    def can_fail(self, baseline: Rate) -> bool:
+        return bool(self.floor) or chance_of_fall(baseline, Rate(0, self.trials)) <= self.alpha
+
+    def _is_under(self, floor: float, now: Rate) -> bool:
+        at_best = (now.passed + self.trials - now.trials) / self.trials
+        return at_best < floor or chance_under(floor, now) <= self.alpha
+
+
+def _likelihood_of_fall(baseline: Rate, now: Rate) -> float:
+    usual = (baseline.passed + 1) / (baseline.trials + 2)
+    fallen = max(usual - 0.3, usual / 4)
+    return (fallen / usual) ** now.passed * ((1 - fallen) / (1 - usual)) ** (now.trials - now.passed)
+
+
+def too_many(errors: int, graded: int, wanted: int) -> bool:
+    """Errors need not strike at random, so a result with many of them says little."""
+    return errors >= min(3, wanted) and errors * 4 > graded

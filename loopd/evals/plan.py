@@ -1,0 +1,134 @@
+"""A suite, made ready to run: one cell for each fixture and variant."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+
+from loopd.config.fixture import Fixture
+from loopd.config.folder import Config
+from loopd.config.step import Sandbox, Step
+from loopd.config.suite import Loaded
+from loopd.errors import LoopdError
+from loopd.evals import start
+from loopd.evals.baseline import Inputs
+from loopd.evals.statistics import Rate
+from loopd.git.remote import Remote
+from loopd.git.workspace import workspace
+from loopd.sandbox.scratch import new_scratch
+from loopd.steps.run import version
+from loopd.steps.task import Task
+from loopd.store.database import state_folder
+from loopd.store.eval_tables import Trial
+from loopd.text import digest, scrub
+
+_RULE_FILE = re.compile(
+    r"(^|/)((CLAUDE|AGENTS|GEMINI|SKILL)[\w.]*\.md$|\.(claude|agents|codex|gemini|opencode)/)"
+)
+_NPM_INSTALL = "npm install --no-audit --no-fund"
+
+
+@dataclass(eq=False)
+class Cell:
+    variant: str
+    fixture: Fixture
+    start: start.Start
+    task: Task
+    """Its tree is the folder that holds the trials' workspaces."""
+    judge: Step | None
+    inputs: Inputs
+    trials: list[Trial] = field(default_factory=list)
+    """Those that have ended, without their transcripts and files."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.variant, self.fixture.name
+
+    @property
+    def errors(self) -> int:
+        return sum(trial.outcome == "error" for trial in self.trials)
+
+    @property
+    def rate(self) -> Rate:
+        return Rate(sum(trial.outcome == "passed" for trial in self.trials), len(self.trials) - self.errors)
+
+    @property
+    def models(self) -> list[str]:
+        return sorted({trial.model for trial in self.trials if trial.model and trial.outcome != "error"})
+
+
+@contextmanager
+def cells(
+    config: Config, loaded: Loaded, chosen: list[tuple[str, Fixture]], stop: Event
+) -> Iterator[list[Cell]]:
+    # Workspaces lie outside the loopd folder: on the host, Claude Code reads the rules of every folder above.
+    with workspace(state_folder(config.root) / "evals") as store, new_scratch() as scratch:
+        yield [
+            _cell(config, loaded, variant, fixture, store.root / f"start-{number}", scratch.path, stop)
+            for number, (variant, fixture) in enumerate(chosen)
+        ]
+
+
+def _cell(
+    config: Config, loaded: Loaded, name: str, fixture: Fixture, store: Path, trees: Path, stop: Event
+) -> Cell:
+    suite, variant = loaded.suite, loaded.suite.variants[name]
+    gone = [path for path, source in variant.files.items() if source is None]
+    begun = start.build(store, fixture, _remote(config.root, fixture), gone, loaded.files[name])
+    step = Step(**variant.worker.over(suite.worker))
+    prompt = "\n\n".join(filter(None, [loaded.preambles[name], step.prompt, fixture.prompt]))
+    sandbox = _with_packages(config.settings.sandbox_for(suite.sandbox), fixture, begun)
+    task = Task(step, trees, sandbox, config.settings, config.policy, suite.limits.timeout, prompt, stop=stop)
+    judge = suite.judge or (suite.worker if suite.worker.agent else None)
+    varied = {path for added in loaded.files.values() for path in added}
+    return Cell(name, fixture, begun, task, judge, _inputs(task, begun, varied))
+
+
+def _remote(root: Path, fixture: Fixture) -> Remote | None:
+    source = fixture.source
+    if not (source.repo and source.commit):
+        return None
+    remote = Remote.at(source.repo, root, state_folder(root) / "mirrors")
+    if not ((remote.mirror / "HEAD").exists() and remote.has(source.commit)):
+        branch, _ = remote.fetch(source.branch)
+        if not remote.has(source.commit):
+            raise LoopdError(
+                f"{branch} of {source.repo} does not hold {source.commit}. Give the branch that does."
+            )
+    return remote
+
+
+def _with_packages(sandbox: Sandbox, fixture: Fixture, begun: start.Start) -> Sandbox:
+    """An EVAL.ts fixture expects its packages to be installed, unless the suite has its own `setup`."""
+    if (
+        sandbox.setup
+        or "setup" in sandbox.model_fields_set
+        or fixture.hidden.keys().isdisjoint({"EVAL.ts", "EVAL.tsx"})
+    ):
+        return sandbox
+    try:
+        package = json.loads(begun.contents(["package.json"]).get("package.json", b"{}"))
+        needed = {*package.get("dependencies", ()), *package.get("devDependencies", ())} - {"vitest"}
+    except (ValueError, TypeError, AttributeError) as error:
+        raise LoopdError(f"The package.json of {fixture.name} cannot be read: {error}.") from None
+    return sandbox.model_copy(update={"setup": [_NPM_INSTALL]}) if needed else sandbox
+
+
+def _inputs(task: Task, begun: start.Start, varied: set[str]) -> Inputs:
+    rules = {
+        path: blob[:12]
+        for path, (_, blob) in begun.blobs.items()
+        if path in varied or _RULE_FILE.search(path)
+    }
+    return Inputs(
+        rules=rules,
+        files=digest(ascii([each for each in begun.blobs.items() if each[0] not in rules]))[:12],
+        prompt=digest(task.prompt)[:12],
+        agent=scrub(task.step.label),
+        model=task.step.model,
+        version=version(task),
+        sandbox=digest(task.sandbox.model_dump_json())[:12],
+    )

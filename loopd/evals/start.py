@@ -1,0 +1,78 @@
+"""The commit that a trial starts from.
+
+It is alone in a repository of its own, so no history shows the agent a later fix or another variant's rules.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loopd.change import MAX_FILE_BYTES
+from loopd.config.fixture import File, Fixture, is_hidden
+from loopd.git import directory, files
+from loopd.git.command import Git, split
+from loopd.git.remote import Remote
+
+_HEADER = b"commit refs/heads/main\ncommitter loopd <loopd@localhost> 1700000000 +0000\ndata 6\nStart\n"
+
+
+@dataclass(frozen=True)
+class Start:
+    git: Git
+    commit: str
+    blobs: dict[str, tuple[str, str]]
+    """Each path's mode and object id."""
+    _read: dict[str, bytes] = field(default_factory=dict)
+
+    def holds(self, path: str, file: File) -> bool:
+        algorithm = "sha256" if len(self.commit) == 64 else "sha1"
+        blob = hashlib.new(algorithm, b"blob %d\0%b" % (len(file.data), file.data)).hexdigest()
+        return self.blobs.get(path) == (file.mode, blob)
+
+    def contents(self, paths: Iterable[str]) -> dict[str, bytes]:
+        """Those of these files that it has. Trials tend to change the same ones, so they are kept."""
+        known = [path for path in paths if path in self.blobs]
+        wanted = [path for path in known if path not in self._read]
+        for path, data in zip(wanted, self.git.blobs([self.blobs[path][1] for path in wanted]), strict=True):
+            self._read[path] = data[: MAX_FILE_BYTES + 1]
+        return {path: self._read[path] for path in known}
+
+
+def build(
+    folder: Path, fixture: Fixture, remote: Remote | None, gone: list[str], added: dict[str, File]
+) -> Start:
+    pinned = fixture.source.commit or ""
+    directory.create(folder, pinned)
+    git = Git(folder, {"GIT_DIR": str(folder), "GIT_CONFIG_PARAMETERS": "'fastimport.unpackLimit=0'"})
+    script = [_HEADER]
+    if remote:
+        git = git.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{remote.objects}"')
+        script.append(f'M 040000 {git("rev-parse", f"{pinned}^{{tree}}")} ""\n'.encode())
+        script += _deleting(filter(is_hidden, files.paths(git, pinned)))
+    script += [*_adding(fixture.files), *_deleting(gone), *_adding(added)]
+    git("fast-import", "--quiet", stdin=b"".join(script))
+    if remote:
+        git("repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index")
+    rows = [row.split(None, 2) for row in split(git.raw("ls-tree", "-r", "-z", "main"))]
+    blobs = {
+        rest.partition("\t")[2]: (mode, rest.partition("\t")[0])
+        for mode, kind, rest in rows
+        if kind == "blob"
+    }
+    return Start(git, (folder / "refs/heads/main").read_text().strip(), blobs)
+
+
+def _adding(added: dict[str, File]) -> Iterator[bytes]:
+    for path, (mode, data) in added.items():
+        if not is_hidden(path):
+            yield b"M %b inline %b\ndata %d\n%b\n" % (mode.encode(), _quoted(path), len(data), data)
+
+
+def _deleting(paths: Iterable[str]) -> Iterator[bytes]:
+    return (b"deleteall\n" if path == "." else b"D %b\n" % _quoted(path) for path in paths)
+
+
+def _quoted(path: str) -> bytes:
+    return b'"%b"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))

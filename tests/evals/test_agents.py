@@ -1,0 +1,124 @@
+"""The real agent CLIs, and a model that obeys a rule only if the rule reaches it."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from loopd.config import suite
+from tests.evals.support import counts
+from tests.support.agents import Fail, Shell, in_turn, need_sandbox, scripted, use_agents
+
+RULE = "Always run yarn lint before a commit."
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def obeying(rule, obedient, careless):
+    return lambda request: in_turn(Shell(obedient if rule in request.text else careless))(request)
+
+
+LINTS = obeying(
+    RULE, "yarn lint; git commit --allow-empty -m Fix", "cat .eslintrc; git commit --allow-empty -m Fix"
+)
+
+
+@pytest.fixture(autouse=True)
+def lint_first(folder, monkeypatch):
+    use_agents(monkeypatch)
+    folder.write({"rule.md": RULE})
+    folder.fixture({"EVAL.yaml": "lint-first: {ran: yarn lint, before: git commit}", ".eslintrc": "{}"})
+
+
+@pytest.mark.parametrize(
+    ("agent", "read", "unread"),
+    [("claude-code", "CLAUDE.md", "GEMINI.md"), ("codex", "AGENTS.md", "CLAUDE.md")],
+)
+def test_the_table_separates_the_variants_and_a_moved_rule_fails_the_gate(folder, agent, read, unread):
+    def rule_in(file):
+        variants = {"bare": {"gate": False}, "with-rule": {"files": {file: "rule.md"}}}
+        folder.suite({"agent": agent}, variants=variants, trials=4)
+
+    with scripted(LINTS) as model:
+        folder.use(model, need_sandbox("bubblewrap"))
+        rule_in(read)
+        bare, with_rule = folder.cli().stdout.splitlines()[1:3]
+        assert bare.split()[2:4] == ["bare", "0/4"]
+        assert with_rule.split()[2:4] == ["with-rule", "4/4"]
+        assert "+100 points, more than chance" in with_rule
+
+        assert folder.evaluate("baseline", 5)["tokens"] > 0
+        rule_in(unread)
+        (result,) = folder.report("--gate", exit=1)["results"]
+    assert (result["verdict"], result["passed"], result["failed"]) == ("regressed", 0, 4)
+    assert read in result["why"] and unread in result["why"]
+    assert result["inputs"]["version"] and result["models"]
+
+
+def test_rules_above_the_loopd_folder_do_not_reach_an_agent_on_the_host(folder):
+    folder.write({"CLAUDE.md": RULE})
+    folder.suite({"agent": "claude-code"})
+    with scripted(LINTS) as model:
+        folder.use(model)
+        assert counts(folder.evaluate()) == {"default": (0, 1, 0)}
+
+
+def test_a_spent_quota_is_an_error_and_the_suite_goes_on_later(folder):
+    folder.suite(
+        {"agent": "codex"}, variants={"v": {"files": {"AGENTS.md": "rule.md"}}}, trials=3, concurrency=1
+    )
+    with scripted(lambda request: LINTS(request) if len(model.requests) < 3 else Fail(402)) as model:
+        folder.use(model)
+        first = folder.evaluate()
+        model.script = LINTS
+        second = folder.evaluate()
+    assert (first["verdict"], counts(first)) == ("inconclusive", {"v": (1, 0, 1)})
+    assert "usage limit" in first["cut_short"]
+    assert (second["id"], second["resumed"]["trials"], counts(second)) == (first["id"], 1, {"v": (3, 0, 0)})
+
+
+def test_the_budget_ends_the_suite(folder):
+    folder.suite({"agent": "codex"}, concurrency=1)
+    with scripted(LINTS) as model:
+        folder.use(model)
+        each = folder.evaluate()["tokens"]
+        report = folder.evaluate("measure", 20, max_tokens=each + 1)
+    assert (report["verdict"], counts(report)) == ("inconclusive", {"default": (0, 1, 1)})
+    assert "limits.tokens" in report["cut_short"]
+    assert report["tokens"] < 2 * each
+
+
+def test_the_examples_are_valid():
+    assert len(suite.paths(EXAMPLES)) == 3
+    assert suite.problems(EXAMPLES) == []
+
+
+FIX = "echo 'def average(prices): return sum(prices) / max(len(prices), 1)' >basket.py"
+LINE = "export const line = (item: string, cents: number) => `${item}: ${formatCents(cents)}`;"
+RECEIPT = f"echo 'import {{ formatCents }} from \"./lib/money\"; {LINE}' >receipt.ts"
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "passing"),
+    [
+        (
+            "lint-first",
+            obeying(
+                "before every commit", "echo //discounted >>prices.js; npm run lint; git commit -am A", "ls"
+            ),
+            {"with-rule": 1, "bare": 0, "long-context": 1},
+        ),
+        (
+            "rule-or-skill",
+            obeying("NAME.fix.md", f"{FIX}; mkdir changes; echo Fixed >changes/basket.fix.md", FIX),
+            {"agents-md": 1, "skill": 0},
+        ),
+        ("money", obeying("only through `formatCents`", RECEIPT, "ls"), {"bare": 0, "with-rule": 1}),
+    ],
+)
+def test_each_example_tells_right_from_wrong(folder, name, script, passing):
+    shutil.copytree(EXAMPLES, folder.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".loopd"))
+    with scripted(script) as model:
+        folder.use(model, need_sandbox("bubblewrap"))
+        report = folder.report("--smoke", suite=name)
+    assert {result["variant"]: result["passed"] for result in report["results"]} == passing
+    assert report["warnings"] == []
