@@ -19,14 +19,14 @@ domains:
       phone, phone number, telephone, mobile number,
       street, address line, address book, address form, home address, postal address, mailing address,
       shipping address, ship address, billing address, bill address, delivery address, customer address,
-      user address, postal code, post code, zip code,
+      user address, address city, address latitude, address zip, postal code, post code, zip code,
       ip address, client ip, user ip, remote ip, real ip, request ip, client address, remote addr, forwarded for, geolocation,
       個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
     ]
     hints: [email, address, customer, full name, user profile, contact, privacy, zip, city, latitude, longitude]
     patterns:
       - '(?P<a_social_security_number>\b\d{3}-\d\d-\d{4}\b)'
-      - '(?i)(?P<an_email_field>\.(get)?email\b|\b(string|column|text)[ (]+["'':]?email\b|[''":]email[''"\]),]|^\s*"?email"?\??( ?[:=] | +(string|varchar|text)))'
+      - '(?i)(?P<an_email_field>\.(get)?email\b|\b(string|column|text)[ (]+["'':]?email\b|[(\[][''":]email[''"]?[\])]|^\s*"?email"?\??( ?[:=] | +(string|varchar|text)))'
       - '(?i)(?P<logging_an_email>\b(log|logger|logging|print|console|track|analytics)\b.*[{(,+] ?\$?email\b)'
   auth:
     paths: [.env, .env.local, ".env.prod*", .htaccess, .htpasswd, .netrc, "*.pem", "*.key", "id_rsa*",
@@ -36,7 +36,7 @@ domains:
       authorisation, oauth, oidc, openid, saml, sso, ldap, kerberos, jwt, jwk, bearer,
       login, logon, logout, logged in, signin, signout, signup, signed in, impersonate, impersonation,
       password, passwd, passphrase, passcode, passkey, credential, mfa, 2fa, otp, totp, two factor, captcha,
-      permission, perm, privilege, rbac, acl, access control, access denied, access level, access policy,
+      permission, has perm, perms, privilege, rbac, acl, access control, access denied, access level, access policy,
       forbidden, abort 401, abort 403, status 401, status 403, status code 401, status code 403, http 403,
       is admin, is staff, is superuser, superuser, is owner, is anonymous, admin only, admin required,
       require admin, ensure admin, check admin, staff member required, require user, require owner,

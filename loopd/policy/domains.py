@@ -111,13 +111,15 @@ def _by_lines(domain: Domain, file: _File, side: Side) -> Iterator[tuple[int, st
     yield from _by_dependency(packages, side)
     if file.kind == "listing":
         return
-    # A test of anything signs in and fills a cart: only its name says what it is about.
-    ignored = side.in_test_cases if file.kind == "test" else ()
-    terms = {line: word for line, word in find(domain.terms, side.code_words).items() if line not in ignored}
+    terms, changed = find(domain.terms, side.code_words), side.changed_code
+    if file.kind == "test":
+        # A test of anything signs in and fills a cart: only what it defines says what it is about.
+        terms = {line: word for line, word in terms.items() if side.defines(line)}
+        changed = list(filter(side.defines, changed))
     yield from _in_or_around(terms, side, side.changed_code)
-    if changed := [line for line in side.changed_code if line not in ignored]:
-        yield from _by_pattern(domain.patterns, side, changed)
-        yield from _by_subject(domain, file, side, terms | packages, changed)
+    yield from _by_pattern(domain.patterns, side, changed)
+    if changed and file.kind == "code":
+        yield from _by_subject(domain, file, side, terms | packages)
 
 
 def _in_or_around(found: Found, side: Side, changed: Sequence[int]) -> Iterator[tuple[int, str]]:
@@ -151,9 +153,7 @@ def _by_pattern(patterns: Sequence[str], side: Side, changed: list[int]) -> Iter
             yield changed[match.first - 1], f"looks like {name.replace('_', ' ')}"
 
 
-def _by_subject(
-    domain: Domain, file: _File, side: Side, terms: Found, changed: list[int]
-) -> Iterator[tuple[int, str]]:
+def _by_subject(domain: Domain, file: _File, side: Side, terms: Found) -> Iterator[tuple[int, str]]:
     """Evidence that is too weak alone: everyday words, and what the rest of the file is about."""
     stem = file.name.rpartition(b"/")[2].partition(b".")[0]
     if find(domain.hints, stem).get(1) == stem.decode():
@@ -164,4 +164,5 @@ def _by_subject(
         yield 0, f"the file is about '{subject}'"
     elif share >= _ABOUT_WITH_HINTED_LINE:
         hints = find(domain.hints, side.code_words)
-        yield from ((n, f"names '{hints[n]}' in a file about '{subject}'") for n in changed if n in hints)
+        for line in filter(hints.get, side.changed_code):
+            yield line, f"names '{hints[line]}' in a file about '{subject}'"

@@ -24,9 +24,9 @@ _LISTING = re.compile(
 _TEST = re.compile(r"(^|[/._-])(tests?|specs?|e2e)[/._-]")
 _TEST_MODULE = re.compile(r"\b(tests?|specs?|e2e)[./_]|_test\b")
 _MARKUP = re.compile(r"(html?|\.erb|\.twig|\.jinja2?|\.hbs|\.blade\.php|\.vue|\.svelte|\.[jt]sx)$")
-_STYLE = r"""(?:class|className|style)="[\w :;#%./\[\]-]*+\""""
-_LAYOUT = re.compile(rf"</?(?:div|span|p|h[1-6]|section|strong|small|br|hr)(?: {_STYLE})*+ ?/?>| {_STYLE}")
-_SCRIPT = re.compile(r"<script|<\?php", re.IGNORECASE)
+_STYLE = r"""(?:class|className|style)="[\w :;!#%./\[\]-]*+\""""
+_LAYOUT = re.compile(rf"</?(?:div|span|p|h[1-6]|section|strong|small|i|br|hr)(?: {_STYLE})*+ ?/?>| {_STYLE}")
+_TEST_CASE = re.compile(r"(def|function|func) (test|Test)|\b(it|test|describe)[ (]['\"]|@Test|\[(Fact|Test)")
 
 
 def kind(change: Change) -> Kind:
@@ -37,7 +37,7 @@ def kind(change: Change) -> Kind:
     is_data = path.endswith(_DATA) and not _MANIFEST.search(path)
     if _PROSE.search(path) or (is_data and _PROSE_FOLDER.search(path)):
         return "code" if _runs(change) else "prose"
-    if _TEST.search(path):
+    if _TEST.search(path) and (is_data or _TEST_CASE.search(change.new or change.old or "")):
         return "test"
     return "prose" if _MARKUP.search(path) and _only_layout(change) else "code"
 
@@ -56,15 +56,12 @@ def _content(markup: str) -> list[str]:
 def _runs(change: Change) -> bool:
     was, now = (blob.startswith("100755") for blob in change.blobs)
     text = change.new or ""
-    return now > was or text.startswith("#!") or any(map(_SCRIPT.search, _added(change)))
-
-
-def _added(change: Change) -> list[str]:
-    lines = (change.new or "").split("\n")
-    return [lines[number - 1] for number in change.added]
+    scripted = change.path.lower().endswith(".svg") and "<script" in text.lower()
+    return now > was or scripted or text.startswith(("#!", "<?php"))
 
 
 def loads_tests(change: Change) -> bool:
     """Does the product start to import from the tests? Then they are part of it."""
-    imports = filter(IMPORT.match, _added(change))
+    lines = (change.new or "").split("\n")
+    imports = filter(IMPORT.match, (lines[number - 1] for number in change.added))
     return any(map(_TEST_MODULE.search, imports)) and kind(change) == "code"

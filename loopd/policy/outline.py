@@ -1,4 +1,4 @@
-"""Comments, blocks and test cases in any language, told from indentation and a few keywords."""
+"""Comments, blocks and definitions in any language, told from indentation and a few keywords."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -9,11 +9,9 @@ from loopd.policy.vocabulary import split
 
 IMPORT = re.compile(r"\s*+(import|from|require|use|using)\b|.{0,200}\b(require\(|from ['\"])")
 _CONDITION = re.compile(r"\s*+(\} )?(else ?|els?)?(if|unless)\b")
-_TEST_CASE = re.compile(
-    r"\s*+((RSpec\.)?(describe|context|it|test|scenario)(\.\w+)?[ (]['\"`A-Z]"
-    r"|(\w+ ){1,4}([Tt]est|it_|set[Uu]p))"
+_DEFINITION = re.compile(
+    r"\S|\s*+((async |export )?(def|function|func|fn|fun|class|public|private|static)|describe|it|test)\b[ (]"
 )
-_TEST_MARK = re.compile(r"\s*+(@Test|\[(Fact|Test|Theory)|#\[[Tt]est)")
 
 _COMMENTS = {
     r"\.py$": r'^[ \t]*+#[^\r\n]*|(?<=:\n)[ \t]++"""(?:[^"]|"(?!""))*+"""(?=\n)',
@@ -67,11 +65,10 @@ class Side:
     def size(self) -> int:
         return sum(1 for line in self.lines if line.strip())
 
-    @cached_property
-    def in_test_cases(self) -> Collection[int]:
-        pairs = enumerate(zip(self.lines, ["", *self.lines], strict=False), 1)
-        cases = {n for n, (line, above) in pairs if _TEST_CASE.match(line) or _TEST_MARK.match(above)}
-        return self.within(cases).keys() - cases
+    def defines(self, number: int) -> bool:
+        """Does the line name a function, class or test case, or stand at the top level?"""
+        line = self.lines[number - 1]
+        return bool(_DEFINITION.match(line)) and not IMPORT.match(line)
 
     def conditions(self, lines: Iterable[int]) -> dict[int, int]:
         """The `if` lines that decide whether one of these lines runs, each with that line."""

@@ -225,6 +225,16 @@ def test_a_test_case_is_code_once_the_product_imports_it():
     assert domains(hidden, added("app.py", "from tests.test_x import test_x")) == {"payments"}
 
 
+@pytest.mark.parametrize("code", ["card_number = 1", "def refund():\n    pass", "def f():\n    stripe.go()"])
+def test_a_test_case_does_not_hide_the_code_beside_it(code):
+    assert domains(added("tests/test_x.py", f"def test_x():\n    pass\n{code}")) == {"payments"}
+
+
+def test_a_file_with_no_test_case_is_code_in_any_folder():
+    text = "def f(x):\n    return x.name\n"
+    assert domains(edit("tests/helpers.py", text, text.replace("name", "ssn"))) == {"pii"}
+
+
 def test_a_test_counts_by_its_name():
     text = "def test_needs_login():\n    assert closed()\n"
     assert domains(edit("tests/test_x.py", text, text.replace("closed()", "True"))) == {"auth"}
