@@ -1,4 +1,4 @@
-# The image that `sandbox: docker` uses by default:  docker build -t loopd-agents .
+# The image that `sandbox: docker` uses by default:  docker build -t loopd-agents - <Dockerfile
 # BASE may be any Debian or Ubuntu image that has Node 20 or 22 with npm.
 ARG BASE=node:22-bookworm-slim
 FROM ${BASE}

@@ -1,5 +1,5 @@
 # The agent CLIs, at the versions that the Dockerfile pins, and what a sandbox needs to run them.
-apt_install bubblewrap curl socat
+apt_install bubblewrap curl ripgrep socat
 
 agent_pins=$(grep -oE '\S+@[0-9]+\.[0-9]+\.[0-9]+' Dockerfile)
 if [ "$(cat "$TOOLS/agents/pins" 2>/dev/null)" != "$agent_pins" ]; then

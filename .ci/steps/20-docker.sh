@@ -18,7 +18,7 @@ image=loopd-test:$(cat "$TOOLS/agents/pins" .ci/steps/20-docker.sh | sha256sum |
 if ! docker image inspect "$image" >/dev/null 2>&1; then
     image_root=$(mktemp -d)
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Release: bookworm' | sed -n 1p)
-    debootstrap --variant=minbase --include=ca-certificates,curl,git,python3,socat bookworm "$image_root" "$mirror" \
+    debootstrap --variant=minbase --include=ca-certificates,curl,git,python3,ripgrep,socat bookworm "$image_root" "$mirror" \
         >"$engine/debootstrap.log"
     cp -L "$(command -v node)" "$image_root/usr/local/bin/node"
     tar -c -C "$image_root" . -C "$TOOLS" agents |

@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from loopd.agents.record import Record
 from loopd.config.settings import Provider
@@ -62,15 +64,18 @@ class Adapter:
     read: Callable[[list[Event], Record], bool]
     """Fills in the record, and says whether the stream reached its proper end."""
     takes_schema: bool = False
+    needs: tuple[str, ...] = ()
+    """Other programs, without which its tools fail."""
     tidily: Callable[[Path], AbstractContextManager[object]] = nullcontext
     """Goes round a run, to undo what the CLI itself writes in the tree."""
 
     def record(self, transcript: str) -> tuple[Record, bool]:
-        record = Record()
+        """An unreadable transcript gives an empty record, and is not complete."""
         try:
-            complete = self.read(list(_events(transcript)), record)
-        except (LookupError, TypeError, AttributeError, ValueError):
-            complete = False
+            complete = self.read(_events(transcript), record := Record())
+            record = TypeAdapter(Record).validate_python(vars(record))
+        except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
+            return Record(), False
         # A CLI with no tool for skills uses one by reading its file.
         opened = _SKILL_FILE.findall("\n".join(record.commands + record.files_read))
         record.skills = list(dict.fromkeys(record.skills + opened))
@@ -87,10 +92,6 @@ def answer_in(text: str) -> Any:
     return None
 
 
-def _events(transcript: str) -> Iterator[Event]:
-    for line in transcript.split("\n"):
-        if line.startswith("{"):
-            try:
-                yield json.loads(line)
-            except RecursionError:
-                raise ValueError("nested too deeply") from None
+def _events(transcript: str) -> list[Event]:
+    """A CLI that was killed may leave half a line."""
+    return [json.loads(line) for line in transcript.split("\n")[:-1] if line.startswith("{")]

@@ -6,6 +6,7 @@ from typing import Any
 
 from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
 from loopd.agents.record import Record, ToolKind
+from loopd.agents.vendors import TOKEN_PARTS
 
 _TOOLS: dict[str, tuple[ToolKind, str]] = {
     "Bash": ("shell", "command"),
@@ -66,6 +67,11 @@ def read(events: list[Event], record: Record) -> bool:
             record.model = event["model"]
         elif event["type"] == "rate_limit_event" and event["rate_limit_info"]["status"] == "rejected":
             record.errors = [f"Usage limit reached: {json.dumps(event['rate_limit_info'])}"]
+    # All that is known of a run that was killed.
+    replies = {
+        each["message"]["id"]: each["message"]["usage"] for each in events if each["type"] == "assistant"
+    }
+    record.tokens = sum(usage.get(name) or 0 for usage in replies.values() for name in TOKEN_PARTS)
     if ends:
         _conclude(record, ends[-1])
     return bool(ends)
@@ -89,7 +95,7 @@ def _note(record: Record, call: Event, result: Event | None, refused: bool) -> N
 
 def _conclude(record: Record, end: Event) -> None:
     record.text, record.answer = end.get("result") or "", end.get("structured_output")
-    record.turns, record.cost = end["num_turns"], end.get("total_cost_usd")
+    record.turns, record.cost = end["num_turns"], end.get("total_cost_usd") or None
     counts = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
     record.tokens = sum(usage.get(name, 0) for usage in end["modelUsage"].values() for name in counts)
     record.errors = [*record.errors, record.text or end["subtype"]] if end["is_error"] else []

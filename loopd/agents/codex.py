@@ -40,7 +40,11 @@ def invoke(brief: Brief) -> Invocation:
     args = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", access, *_HOOKS_ON]
     args += [word for setting in config for word in ("-c", setting)]
     args += ["--model", brief.model] if brief.model else []
-    return Invocation([*args, "-"], {_KEY: brief.key} if brief.url else {})
+    # OpenAI refuses a schema that leaves room for other keys. The prompt asks for the JSON in any case.
+    if (brief.answer_schema or {}).get("additionalProperties") is False:
+        args += ["--output-schema", str(brief.given / "schema.json")]
+    env = {_KEY: brief.key} if brief.url else {}
+    return Invocation([*args, "-"], env, given={"schema.json": json.dumps(brief.answer_schema)})
 
 
 def read(events: list[Event], record: Record) -> bool:

@@ -39,6 +39,8 @@ def invoke(brief: Brief) -> Invocation:
     args += [] if brief.read_only else ["--approval-mode", "yolo"]
     args += ["--model", brief.model] if brief.model else []
     env = {"GEMINI_CLI_HOME": str(brief.home), "GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "true"}
+    # Its hooks run in bash, which would first read ~/.bashrc or $BASH_ENV, and the agent can write those.
+    env |= {"SHLVL": "2", "BASH_ENV": ""}
     files: dict[str, str | Path] = {".gemini/settings.json": json.dumps(settings)}
     if brief.url:
         env |= {"GOOGLE_GEMINI_BASE_URL": brief.url, "GEMINI_API_KEY": brief.key}

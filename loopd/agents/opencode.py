@@ -141,4 +141,4 @@ def _is_plain(path: Path) -> bool:
     return Path(os.path.realpath(path)) == path and path.is_file() and path.stat().st_size < 1 << 20
 
 
-ADAPTER = Adapter("opencode", "opencode-ai", provider, invoke, read, tidily=tidily)
+ADAPTER = Adapter("opencode", "opencode-ai", provider, invoke, read, needs=("rg",), tidily=tidily)

@@ -39,7 +39,7 @@ VENDORS: dict[Provider, Vendor] = {
 }
 
 # OpenAI and Google give a total. Anthropic gives these parts, with cached tokens apart.
-_PARTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+TOKEN_PARTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _TOTALS = ("total_tokens", "totalTokenCount")
 _QUOTA = re.compile(
     r"usage.limit|hit your .{0,20}limit|insufficient_quota|credit balance|billing_error|per.?day|daily quota"
@@ -60,7 +60,7 @@ class Usage:
     @property
     def tokens(self) -> int:
         totals = [self._counts.get(name, 0) for name in _TOTALS]
-        return max(*totals, sum(self._counts.get(name, 0) for name in _PARTS))
+        return max(*totals, sum(self._counts.get(name, 0) for name in TOKEN_PARTS))
 
     def read(self, line: bytes) -> None:
         if b'"usage' not in line:

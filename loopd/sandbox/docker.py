@@ -39,7 +39,7 @@ def identity(sandbox: Sandbox, program: str) -> str | None:
         except ImageNotFound:
             raise Unavailable(
                 f"Docker has no image named {sandbox.image}. Pull it, or build it from loopd's Dockerfile: "
-                f"docker build -t {sandbox.image} ."
+                f"docker build -t {sandbox.image} - <Dockerfile"
             ) from None
 
 

@@ -22,7 +22,6 @@ from loopd.text import clip, one_line, redact
 
 MAX_TRANSCRIPT = 64 << 20
 _KEPT_TRANSCRIPT = 4 << 20
-_WITH_PROMPT = needing("curl") + '; exec "$@" <"$LOOPD_PROMPT"'
 
 
 def run_agent(room: Room, adapter: Adapter, upstream: Upstream | None) -> Result:
@@ -81,7 +80,8 @@ def _launch(
     env = bridge.env | invocation.env | {"LOOPD_PROMPT": room.give("prompt", _prompt(room, adapter))}
     if not upstream:
         env |= {"HOME": str(Path.home()), "GIT_CONFIG_GLOBAL": str(room.inside.home / ".gitconfig")}
-    argv = [*bridge.prefix, "/bin/sh", "-c", _WITH_PROMPT, "sh", adapter.program, *invocation.args]
+    script = "\n".join([*map(needing, ("curl", *adapter.needs)), 'exec "$@" <"$LOOPD_PROMPT"'])
+    argv = [*bridge.prefix, "/bin/sh", "-c", script, "sh", adapter.program, *invocation.args]
     return room.run(argv, env, MAX_TRANSCRIPT, lambda: meter.halt is not None)
 
 

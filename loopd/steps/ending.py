@@ -12,7 +12,7 @@ _MISSING = "The sandbox lacks"
 
 def needing(program: str) -> str:
     """A line of shell that makes the step an error, with the fix, unless it finds `program`."""
-    message = f"{_MISSING} {program}, which loopd needs. Install it on this machine, or in the Docker image."
+    message = f"{_MISSING} the program {program}. Install it on this machine, or in the Docker image."
     return f"command -v {program} >/dev/null || {{ echo '{message}' >&2; exit 127; }}"
 
 

@@ -10,15 +10,17 @@ from loopd.config.policy import Policy
 from loopd.sandbox.host import search_path
 from loopd.steps.bridge import Bridge
 from loopd.steps.room import Room
+from loopd.text import clip
 
 
 def hook_command(room: Room, bridge: Bridge) -> str:
-    """It uses no file and no variable that a workspace could change. Any failure exits 2, which blocks."""
+    """It heeds no PATH, proxy or file that a workspace could set. Any failure exits 2, which blocks."""
     on_host = room.task.sandbox.kind != "docker" and shutil.which("curl", path=search_path())
-    curl = ["/usr/bin/env", "-i", on_host or "curl", "-q", "-sS", "--fail-with-body", "--max-time", "30"]
-    curl += ["--unix-socket", bridge.socket] if bridge.socket else []
-    curl += ["--header", "Expect:", "--data-binary", "@-", f"{bridge.url}/guard"]
-    return f"{shlex.join(curl)} >&2 2>/dev/null || {{ echo ' Blocked by loopd.' >&2; exit 2; }}"
+    program = shlex.quote(on_host) if on_host else "PATH=/usr/local/bin:/usr/bin:/bin curl"
+    args = ["-q", "-s", "--fail-with-body", "--max-time", "30", "--noproxy", "*"]
+    args += ["--unix-socket", bridge.socket] if bridge.socket else []
+    args += ["--header", "Expect:", "--data-binary", "@-", f"{bridge.url}/guard"]
+    return f"{program} {shlex.join(args)} >&2 || {{ echo ' Blocked by loopd.' >&2; exit 2; }}"
 
 
 @dataclass
@@ -38,5 +40,6 @@ class Guard:
             match json.loads(payload):
                 case {"tool_name": "Bash" | "run_shell_command", "tool_input": {"command": str(command)}}:
                     self.allowed += reason is None
-                    self.denied += [] if reason is None else [command]
+                    if reason is not None and len(self.denied) < 1000:
+                        self.denied.append(clip(command, 10_000))
         return reason

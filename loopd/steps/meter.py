@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -29,13 +30,20 @@ class Meter:
     max_tokens: int | None = None
     look_for: Sequence[str] = ()
     tokens: int = 0
-    model: str | None = None
     seen: set[str] = field(default_factory=set)
     halt: Halt | None = None
     """Why the step must be killed now."""
     trouble: Halt | None = None
     """What the last call's failure means, should the CLI give up on it."""
+    _by_model: Counter[str | None] = field(default_factory=Counter)
     _failures: list[float] = field(default_factory=list)
+
+    @property
+    def model(self) -> str | None:
+        """The one that did the most work, since a CLI asks small models on the side."""
+        return max(
+            filter(None, reversed(self._by_model)), key=lambda name: self._by_model[name], default=None
+        )
 
     def sending(self, request: bytes) -> None:
         if wanted := set(self.look_for) - self.seen:
@@ -45,7 +53,7 @@ class Meter:
 
     def spend(self, tokens: int, model: str | None = None) -> None:
         self.tokens += tokens
-        self.model = model or self.model
+        self._by_model[model] += tokens
         if self.max_tokens is not None and self.tokens > self.max_tokens:
             detail = f"The step used {self.tokens:,} tokens, over the {self.max_tokens:,} left in its budget."
             self.halt = self.halt or Halt("over-budget", f"{detail} Raise limits.tokens_per_day, or wait.")

@@ -7,7 +7,7 @@ import re
 import socket
 import threading
 from collections.abc import Coroutine, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 from urllib.request import getproxies, proxy_bypass
@@ -81,7 +81,7 @@ async def _close(runner: web.ServerRunner) -> None:
 
 
 async def _handle(door: Door, request: web.BaseRequest) -> web.StreamResponse:
-    if request.method == "CONNECT" or not request.message.path.startswith("/"):
+    if request.method == "CONNECT" or not request.raw_path.startswith("/"):
         return await _pass_on(door, request)
     request = request.clone(client_max_size=MAX_BODY)
     if request.method == "POST" and door.guard and request.path == "/guard":
@@ -114,7 +114,9 @@ async def _call_model(upstream: Upstream, request: web.BaseRequest) -> web.Strea
         ) as reply:
             if reply.status < 300:
                 return await _stream(upstream, request, reply)
-            said = (await reply.text(errors="replace")).replace(upstream.key, REDACTED)
+            said = await reply.text(errors="replace")
+            # A vendor may quote the key that it refuses. A short one is a stand-in, as for a local model.
+            said = said.replace(upstream.key, REDACTED) if len(upstream.key) >= 8 else said
             meter.refused(reply.status, reply.headers, said)
             return web.Response(
                 status=reply.status, body=said.encode(), headers=_without(reply.headers, _REWRITTEN)
@@ -155,7 +157,7 @@ async def _stream(
 
 async def _pass_on(door: Door, request: web.BaseRequest) -> web.StreamResponse:
     is_tunnel = request.method == "CONNECT"
-    url = URL(f"https://{request.message.path}" if is_tunnel else request.message.path)
+    url = URL(f"https://{request.raw_path}" if is_tunnel else request.raw_path)
     if not (url.raw_host and url.port and door.admits(url.raw_host, url.port)):
         return _refusal(403, f"{url.raw_host}:{url.port} is not in sandbox.network. Add it there.")
     try:
@@ -183,24 +185,25 @@ async def _fetch(request: web.BaseRequest, url: URL) -> web.StreamResponse:
 
 
 async def _tunnel(request: web.BaseRequest, host: str, port: int) -> web.StreamResponse:
-    reader, writer = await asyncio.open_connection(host, port)
+    far_reader, far_writer = await asyncio.open_connection(host, port)
+    with closing(far_writer):
+        # aiohttp serves no tunnels, so the connection is taken from it.
+        assert request.transport
+        request.transport.pause_reading()
+        reader, writer = await asyncio.open_connection(sock=request.transport.get_extra_info("socket").dup())
+        with closing(writer), closing(request.transport):
+            writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            await asyncio.gather(_pour(reader, far_writer), _pour(far_reader, writer))
+    return web.Response()
 
-    async def send() -> None:
-        with suppress(OSError, aiohttp.ClientError):
-            async for chunk in request.content.iter_any():
-                writer.write(chunk)
-                await writer.drain()
 
-    response, sending = web.StreamResponse(), asyncio.create_task(send())
-    response.force_close()
-    try:
-        await response.prepare(request)
+async def _pour(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with suppress(OSError):
         while chunk := await reader.read(1 << 16):
-            await response.write(chunk)
-    finally:
-        sending.cancel()
-        writer.close()
-    return response
+            writer.write(chunk)
+            await writer.drain()
+    with suppress(OSError):
+        writer.write_eof()
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import fields, is_dataclass, replace
+from functools import partial
 from typing import Any
 
 from loopd.agents.adapter import Adapter
@@ -23,14 +24,15 @@ _versions: dict[str, str] = {}
 
 def run_step(task: Task) -> Result:
     """Never raises for a step's failure. All text in the result is bounded, inert and free of secrets."""
+    scrubbed = partial(_scrubbed, passed=[*task.sandbox.env, *task.env])
     try:
         result = _run(task)
+        clean: Result = scrubbed(result)
+        return replace(clean, seen=result.seen)
     except LoopdError as error:
-        result = Result("error", str(error))
-    except (OSError, ValueError) as error:
-        result = Result("error", f"The step could not be run: {error}")
-    scrubbed: Result = _scrubbed(result, [*task.sandbox.env, *task.env])
-    return scrubbed
+        return Result("error", scrubbed(str(error)))
+    except (OSError, ValueError, RecursionError) as error:
+        return Result("error", scrubbed(f"The step could not be run: {error}"))
 
 
 def run_setup(task: Task) -> Result:

@@ -99,8 +99,10 @@ def test_a_capture_is_whole_or_bounded(chunks, limit):
         capture.add(chunk)
     assert capture.truncated == (len(whole) > limit)
     assert len(bytes(capture)) <= limit
-    head, *_, tail = bytes(capture).split(b"\n")
-    assert bytes(capture) == whole or (whole.startswith(head) and whole.endswith(tail))
+    lines = bytes(capture).split(b"\n")
+    assert whole.startswith(lines[0])
+    assert whole.endswith(lines[-1])
+    assert capture.truncated or bytes(capture) == whole
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import psutil
@@ -54,7 +54,8 @@ def test_only_listed_hosts_are_reached(task, site, kind):
     other = site.replace("127.0.0.1", "localhost")
     script = f"""
         get() {{ curl -sS --fail --noproxy '' "$@"; }}
-        get http://{site}/page; get --proxytunnel http://{site}/page; get --proxytunnel http://{site}/large | wc -c
+        get http://{site}/page; get --proxytunnel http://{site}/page
+        get --proxytunnel http://{site}/large | wc -c
         get http://{other}/page; get --proxytunnel http://{other}/page
     """
     result = run_step(task(script, kind, sandbox={"network": [site]}))

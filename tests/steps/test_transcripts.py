@@ -30,7 +30,7 @@ def test_no_transcript_crashes_a_reader(lines, noise):
 @pytest.mark.parametrize("agent", ADAPTERS)
 @pytest.mark.parametrize("transcript", ["", "Hello", '{"type": "result"', '{"a":' * 5000])
 def test_a_broken_transcript_is_incomplete(agent, transcript):
-    assert not ADAPTERS[agent].record(transcript)[1]
+    assert not ADAPTERS[agent].record(transcript + "\n")[1]
 
 
 @given(
