@@ -42,7 +42,9 @@ def invoke(brief: Brief) -> Invocation:
         "env": _HOOKS_ON | route,
     }
     args = ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
-    args += ["--permission-mode", "dontAsk", "--settings", str(brief.given / "claude.json")]
+    # Under dontAsk it will not write dot files that it deems sensitive. A sandbox makes that safe to lift.
+    mode = "bypassPermissions" if brief.sealed and not brief.read_only else "dontAsk"
+    args += ["--permission-mode", mode, "--settings", str(brief.given / "claude.json")]
     args += ["--add-dir", *map(str, brief.folders)]
     if brief.read_only:
         args += ["--tools", "Read,Grep,Glob", "--strict-mcp-config"]

@@ -43,9 +43,8 @@ def run_agent(room: Room, adapter: Adapter, upstream: Upstream | None) -> Result
     )
     halt = meter.halt
     if not halt and result.outcome == "done":
-        halt = _failure(adapter, result, meter, complete and not finished.truncated) or _unguarded(
-            record, guard
-        )
+        is_whole = complete and not finished.truncated
+        halt = _failure(adapter, result, meter, is_whole) or _unguarded(record, guard)
     return replace(result, **halt._asdict()) if halt else result
 
 
@@ -54,19 +53,13 @@ def upstream_for(task: Task, adapter: Adapter) -> Upstream | None:
     provider = adapter.provider(task.step.model)
     vendor, url = vendors.VENDORS[provider], task.settings.upstreams.get(provider)
     if key := (task.key or os.environ.get(vendor.key_variable, "")).strip():
-        return Upstream(
-            vendor, url or vendor.url, key, Meter(vendor.key_variable, task.max_tokens, task.look_for)
-        )
+        meter = Meter(vendor.key_variable, task.max_tokens, task.look_for)
+        return Upstream(vendor, url or vendor.url, key, meter)
     if task.sandbox.kind == "host" and not url:
         return None
-    other = (
-        "to any value if the upstream needs no key"
-        if url
-        else "or use the CLI's own login with sandbox: host"
-    )
-    raise LoopdError(
-        f"{task.step.agent} has no key. Set {vendor.key_variable} in loopd's environment, {other}."
-    )
+    fix = f"Set {vendor.key_variable} in loopd's environment"
+    other = "to any value if the upstream needs none" if url else "or use its own login with sandbox: host"
+    raise LoopdError(f"{task.step.agent} has no key. {fix}, {other}.")
 
 
 def _launch(
@@ -131,14 +124,13 @@ def _failure(adapter: Adapter, result: Result, meter: Meter, complete: bool) -> 
     said = " ".join(errors) or result.stderr[-600:] or result.stdout[-600:]
     if vendors.is_usage_limit(" ".join(errors)):
         return Halt("out-of-quota", one_line(said, 600), vendors.reset_time(said, {}))
-    return meter.trouble or Halt(
-        "error", f"{adapter.program} failed (exit {result.exit_code}): {one_line(said, 600)}"
-    )
+    failed = f"{adapter.program} failed (exit {result.exit_code}): {one_line(said, 600)}"
+    return meter.trouble or Halt("error", failed)
 
 
 def _unguarded(record: Record, guard: Guard) -> Halt | None:
     """Hooks can fail open, so the transcript is held against the guard's answers."""
     if len(record.commands) <= guard.allowed:
         return None
-    fix = "Something switched the CLI's hooks off. Run loopd doctor."
+    fix = "Its hook is not working: run loopd doctor."
     return Halt("error", f"The agent ran commands that the guard did not allow. {fix}")

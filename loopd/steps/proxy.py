@@ -84,14 +84,11 @@ async def _handle(door: Door, request: web.BaseRequest) -> web.StreamResponse:
     if request.method == "CONNECT" or not request.raw_path.startswith("/"):
         return await _pass_on(door, request)
     request = request.clone(client_max_size=MAX_BODY)
-    if request.method == "POST" and door.guard and request.path == "/guard":
+    posted_to = request.path if request.method == "POST" else ""
+    if door.guard and posted_to == "/guard":
         reason = await asyncio.to_thread(door.guard, await request.read())
         return web.Response() if reason is None else web.Response(status=403, text=reason)
-    if (
-        request.method == "POST"
-        and door.upstream
-        and re.fullmatch(door.upstream.vendor.endpoints, request.path)
-    ):
+    if door.upstream and re.fullmatch(door.upstream.vendor.endpoints, posted_to):
         return await _call_model(door.upstream, request)
     return _refusal(404, "loopd's proxy forwards only model calls.")
 
@@ -105,26 +102,26 @@ async def _call_model(upstream: Upstream, request: web.BaseRequest) -> web.Strea
         return _refusal(400, meter.halt.detail)
     meter.sending(body)
     url = URL(upstream.address(request.path)).with_query(request.query)
-    headers = _without(request.headers, _REWRITTEN | _KEYS) | {
-        vendor.key_header: vendor.key_prefix + upstream.key
-    }
+    headers = _without(request.headers, _REWRITTEN | _KEYS)
+    headers[vendor.key_header] = vendor.key_prefix + upstream.key
+    call = _client().post(url, data=body, headers=headers, allow_redirects=False, proxy=_via(url.origin()))
     try:
-        async with _client().post(
-            url, data=body, headers=headers, allow_redirects=False, proxy=_via(url.origin())
-        ) as reply:
-            if reply.status < 300:
-                return await _stream(upstream, request, reply)
-            said = await reply.text(errors="replace")
-            # A vendor may quote the key that it refuses. A short one is a stand-in, as for a local model.
-            said = said.replace(upstream.key, REDACTED) if len(upstream.key) >= 8 else said
-            meter.refused(reply.status, reply.headers, said)
-            return web.Response(
-                status=reply.status, body=said.encode(), headers=_without(reply.headers, _REWRITTEN)
-            )
+        async with call as reply:
+            if reply.status >= 300:
+                return await _refused(upstream, reply)
+            return await _stream(upstream, request, reply)
     except aiohttp.ClientError as error:
         detail = f"The model at {url.origin()} cannot be reached ({error}). Check the network, and upstreams."
         meter.failed(Halt("error", detail))
         return _refusal(502, detail)
+
+
+async def _refused(upstream: Upstream, reply: aiohttp.ClientResponse) -> web.Response:
+    said = await reply.text(errors="replace")
+    # A vendor may quote the key that it refuses. A short one is a stand-in, as for a local model.
+    said = said.replace(upstream.key, REDACTED) if len(upstream.key) >= 8 else said
+    upstream.meter.refused(reply.status, reply.headers, said)
+    return web.Response(status=reply.status, body=said.encode(), headers=_without(reply.headers, _REWRITTEN))
 
 
 async def _stream(
@@ -173,11 +170,10 @@ async def _fetch(request: web.BaseRequest, url: URL) -> web.StreamResponse:
         data=request.content if request.body_exists else None,
         headers=_without(request.headers, _HOP),
         allow_redirects=False,
+        auto_decompress=False,
+        skip_auto_headers=["accept-encoding"],
     ) as reply:
-        dropped = _HOP | (
-            {"content-length", "content-encoding"} if "content-encoding" in reply.headers else set()
-        )
-        response = web.StreamResponse(status=reply.status, headers=_without(reply.headers, dropped))
+        response = web.StreamResponse(status=reply.status, headers=_without(reply.headers, _HOP))
         await response.prepare(request)
         async for chunk in reply.content.iter_any():
             await response.write(chunk)
@@ -209,11 +205,8 @@ async def _pour(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
 @cache
 def _via(origin: URL) -> str | None:
     """The company's own proxy, where loopd's environment names one."""
-    return (
-        None
-        if origin.host in ("localhost", "127.0.0.1") or proxy_bypass(origin.host or "")
-        else getproxies().get(origin.scheme)
-    )
+    is_direct = origin.host in ("localhost", "127.0.0.1") or proxy_bypass(origin.host or "")
+    return None if is_direct else getproxies().get(origin.scheme)
 
 
 def _without(headers: Mapping[str, str], names: set[str]) -> dict[str, str]:
