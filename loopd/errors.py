@@ -29,6 +29,10 @@ class Unavailable(LoopdError):
 
     exit_code = Exit.INCONCLUSIVE
 
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
 
 class Problem(NamedTuple):
     file: str

@@ -35,3 +35,11 @@ def team(tmp_path, shop, database):
     yield made
     if "engine" in vars(made):
         made.engine.db.engine.dispose()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support import servers
+
+    with servers.postgres() as server:
+        yield server

@@ -20,6 +20,7 @@ from loopd.engine.context import Engine
 from loopd.errors import LoopdError
 from loopd.git.command import Git
 from loopd.store.tables import Job
+from loopd.web import access
 
 FILES = Path(__file__).with_suffix(".yaml")
 MARK = "shop/tools/round_refunds.py"
@@ -79,6 +80,11 @@ def _tour(engine: Engine) -> None:
         )
         for verb in ("show", "approve"):
             say(f"  {program} -C {folder} {verb} {each.approval.id}")
+    if link := access.link(engine.state):
+        say(f"\nThe dashboard: {link}", bold=True)
+    else:
+        say(f"\nThe dashboard is not up. Give `web` a free port in {folder}/loopd.yaml.")
+        say(f"Then this prints its link: {program} -C {folder} status --link")
     say("\nThe daemon is still running: edit a file in loops/, or stop it with Ctrl-C.")
 
 

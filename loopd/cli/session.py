@@ -4,6 +4,7 @@ import os
 import pwd
 import signal
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from sqlalchemy import ColumnElement
@@ -14,7 +15,7 @@ from loopd.config.folder import Config
 from loopd.engine import activation, nodes
 from loopd.engine.context import Engine
 from loopd.engine.quorum import Voter
-from loopd.errors import Exit
+from loopd.errors import Exit, LoopdError
 from loopd.store.tables import Job, Run
 
 _NO_LOGIN = 2**32 - 1
@@ -26,6 +27,22 @@ def open_engine(root: Path) -> tuple[Engine, Config]:
 
 
 def voter(engine: Engine, config: Config) -> Voter:
+    """Whoever runs this, with the Slack user groups that they would decide through."""
+    local, settings = _local_voter(engine, config), config.settings
+    person = settings.people.get(settings.person(login=local.login))
+    has_groups = any(settings.is_group(who) for each in settings.approvers.values() for who in each.who)
+    if not (settings.slack and has_groups and person and person.slack):
+        return local
+    from loopd.slack import people
+
+    try:
+        return replace(local, groups=people.voter(settings, person.slack, settings.approvers).groups)
+    except LoopdError as error:
+        say(f"Your Slack user groups do not count here. {error}", err=True)
+        return local
+
+
+def _local_voter(engine: Engine, config: Config) -> Voter:
     """The account that runs this or, under sudo, the one that logged in. No variable can change it."""
     accounts = [_account(os.getuid())]
     with suppress(OSError, ValueError):
@@ -37,7 +54,7 @@ def voter(engine: Engine, config: Config) -> Voter:
 
 
 def actor(engine: Engine, config: Config) -> str:
-    return config.settings.person(login=voter(engine, config).login)
+    return config.settings.person(login=_local_voter(engine, config).login)
 
 
 def _account(uid: int) -> str:
@@ -52,6 +69,10 @@ def work_here(engine: Engine, scope: ColumnElement[bool]) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     carry_on(engine, scope)
+    if engine.config().settings.slack and "SLACK_BOT_TOKEN" in os.environ and not nodes.alive(engine):
+        from loopd.slack.outbox import flush
+
+        flush(engine)
 
 
 def carry_run_on(engine: Engine, run_id: str) -> Run:

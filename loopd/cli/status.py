@@ -9,21 +9,31 @@ from loopd.cli import session as here
 from loopd.cli.output import ago, json_option, print_json, say, table
 from loopd.engine import status
 from loopd.engine.status import Status
+from loopd.errors import Refused
 from loopd.text import one_line, plural
+from loopd.web import access
 
 
 @click.command("status")
+@click.option("--link", is_flag=True, help="Print only a link that signs you in to the dashboard.")
 @json_option
 @click.pass_obj
-def status_command(root: Path, as_json: bool) -> None:
+def status_command(root: Path, link: bool, as_json: bool) -> None:
     """Show each loop's health, what waits for a person, and today's spend."""
-    found = status.status(here.open_engine(root)[0])
+    engine = here.open_engine(root)[0]
+    dashboard = access.link(engine.state)
+    if link:
+        _print_link(dashboard, as_json)
+        return
+    found = status.status(engine)
     if as_json:
         errors, spend = [each._asdict() for each in found.errors], found.spend.model_dump(exclude={"loop"})
         print_json(
             vars(found) | {"loops": [asdict(each) for each in found.loops], "errors": errors, "spend": spend}
         )
         return
+    if dashboard:
+        say(f"The dashboard is at {dashboard.partition('?')[0]} (`loopd status --link` signs you in).")
     _summary(found)
     rows = [
         (
@@ -44,6 +54,15 @@ def status_command(root: Path, as_json: bool) -> None:
             say(f"{loop.name}: {one_line(loop.detail, 400)}", fg="red" if loop.health == "failing" else None)
     for line in [*map(str, found.errors), *found.warnings]:
         say(line, fg="red")
+
+
+def _print_link(link: str | None, as_json: bool) -> None:
+    if not link:
+        raise Refused("No dashboard is up here. Start `loopd serve`, and check `web` in loopd.yaml.")
+    if as_json:
+        print_json({"link": link})
+    else:
+        say(link)
 
 
 def _summary(found: Status) -> None:

@@ -1,5 +1,6 @@
 """A user's folder, read as one configuration."""
 
+import re
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -15,7 +16,7 @@ from loopd.errors import ConfigError, LoopdError, Problem, choices
 
 SETTINGS = "loopd.yaml"
 STATE = ".loopd"
-MAX_NAME = 100
+BAD_NAME = "A loop's name goes into branch names. Use letters, digits, - and _."
 
 
 @dataclass
@@ -94,6 +95,10 @@ def assemble(root: Path, files: dict[str, bytes], problems: list[Problem]) -> Co
     return config
 
 
+def is_loop_name(name: str) -> bool:
+    return bool(re.fullmatch(r"(?!.*\.\.)[^\W_][\w.-]{0,99}(?<!\.lock)", name))
+
+
 def _settings(files: Mapping[str, bytes]) -> Settings:
     settings: Settings = _parse(SETTINGS, files.get(SETTINGS, b""))[1]
     return settings
@@ -107,14 +112,8 @@ def _model(file: str) -> type[Model]:
 
 @lru_cache(maxsize=8192)
 def _parse(file: str, data: bytes) -> tuple[yaml.Document, Any]:
-    name = Path(file).stem
-    usable = name.replace("-", "").replace("_", "").replace(".", "").isalnum() and name[0].isalnum()
-    if _model(file) is Loop and (
-        not usable or len(name) > MAX_NAME or ".." in name or name.endswith(".lock")
-    ):
-        raise ConfigError(
-            Problem(file, 1, "A loop's name goes into branch names. Use letters, digits, - and _.")
-        )
+    if _model(file) is Loop and not is_loop_name(Path(file).stem):
+        raise ConfigError(Problem(file, 1, BAD_NAME))
     document = yaml.parse(data, file)
     return document, validate(_model(file), document)
 

@@ -129,6 +129,8 @@ class Loop(Model):
         for index, step in enumerate(self.worker):
             if step.agent and not step.prompt.strip():
                 raise invalid("An agent needs a prompt. Add one.", "worker", index)
+        if self.apply == "pull-request" and any(":" not in repo for repo in self.repo):
+            raise invalid("A pull request needs the repository's URL, not a path.", "apply")
         if not self.repo:
             self._works_without_repo()
         return self

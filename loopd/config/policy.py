@@ -13,9 +13,10 @@ from loopd.config import yaml
 from loopd.config.domain import Domain
 from loopd.config.entry import Entry
 from loopd.config.guard_rule import GuardRule
+from loopd.config.pattern import Glob
 from loopd.config.schema import Many, Model, Name, Text, validate
 from loopd.errors import Problem, choices
-from loopd.text import digest
+from loopd.text import digest, inert
 
 
 def _day(value: Any) -> date:
@@ -28,7 +29,7 @@ def _day(value: Any) -> date:
 class Exemption(Model):
     rule: Name
     """A catalogue entry, a domain or a guard rule."""
-    paths: Many[Text] = ["**"]
+    paths: Many[Glob] = ["**"]
     reason: Text
     owner: Text
     expires: Annotated[date, BeforeValidator(_day)]
@@ -60,17 +61,24 @@ class Policy(Model):
         return digest(self.text)
 
     def excepts(self, rule: str, path: str) -> bool:
-        return any(each.rule == rule and each.live and each.spec.match_file(path) for each in self.exceptions)
+        mine = (each for each in self.exceptions if each.rule == rule and each.live)
+        return any(each.spec.match_file(inert(path.replace("\n", "\\n"))) for each in mine)
+
+
+@cache
+def _shipped() -> list[Policy]:
+    paths = sorted(shipped.POLICIES.glob("*.yaml"))
+    return [validate(Policy, yaml.parse(path.read_bytes(), str(path))) for path in paths]
 
 
 @cache
 def built_in() -> Policy:
-    paths = sorted(shipped.POLICIES.glob("*.yaml"))
-    return _merge(validate(Policy, yaml.parse(path.read_bytes(), str(path))) for path in paths)
+    return _merge(_shipped())
 
 
 def combine(files: Sequence[tuple[yaml.Document, Policy]]) -> tuple[Policy, list[Problem]]:
     """The built-in policy with a team's files added, and whatever is wrong between the files."""
+    files = [pair for pair in files if pair[1] not in _shipped()]  # as in loopd's own checkout
     policy = _merge([built_in(), *(part for _, part in files)])
     names = {*policy.domains, *policy.catalogue, *policy.guard}
     owners = dict.fromkeys([*built_in().catalogue, *built_in().guard], "the built-in policy")

@@ -17,6 +17,7 @@ Location = tuple[str | int, ...]
 _PROSE_KEYS = {"prompt", "description", "message", "ask", "reason", "forbid", "require", "control"}
 _QUOTE = "Put the value in quotes."
 _HINTS = [
+    (r"[\[{]{30}", f"loopd reads files up to {MAX_DEPTH} deep."),
     (r"^ *\t", "Indent with spaces, not tabs."),
     (r"^ *[\u00a0\u3000]|:[\u00a0\u3000]", "This line has a no-break or wide space. Use plain spaces."),
     (r"^(<{7}|={7}|>{7})", "This is a merge conflict marker. Resolve the conflict."),

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from threading import Event, Thread
 
+from loopd import holder
 from loopd.config.folder import SETTINGS
 from loopd.daemon import health, reload, systemd
 from loopd.daemon.clock import Clock
@@ -16,7 +17,8 @@ from loopd.engine import housekeeping, nodes
 from loopd.engine.activation import activate
 from loopd.engine.context import Engine
 from loopd.engine.dispatch import Dispatcher
-from loopd.engine.handlers import HANDLERS
+from loopd.engine.handlers import HANDLERS, Handler
+from loopd.engine.jobs import Claim
 from loopd.errors import ConfigError, LoopdError, Unavailable
 from loopd.locks import locked
 from loopd.text import plural
@@ -31,7 +33,7 @@ class Daemon:
         self.engine = engine
         self.stopping, self.changed = Event(), Event()
         self.clock = Clock(engine)
-        self.dispatcher = Dispatcher(engine, HANDLERS)
+        self.dispatcher = Dispatcher(engine, HANDLERS | {"outbox": Handler(_deliver, "clerk")})
         self.slack, self.web = Service(self._connect_slack), Service(self._serve_web)
         self._last: dict[Callable[[Engine], None], float] = {}
         engine.on_new_config = self.changed.set
@@ -101,16 +103,21 @@ class Daemon:
             nodes.announce(self.engine, up=False)
 
     def _connect_slack(self) -> AbstractContextManager[object]:
-        return ExitStack()
+        from loopd.slack.link import listening
+
+        return listening(self.engine)
 
     def _serve_web(self) -> AbstractContextManager[object]:
-        return ExitStack()
+        from loopd.web.server import serving
+
+        address = self.engine.config().settings.web
+        return serving(self.engine, address, lambda: health.check(self.engine, self.clock, self.dispatcher))
 
 
 def serve(engine: Engine, ready: Callable[[], None] = lambda: None) -> None:
     with ExitStack() as stack:
         try:
-            stack.enter_context(locked(engine.state, wait=False))
+            stack.enter_context(locked(engine.state, shared=not engine.db.is_sqlite, wait=False))
         except BlockingIOError:
             raise LoopdError(f"A daemon is already serving {engine.root}.") from None
         seen = reload.fingerprint(engine)
@@ -124,11 +131,22 @@ def serve(engine: Engine, ready: Callable[[], None] = lambda: None) -> None:
         with engine.db.write() as session:
             housekeeping.plan(session, config)
         daemon = Daemon(engine)
-        daemon.dispatcher.bells.append(_open_bell(engine))
+        if engine.db.is_sqlite:
+            daemon.dispatcher.bells.append(_open_bell(engine))
+        else:
+            from loopd.store import wakeup
+
+            stack.enter_context(wakeup.listening(engine.db, holder.me(), daemon.dispatcher.wake))
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             # In a thread: the handler could interrupt the main one while it holds an event's lock.
             signal.signal(number, lambda *_: Thread(target=daemon.stop).start())
         daemon.run(seen, ready)
+
+
+def _deliver(claim: Claim) -> None:
+    from loopd.slack.outbox import deliver
+
+    deliver(claim)
 
 
 def _open_bell(engine: Engine) -> int:

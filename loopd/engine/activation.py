@@ -6,6 +6,7 @@ from loopd.config import folder
 from loopd.config.folder import Config
 from loopd.engine import jobs, nodes, notices
 from loopd.engine.context import Engine
+from loopd.errors import LoopdError
 from loopd.store import audit, facts
 from loopd.store.columns import now
 from loopd.store.tables import ConfigFile, LoopState
@@ -18,6 +19,10 @@ def activate(engine: Engine, actor: str = "loopd") -> Config:
         return engine.config()  # a node with no loops of its own follows the others
     with engine.db.read() as session:
         stored = _stored(session)
+        if facts.get(session, "moved"):
+            raise LoopdError(
+                "This history was moved to PostgreSQL. Set `database` in loopd.yaml, or LOOPD_DATABASE."
+            )
     config = folder.load(engine.root, last_good=stored)
     hashes = {path: digest(data) for path, data in config.files.items()}
     problems = [[inert(each.file), each.line, inert(each.message)] for each in config.problems]
@@ -30,6 +35,12 @@ def activate(engine: Engine, actor: str = "loopd") -> Config:
             files = {path: hashes.get(path) for path in changed}
             audit.record(session, "config.changed", actor=actor, files=files, problems=problems)
             _account_from_now(session, config)
+            since = facts.get(session, "rules", {})
+            facts.put(
+                session,
+                "rules",
+                {name: since.get(name, now().isoformat()) for name in config.policy.catalogue},
+            )
             _report(session, config, [each for each in problems if each not in before.get("problems", [])])
             jobs.release_held(session)
     return config

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from loopd.config.loop import ApplyCommand
-from loopd.engine import landing, notices, runs
+from loopd.engine import landing, notices, pull_request, runs
 from loopd.engine.bench import host_env
 from loopd.engine.case import Case, open_case
 from loopd.engine.jobs import Claim
@@ -20,23 +20,14 @@ def apply(claim: Claim) -> None:
 
 
 def branch(case: Case) -> None:
-    if push_branch(case):
-        landing.finish(case, landing.branch_name(case))
-
-
-def push_branch(case: Case) -> bool:
-    """Whether the run's branch has been pushed. If not, the gate said no, and the job has ended."""
     (remote, proposal), name = landing.parts(case), landing.branch_name(case)
-    if case.run.intent:
-        # Someone may have added to the branch, or merged and deleted it, since.
-        holders = [name] * bool(remote.tip(name)[1]) + [case.run.branch]
-        if any(remote.descends(remote.fetch(each)[1], proposal.commit) for each in holders):
-            return True
-    if not landing.begin(case):
-        return False
-    if not remote.push(case.space.git, proposal.commit, name) and remote.tip(name)[1] != proposal.commit:
-        raise Refused(f"The branch {name} exists, and holds something else. It was left as it is.")
-    return True
+    # Someone may have added to the branch, or merged and deleted it, since.
+    holders = [name] * bool(remote.tip(name)[1]) + [case.run.branch or ""] if case.run.intent else []
+    if any(remote.descends(remote.fetch(each)[1], proposal.commit) for each in holders):
+        landing.finish(case, name)
+    elif landing.begin(case):
+        landing.push_branch(case)
+        landing.finish(case, name)
 
 
 def merge(case: Case) -> None:
@@ -106,4 +97,9 @@ def _lay_out(case: Case) -> dict[str, str]:
     return {"LOOPD_COMMIT": proposal.commit, **{name: str(space.root / name) for name in files}}
 
 
-EFFECTS: dict[str, Callable[[Case], None]] = {"branch": branch, "merge": merge, "report": report}
+EFFECTS: dict[str, Callable[[Case], None]] = {
+    "branch": branch,
+    "pull-request": pull_request.land,
+    "merge": merge,
+    "report": report,
+}

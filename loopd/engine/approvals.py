@@ -128,7 +128,8 @@ def _count(session: Session, config: Config, run: Run, approval: Approval, vote:
     if not all(need.met for need in needs):
         notices.about(session, config, approval)
         return f"{'You are already counted' if repeated else 'Counted'}: {', '.join(map(str, needs))}."
-    runs.close_approval(session, config, run, approval, "approved", vote.person)
+    met = {need.domain: {"quorum": need.quorum, "by": need.approved_by} for need in needs}
+    runs.close_approval(session, config, run, approval, "approved", vote.person, quorums=met)
     if vote.choice == "done":
         runs.end(
             session, config, run, "applied", f"{vote.person} confirmed that it took effect.", vote.person

@@ -10,7 +10,7 @@ from typing import Any
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
 from loopd.config.step import Step
-from loopd.engine import budgets
+from loopd.engine import budgets, proof
 from loopd.engine.context import Engine
 from loopd.engine.jobs import Claim, Wait
 from loopd.errors import LoopdError
@@ -76,9 +76,12 @@ class Bench:
             return self._run(role, self.task(step, **given))
         while True:
             chosen, tokens = self.ready(step)
+            proof.require(self, chosen)
             result = self._run(role, self.task(chosen, max_tokens=tokens, **given))
             if result.outcome != "out-of-quota":
                 return result
+            if result.record.tokens and not given.get("read_only"):
+                raise Wait(f"{chosen.agent} ran out of quota part way. Its files are dropped.", now())
 
     def ready(self, step: Step) -> tuple[Step, int]:
         """The agent to use and the tokens that it may spend. Raises Wait if there is neither."""

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from sqlmodel import Session, select
 
+from loopd import holder
 from loopd.config import folder
 from loopd.config.folder import Config
-from loopd.errors import LoopdError, Problem
+from loopd.errors import LoopdError, Problem, Unavailable
 from loopd.git.remote import Remote
 from loopd.store import facts
 from loopd.store.database import STATE, open_database
@@ -29,7 +30,7 @@ class Engine:
         self.bell = self.state / "bell"
         """A pipe on which this folder's daemon hears of new work."""
         self.db = open_database(root)
-        self.db.on_new_work.append(self._ring)
+        self.db.on_new_work.append(self._ring if self.db.is_sqlite else self._call_nodes)
         self.on_new_config: Callable[[], None] = lambda: None
         self._active: tuple[object, Config] | None = None
 
@@ -47,7 +48,13 @@ class Engine:
         return active[1]
 
     def remote(self, repo: str) -> Remote:
-        return Remote.at(repo, self.root, self.state / "mirrors")
+        return Remote.at(repo, self.root, self.state / "mirrors", self.config().settings)
+
+    def _call_nodes(self) -> None:
+        from loopd.store import wakeup
+
+        with suppress(Unavailable), self.db.read() as session:
+            wakeup.call(session, facts.get(session, "nodes", {}).keys() - {holder.me()})
 
     def _ring(self) -> None:
         # With no daemon there is no reader, and with a full pipe it is about to wake anyway.

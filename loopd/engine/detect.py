@@ -11,7 +11,7 @@ from loopd.config.loop import Loop
 from loopd.engine import findings, holds, jobs, notices, runs, snapshots
 from loopd.engine.bench import Bench
 from loopd.engine.context import Engine
-from loopd.engine.detectors import catalogue, command
+from loopd.engine.detectors import catalogue, command, doctor, evals, lessons
 from loopd.engine.detectors.detection import MAX_FINDINGS, Detection, Found
 from loopd.engine.jobs import Claim
 from loopd.errors import LoopdError
@@ -24,6 +24,9 @@ DETECTORS: dict[str, Callable[[Bench], Detection]] = {
     "run": command.run,
     "check": command.check,
     "catalogue": catalogue.scan,
+    "doctor": doctor.examine,
+    "eval": evals.regressions,
+    "lessons": lessons.recurring,
 }
 
 Outcome = Detection | LoopdError

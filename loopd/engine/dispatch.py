@@ -4,6 +4,7 @@ import logging
 import os
 import select as io
 import time
+import weakref
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -43,6 +44,9 @@ class Dispatcher:
         self.last_turn = self._renewed = time.monotonic()
         self._threads = ThreadPoolExecutor(2000, "job")
         self._heard, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        # Closed only when nothing can call `wake` any more: a reused descriptor would get its byte.
+        for end in (self._heard, self._waker):
+            weakref.finalize(self, os.close, end)
         self.bells = [self._heard]
         engine.db.on_new_work.append(self.wake)
 
@@ -145,8 +149,6 @@ class Dispatcher:
                 self._reap()
         self._threads.shutdown()
         self.engine.db.on_new_work.remove(self.wake)
-        os.close(self._heard)
-        os.close(self._waker)
 
 
 def carry_on(engine: Engine, scope: ColumnElement[bool], handlers: Mapping[str, Handler] = HANDLERS) -> None:

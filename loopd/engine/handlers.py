@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import NamedTuple
 
-from loopd.engine import apply, approvals, attempt, detect, housekeeping, jobs, notices, runs
+from loopd.engine import apply, approvals, attempt, detect, housekeeping, jobs, notices, pull_request, runs
 from loopd.engine.jobs import Claim, Interrupted, Wait
 from loopd.errors import LoopdError, Unavailable
 from loopd.store.columns import now
@@ -34,6 +34,7 @@ HANDLERS = {
     "tick": Handler(detect.tick, "detect"),
     "attempt": Handler(attempt.attempt, "work"),
     "apply": Handler(apply.apply, "apply"),
+    "watch": Handler(pull_request.watch, "apply"),
     "admit": Handler(_admit, "clerk"),
     "timer": Handler(approvals.timer, "clerk"),
     "housekeeping": Handler(housekeeping.daily, "clerk"),
@@ -68,7 +69,8 @@ def _recover(claim: Claim, error: Exception) -> None:
         job, config = claim.job, claim.engine.config(session)
         run = session.get(Run, job.subject) if job.kind in runs.JOBS else None
         passing = isinstance(error, Unavailable | OSError) or (is_bug and job.failures < MAX_BUGS)
-        retry = now() + timedelta(seconds=min(2 ** min(job.failures, 10), MAX_BACKOFF))
+        asked = error.retry_after if isinstance(error, Unavailable) else 0
+        retry = now() + timedelta(seconds=max(min(2 ** min(job.failures, 10), MAX_BACKOFF), asked))
         if isinstance(error, Interrupted):
             jobs.enqueue(session, job.kind, job.subject)
             if run:

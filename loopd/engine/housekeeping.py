@@ -32,6 +32,7 @@ def daily(claim: Claim) -> None:
         seq, head = audit.head(session)
         text = f"To prove that nothing up to here was rewritten:\nloopd audit verify --head {seq}:{head}"
         notices.send(session, config, f"The audit log has {seq:,} entries", text)
+        audit.record(session, "audit.posted", head=f"{seq}:{head}")
         plan(session, config)
 
 

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 from sqlmodel import Session
 
-from loopd.engine import gate, runs
+from loopd.engine import gate, runs, snapshots
 from loopd.engine.case import Case
+from loopd.errors import Refused
 from loopd.git.remote import Remote
 from loopd.store.tables import Proposal
 
@@ -33,11 +34,19 @@ def begin(case: Case) -> bool:
                 "digest": case.proposal.digest,
                 "policy": config.policy.hash,
             }
+            snapshots.keep(session, config.policy.text)
             runs.move(session, run, "running", "apply")
             runs.record(session, run, "apply.begun", approval=approval and approval.id, **what)
         else:
             case.bench.claim.finish(session)
     return run.intent
+
+
+def push_branch(case: Case) -> None:
+    """Safe to repeat: it only ever creates the branch, and with this commit."""
+    (remote, proposal), name = parts(case), branch_name(case)
+    if not remote.push(case.space.git, proposal.commit, name) and remote.tip(name)[1] != proposal.commit:
+        raise Refused(f"The branch {name} exists, and holds something else. It was left as it is.")
 
 
 @contextmanager

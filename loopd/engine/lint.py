@@ -31,7 +31,7 @@ def warnings_for(config: Config) -> Iterator[Problem]:
 
 
 def _remote(config: Config, repo: str) -> Remote:
-    return Remote.at(repo, config.root, config.root / STATE / "mirrors")
+    return Remote.at(repo, config.root, config.root / STATE / "mirrors", config.settings)
 
 
 def _repositories(config: Config, document: Document, loop: Loop) -> Iterator[Problem]:

@@ -11,12 +11,8 @@ from loopd.text import one_line, scrub
 def send(
     session: Session, config: Config, title: str, text: str = "", *, loop: str = "", run: str = ""
 ) -> None:
-    channel = config.loops[loop].channel if loop in config.loops else None
-    _add(
-        session,
-        config,
-        Notice(kind="message", subject=run, channel=channel, title=one_line(title), text=scrub(text)),
-    )
+    notice = Notice(kind="message", subject=run, loop=loop, title=one_line(title), text=scrub(text))
+    _add(session, config, notice)
 
 
 def about(session: Session, config: Config, approval: Approval, kind: str = "approval") -> None:

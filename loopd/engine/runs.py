@@ -118,10 +118,18 @@ def cancel(session: Session, config: Config, run: Run, detail: str, actor: str =
 
 
 def close_approval(
-    session: Session, config: Config, run: Run, approval: Approval, state: str, actor: str = "loopd"
+    session: Session,
+    config: Config,
+    run: Run,
+    approval: Approval,
+    state: str,
+    actor: str = "loopd",
+    **data: object,
 ) -> None:
     approval.state, approval.decided = state, now()
-    record(session, run, f"approval.{state}", actor=actor, approval=approval.id, digest=approval.digest)
+    record(
+        session, run, f"approval.{state}", actor=actor, approval=approval.id, digest=approval.digest, **data
+    )
     notices.about(session, config, approval)
 
 

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, func, select
 
 from loopd.config import schedule
 from loopd.config.folder import Config
-from loopd.engine import budgets, gate, nodes, quorum
+from loopd.engine import budgets, gate, nodes, proof, quorum
 from loopd.engine.context import Engine
 from loopd.errors import Problem
 from loopd.store import facts
@@ -139,6 +139,7 @@ def _warnings(session: Session, config: Config) -> list[str]:
         warnings += [f"Slack: {cause}" for cause in facts.get(session, "slack", {}).values() if cause]
         if unsent := session.exec(select(func.count()).select_from(Notice)).one():
             warnings.append(f"Slack: {unsent:,} not yet delivered.")
+    warnings += proof.warnings(session, config)
     expired = [each for each in config.policy.exceptions if not each.live]
     return warnings + [
         f"The exception for {each.rule} ({each.owner}) expired on {each.expires}." for each in expired

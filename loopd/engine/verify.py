@@ -7,8 +7,10 @@ from loopd.change import Change
 from loopd.config.step import Step
 from loopd.engine import prompts
 from loopd.engine.case import Case
+from loopd.engine.detectors.lessons import faults_of_draft
 from loopd.engine.review import review
 from loopd.errors import LoopdError
+from loopd.git.files import with_utf16
 from loopd.policy import catalogue, domains
 from loopd.policy.domains import Hit
 from loopd.steps.scan import scan_change
@@ -46,7 +48,9 @@ def recheck(case: Case, proposal: Proposal, changes: list[Change]) -> Examinatio
     found = judge(case, proposal, changes)
     found.hits += [Hit(**hit) for hit in proposal.hits if not hit["path"]]
     found.checks, found.verdicts = proposal.checks, proposal.verdicts
-    found.objections += [each for each in proposal.objections if each["source"] != "catalogue"]
+    found.objections += [
+        each for each in proposal.objections if each["source"] != "catalogue" and each not in found.objections
+    ]
     was_stopped = any(each["source"] == "catalogue" for each in proposal.objections)
     # The catalogue kept the checks and reviewers from running, and now no longer objects.
     return verify(case, proposal, changes) if was_stopped and not found.objections else found
@@ -59,12 +63,17 @@ def judge(case: Case, proposal: Proposal, changes: list[Change]) -> Examination:
     for policy in case.policies:
         hits += domains.detect(changes, policy)
         entries = catalogue.for_proposals(policy, case.tags)
-        scan = scan_change(changes, entries, policy, case.bench.rule_runner(proposal.commit))
+        scan = scan_change(
+            with_utf16(case.space.git, changes), entries, policy, case.bench.rule_runner(proposal.commit)
+        )
         for rule in scan.broken:
             raise LoopdError(f"The catalogue entry {rule} could not be checked: {scan.inconclusive[rule]}")
         for each in scan.violations:
             text = inert(f"{each.path}:{each.line}: {each.message} [{each.rule}] {each.excerpt}".strip())
             objections[each.key] = Objection(source="catalogue", name=inert(each.key), text=text)
+    if case.loop.detect and case.loop.detect.lessons:
+        for fault in faults_of_draft(case.config, case.run.finding, changes):
+            objections[fault] = Objection(source="check", name="draft", text=inert(fault))
     return Examination(hits=list(dict.fromkeys(hits)), objections=list(objections.values()))
 
 

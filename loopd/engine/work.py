@@ -16,7 +16,7 @@ from loopd.git.proposal import Unproposable
 from loopd.policy import catalogue
 from loopd.steps.task import Result
 from loopd.store.tables import Content, Proposal
-from loopd.text import clip, digest, inert, one_line, redact, scrub, secret_values
+from loopd.text import clip, digest, inert, one_line, redact, scrub, secret_values, unlinked
 
 MAX_DIFF = 5_000_000
 
@@ -52,7 +52,9 @@ def work(case: Case) -> Draft:
         output, summary = result.output, (result.record.text if step.agent else result.stdout).strip()
     if case.loop.apply == "report" and case.loop.worker[-1].agent:
         output = output or summary
-    message = f"{one_line(case.run.title, 72)}\n\nLoopd-Loop: {case.run.loop}\nLoopd-Run: {case.run.id}\n"
+    message = (
+        f"{unlinked(one_line(case.run.title, 72))}\n\nLoopd-Loop: {case.run.loop}\nLoopd-Run: {case.run.id}\n"
+    )
     # An attempt that writes no output stands by the last one's, as it does by the last one's files.
     return draft(case, git_proposal.build(space, message), output or (last.output if last else ""), summary)
 

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from loopd.config.settings import Settings
 from loopd.errors import LoopdError, Refused
 from loopd.git import directory
 from loopd.git.command import Git, GitError
+from loopd.git.hosting import hosting
 from loopd.locks import locked
 from loopd.text import digest, scrub
 
@@ -30,11 +32,12 @@ class Remote:
     """Environment that signs git in."""
 
     @classmethod
-    def at(cls, repo: str, root: Path, mirrors: Path) -> "Remote":
+    def at(cls, repo: str, root: Path, mirrors: Path, settings: Settings | None = None) -> "Remote":
         """`repo` as a loop writes it: a URL, or a path from `root`."""
         is_url = re.match(r"[^/]+:", repo) and not repo.startswith("file://")
         url = repo if is_url else str((root / Path(repo.removeprefix("file://")).expanduser()).resolve())
-        return cls(url, mirrors / digest(url)[:16])
+        forge = hosting(url, settings) if settings and is_url else None
+        return cls(url, mirrors / digest(url)[:16], forge.git_credentials if forge else {})
 
     @property
     def is_local(self) -> bool:

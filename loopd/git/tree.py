@@ -66,5 +66,5 @@ def remove(path: Path) -> None:
 
 
 def _open_up(folder: Path) -> None:
-    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+    if folder.lstat().st_mode & 0o700 != 0o700:
         folder.chmod(0o755)

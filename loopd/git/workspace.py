@@ -1,6 +1,7 @@
 """A disposable checkout. The agent's `.git` is a copy to play with; loopd uses a git directory of its own."""
 
 import itertools
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -57,7 +58,11 @@ class Workspace:
 
     def _remove_untracked(self) -> None:
         listing = self.walk()
-        extra = listing.files - self.tracked().keys()
+        # Git minds only the executable bit, and a check might pass over a file that it cannot read.
+        locked_up = {
+            path for path in listing.files if os.lstat(f"{self.tree}/{path}").st_mode & 0o600 != 0o600
+        }
+        extra = listing.files - self.tracked().keys() | locked_up
         for path in [*extra, *listing.repositories, *listing.unusable]:
             tree.remove(self.tree / path)
         for path in self.provided:

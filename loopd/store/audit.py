@@ -1,17 +1,15 @@
 """The audit log. Each entry's hash covers the one before, so none can change or go unnoticed."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import bindparam, insert, select, update
 from sqlmodel import Session, col
 
+from loopd.store.chain import entry_hash
 from loopd.store.columns import now
 from loopd.store.tables import AuditEntry, Fact
-from loopd.text import digest
 
-HASHED = ("seq", "at", "actor", "event", "loop", "run", "data", "prev")
 HEAD = "audit-head"
 
 _READ_HEAD = select(col(Fact.value)).where(col(Fact.name) == HEAD)
@@ -27,10 +25,6 @@ def record(
     text = json.dumps(data, sort_keys=True, default=str)
     entry = {"at": at, "actor": actor, "event": event, "loop": loop, "run": run, "data": text}
     session.info.setdefault("audit", []).append(entry)
-
-
-def entry_hash(entry: Mapping[str, Any]) -> str:
-    return digest(json.dumps([entry[key] for key in HASHED], separators=(",", ":")))
 
 
 def head(session: Session) -> tuple[int, str]:

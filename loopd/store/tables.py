@@ -253,12 +253,12 @@ class Remark(SQLModel, table=True):
     id: int = Field(default=None, primary_key=True)
     source: str
     """reviewer, person, catalogue or import."""
-    origin: str = Field(index=True)
+    origin: str
     """The run's id, or where an imported comment came from."""
     loop: str = ""
     text: str
-    rule: str = ""
-    at: datetime = Field(default_factory=now, index=True)
+    rule: str = Field(default="", index=True)
+    at: datetime = Field(default_factory=now)
 
 
 class Notice(SQLModel, table=True):
@@ -269,13 +269,11 @@ class Notice(SQLModel, table=True):
     """approval (bring its messages up to date), reminder, or message."""
     subject: str = ""
     """An approval's id or, for a message, the id of the run that it is about."""
-    channel: str | None = None
+    loop: str = ""
+    """A message goes to the channel that this loop names when it is delivered."""
     title: str = ""
     text: str = ""
     created: datetime = Field(default_factory=now)
-    started: datetime | None = None
-    """When a delivery began that may have arrived."""
-    error: str = ""
 
 
 class AuditEntry(SQLModel, table=True):

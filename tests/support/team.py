@@ -7,16 +7,18 @@ import time
 from contextlib import contextmanager
 from functools import cached_property
 
+import pytest
 import yaml
 from sqlalchemy import true
 from sqlmodel import col, select
 
-from loopd.engine import approvals, ticks
+from loopd.engine import approvals, jobs, ticks
 from loopd.engine.activation import activate
 from loopd.engine.context import Engine
 from loopd.engine.dispatch import carry_on
+from loopd.engine.handlers import HANDLERS, perform
 from loopd.engine.quorum import Voter
-from loopd.store.tables import Approval, AuditEntry, Finding, Run
+from loopd.store.tables import Approval, AuditEntry, Finding, Job, Run
 from tests.support.cli import LOOPD, clean_env, loopd
 from tests.support.repo import write
 
@@ -130,3 +132,34 @@ class Team:
                 process.kill()
                 print(log.read_text()[-6000:])
         assert "Traceback" not in log.read_text()
+
+
+class Crash(BaseException):
+    """Unwinds a job the way that `kill -9` would leave it: with nothing more written."""
+
+
+def crash(team, monkeypatch, owner, name, *, after):
+    """Do the due jobs, dying just before or after one function; then let the dead job's lease run out."""
+    real = getattr(owner, name)
+
+    def dying(*args, **options):
+        if after:
+            real(*args, **options)
+        raise Crash
+
+    activate(team.engine)
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, name, dying)
+        (job,) = team.rows(Job, Job.kind == "apply")
+        with pytest.raises(Crash):
+            perform(jobs.take(team.engine, [job.id])[0], HANDLERS["apply"])
+    with team.engine.db.write() as session:
+        session.get(Job, job.id).lease_until = jobs.AT_ONCE
+
+
+def hurry(team):
+    """Do now the jobs that are backing off or watching."""
+    with team.engine.db.write() as session:
+        for job in session.exec(select(Job).where(Job.kind != "timer")):
+            job.not_before = jobs.AT_ONCE
+    team.work()

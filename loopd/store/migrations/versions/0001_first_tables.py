@@ -150,12 +150,10 @@ def create_tables() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
         sa.Column("subject", sa.String(), nullable=False),
-        sa.Column("channel", sa.String()),
+        sa.Column("loop", sa.String(), nullable=False),
         sa.Column("title", sa.String(), nullable=False),
         sa.Column("text", sa.String(), nullable=False),
         sa.Column("created", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("started", sa.DateTime(timezone=True)),
-        sa.Column("error", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -225,10 +223,14 @@ def create_tables() -> None:
     op.create_index("run_by_state", "run", ["state", "created"])
     op.create_table(
         "slackmessage",
-        sa.Column("approval_id", sa.String(), nullable=False),
+        sa.Column("subject", sa.String(), nullable=False),
         sa.Column("channel", sa.String(), nullable=False),
+        sa.Column("channel_id", sa.String(), nullable=False),
         sa.Column("ts", sa.String()),
-        sa.PrimaryKeyConstraint("approval_id", "channel"),
+        sa.Column("started", sa.DateTime(timezone=True)),
+        sa.Column("shown", sa.String(), nullable=False),
+        sa.Column("attached", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("subject", "channel"),
     )
     op.create_table(
         "snapshot",

@@ -1,0 +1,118 @@
+"""audit verify and audit export."""
+
+import csv
+import json
+import re
+import sys
+from contextlib import nullcontext
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+
+from loopd.cli.output import json_option, print_json, say
+from loopd.engine import history
+from loopd.engine.context import Engine
+from loopd.errors import Exit, LoopdError, Refused
+from loopd.evidence import export, sheet
+
+
+@click.group("audit")
+def audit_command() -> None:
+    """Verify the audit log, or export evidence from it."""
+
+
+@audit_command.command("verify")
+@click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--head", multiple=True, metavar="N:HASH", help="A head from Slack that the chain must pass through."
+)
+@json_option
+@click.pass_obj
+def verify_command(root: Path, file: Path | None, head: tuple[str, ...], as_json: bool) -> None:
+    """Find an edited, removed or reordered entry: in the log or, with no folder needed, in an export."""
+    heads = [_head(each) for each in head]
+    try:
+        if file:
+            seq, last = _verify_file(file, heads)
+        else:
+            with Engine(root).db.read() as session:
+                seq, last = export.verify_log(session, heads)
+        found = {"ok": True, "head": f"{seq}:{last}", "message": f"The chain is whole, up to {seq}:{last}."}
+    except Refused as error:
+        found = {"ok": False, "message": str(error)}
+    if as_json:
+        print_json(found)
+    else:
+        say(str(found["message"]), fg="green" if found["ok"] else "red")
+    sys.exit(Exit.FINE if found["ok"] else Exit.FAILED)
+
+
+def _head(text: str) -> tuple[int, str]:
+    if not (parts := re.fullmatch(r"(\d{1,18}):([0-9a-f]{64})", text)):
+        raise click.BadParameter("Write the entry's number, a colon and its whole hash.", param_hint="--head")
+    return int(parts[1]), parts[2]
+
+
+def _verify_file(file: Path, heads: list[tuple[int, str]]) -> tuple[int, str]:
+    try:
+        text = file.read_bytes().decode("utf-8-sig")
+        document: dict[str, Any] = (
+            json.loads(text) if text.lstrip().startswith("{") else sheet.read(re.split(r"(?<=\n)", text))
+        )
+        return export.verify_export(document, heads)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, csv.Error) as error:
+        raise Refused(
+            f"{file} is not as `loopd audit export` wrote it ({error!r:.200}). "
+            "Verify the original, not a copy saved by another program."
+        ) from None
+
+
+@audit_command.command("export")
+@click.option("--since", "--from", metavar="TIME", help="A day or an ISO time; UTC unless it says otherwise.")
+@click.option("--until", "--to", metavar="TIME", help="The last day, or the time at which the period ends.")
+@click.option("--loop", default="")
+@click.option("--run", default="", metavar="ID")
+@click.option(
+    "--csv",
+    "as_csv",
+    is_flag=True,
+    help="Print CSV. The default is JSON, which holds the diffs and policies too.",
+)
+@json_option
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="A file; .csv implies --csv."
+)
+@click.pass_obj
+def export_command(
+    root: Path,
+    since: str | None,
+    until: str | None,
+    loop: str,
+    run: str,
+    as_csv: bool,
+    as_json: bool,
+    output: Path | None,
+) -> None:
+    """Who approved which diff under which policy, and what each tick examined."""
+    scope = export.Scope(_time(since), _time(until, end=True), loop, run)
+    with Engine(root).db.read() as session:
+        history.require_loop(session, loop)
+        document = export.export(session, scope)
+    with output.open("w", encoding="utf-8", newline="") if output else nullcontext(sys.stdout) as stream:
+        if as_csv or (output and output.suffix.lower() == ".csv" and not as_json):
+            sheet.write(document, stream)
+        else:
+            json.dump(document, stream, indent=1)
+            stream.write("\n")
+
+
+def _time(text: str | None, *, end: bool = False) -> str:
+    if not text:
+        return ""
+    try:
+        moment = datetime.fromisoformat(text) + timedelta(days=end and len(text) <= len("2027-01-31"))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).isoformat(timespec="microseconds")
+    except (ValueError, OverflowError):
+        raise LoopdError(f"'{text}' is not a time. Write 2027-01-31, or 2027-01-31T09:00+09:00.") from None

@@ -1,0 +1,71 @@
+"""lessons, and lessons add."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from loopd.cli import session as here
+from loopd.cli.output import json_option, print_json, say, table
+from loopd.engine import lessons
+from loopd.git import hosting
+from loopd.store.columns import new_id
+from loopd.text import one_line, plural
+
+
+@click.group("lessons", invoke_without_command=True)
+@click.option("--all", "everything", is_flag=True, help="Also those raised only once.")
+@json_option
+@click.pass_context
+def lessons_command(ctx: click.Context, everything: bool, as_json: bool) -> None:
+    """List objections that recur, and how often each came up before and after its rule."""
+    if ctx.invoked_subcommand:
+        return
+    engine, config = here.open_engine(ctx.obj)
+    with engine.db.read() as session:
+        found = lessons.lessons(session, config, 1 if everything else 2)
+    if as_json:
+        print_json([asdict(each) for each in found])
+        return
+    rows = [
+        (
+            one_line(each.text, 70),
+            each.before,
+            each.rule or "none yet",
+            *((each.after, each.caught) if each.rule else ("", "")),
+        )
+        for each in found
+    ]
+    table(
+        ["objection", "raised", "rule", "raised since", "caught by rule"], rows, "No objection has recurred."
+    )
+
+
+@lessons_command.command("add")
+@click.argument("comments", nargs=-1)
+@click.option("--file", type=click.File(encoding="utf-8-sig"), help="A comment a line; - for standard input.")
+@click.option("--repo", metavar="URL", help="Take the review comments of this repository's pull requests.")
+@json_option
+@click.pass_obj
+def add_command(
+    root: Path, comments: tuple[str, ...], file: TextIO | None, repo: str | None, as_json: bool
+) -> None:
+    """Feed in people's review comments. Each COMMENT counts as one time that it was raised."""
+    if not (comments or file or repo):
+        raise click.UsageError("Give a comment, --file or --repo.")
+    engine, config = here.open_engine(root)
+    found = [(new_id(), text) for text in comments]
+    try:
+        found += [(f"{file.name}:{number}", line) for number, line in enumerate(file, 1)] if file else []
+    except UnicodeDecodeError:
+        raise click.BadParameter("This is not UTF-8 text. Save it as UTF-8.", param_hint="--file") from None
+    if repo:
+        from loopd.git.forge import review_comments
+
+        found += reversed(list(review_comments(hosting.require(repo, config.settings))))
+    added = lessons.add(engine, found, here.actor(engine, config))
+    if as_json:
+        print_json({"added": added})
+    else:
+        say(f"Added {plural(added, 'comment')}. `loopd lessons` shows those that recur.")

@@ -1,0 +1,58 @@
+"""`detect.eval`: a suite's gate, where each regression is a finding."""
+
+from typing import Any
+
+from loopd.engine import budgets
+from loopd.engine.bench import Bench
+from loopd.engine.detectors.detection import Detection, Found
+from loopd.errors import LoopdError
+from loopd.store import facts
+from loopd.store.eval_tables import Evaluation
+
+
+def regressions(bench: Bench) -> Detection:
+    from loopd.evals import run
+
+    assert bench.loop.detect and bench.loop.detect.eval
+    suite, db, config = bench.loop.detect.eval, bench.engine.db, bench.config
+    inputs = run.fingerprint(config, suite) if bench.loop.detect.only_when_changed else None
+    with db.read() as session:
+        tokens = budgets.left(session, config, bench.name, "tokens")
+        last = facts.get(session, f"eval:{bench.name}", {})
+        if inputs and last.get("inputs") == inputs:
+            return _detection(session.get_one(Evaluation, last["id"]), repeated=True)
+    if not tokens:
+        raise LoopdError("Today's tokens are spent (limits.tokens_per_day), so the suite was not run.")
+    evaluation = run.gate(db, config, suite, bench.claim.stop, tokens)
+    report = evaluation.report
+    with db.write() as session:
+        spent = report["tokens"] - report["resumed"]["tokens"]
+        budgets.charge(session, config, bench.name, tokens=spent, cost=report["cost"])
+        settled = all(each["verdict"] != "inconclusive" for each in report["results"])
+        facts.put(session, f"eval:{bench.name}", {"inputs": inputs, "id": evaluation.id} if settled else {})
+    bench.claim.check()
+    return _detection(evaluation, repeated=False)
+
+
+def _detection(evaluation: Evaluation, *, repeated: bool) -> Detection:
+    results: dict[str, dict[str, Any]] = {
+        f"{evaluation.suite}/{each['variant']}/{each['fixture']}": each
+        for each in evaluation.report["results"]
+    }
+    found = [
+        Found(
+            key,
+            f"{key} has regressed. {each['why']}",
+            data={name: each[name] for name in ("variant", "fixture", "why")},
+        )
+        for key, each in results.items()
+        if each["verdict"] == "regressed"
+    ]
+    return Detection(
+        found,
+        unknown={key for key, each in results.items() if each["verdict"] in ("undecided", "inconclusive")},
+        inconclusive="\n".join(
+            f"{key}: {each['why']}" for key, each in results.items() if each["verdict"] == "inconclusive"
+        ),
+        evidence={"evaluation": evaluation.id, "verdict": evaluation.verdict, "unchanged": repeated},
+    )

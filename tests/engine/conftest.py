@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    """Every test of the engine runs on both."""
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None

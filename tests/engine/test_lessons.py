@@ -1,0 +1,79 @@
+import pytest
+import yaml
+
+from loopd import shipped
+from loopd.engine import lessons
+from loopd.store.tables import StepLog
+from tests.support.team import PAYMENTS
+
+DRAFT = """\
+key=$(echo "$LOOPD_FINDING" | sed 's/.*"key": "\\([^"]*\\)".*/\\1/'); mkdir -p policies
+cat > policies/$key.yaml <<END
+catalogue:
+  $key:
+    message: Log it.
+    forbid: 'print[(]'
+    examples: {bad: ['print(x)'], good: ['log(x)']}
+END
+"""
+
+
+def starter(team, worker):
+    loop = yaml.safe_load((shipped.STARTERS / "lessons.yaml").read_text())
+    team.loop("lessons", **loop | {"repo": None, "worker": worker})
+
+
+def listed(team):
+    with team.engine.db.read() as session:
+        return lessons.lessons(session, team.engine.config())
+
+
+def test_an_objection_raised_twice_becomes_a_rule_that_catches_it_the_third_time(team):
+    worker = "{ test $LOOPD_ATTEMPT = 1 && echo 'print(1)' || echo 'log(1)'; } > shop/$LOOPD_RUN.py"
+    reviewer = '! grep -q print "$LOOPD_DIFF" || ! echo "$LOOPD_RUN.py:1: Use the logger, not print."'
+    team.loop(worker=worker, reviewer=reviewer)
+    starter(team, DRAFT)
+    team.tick()
+    assert team.tick("lessons") is None
+    team.tick()
+
+    drafted = team.tick("lessons")
+    assert (drafted.state, drafted.domains) == ("waiting", ["controls"])
+    assert team.decide().state == "applied"
+
+    third = team.tick()
+    steps = [(each.attempt, each.role) for each in team.rows(StepLog, StepLog.run_id == third.id)]
+    assert steps == [(1, "worker"), (2, "worker"), (2, "reviewer")]
+    (lesson,) = listed(team)
+    assert (lesson.rule, lesson.before, lesson.after, lesson.caught) == (drafted.finding, 2, 0, 1)
+    team.tick("lessons")
+    assert team.findings()[drafted.finding] == "closed"
+
+
+def test_repeating_itself_within_one_run_is_no_lesson_but_peoples_reasons_count(team):
+    team.loop(worker=PAYMENTS, reviewer="echo Refunds need an idempotency key; exit 1")
+    team.tick()
+    team.decide("reject")
+    assert not listed(team)
+    team.loop(worker=PAYMENTS)
+    team.tick()
+    team.decide("reject", reason="No idempotency key on the refund")
+    assert [each.before for each in listed(team)] == [2]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "objection"),
+    [
+        ("sed -i 's/log(x)/print(y)/' policies/*", "is caught"),
+        ("sed -i /examples/d policies/*", "examples"),
+        ("echo 'exceptions: []' >> policies/$key.yaml", "nothing else"),
+        ("touch policies/team.yaml", "one file"),
+    ],
+)
+def test_a_draft_that_would_not_load_or_does_more_is_sent_back(team, spoil, objection):
+    starter(team, DRAFT + spoil)
+    team.work()
+    lessons.add(
+        team.engine, [("1", "Use the logger, not print."), ("2", "Don't print; use a logger")], "test"
+    )
+    assert objection in team.tick("lessons").feedback[0]

@@ -1,0 +1,58 @@
+from datetime import timedelta
+
+from loopd.engine import control, ticks
+from loopd.store.columns import now
+from loopd.store.tables import LoopState, Tick
+
+
+def last_seen(team, ago):
+    team.work()
+    with team.engine.db.write() as session:
+        session.get(LoopState, "job").accounted = now() - ago
+
+
+def test_after_downtime_every_tick_is_recorded_and_one_is_run(team):
+    team.loop(schedule="@hourly", detect="echo a >> ran")
+    last_seen(team, timedelta(hours=5))
+    for _ in range(2):
+        ticks.record_due(team.engine, ["job"])
+        team.work()
+    assert [tick.state for tick in team.rows(Tick)] == ["missed"] * 4 + ["done"]
+    assert (team.root / "ran").read_text() == "a\n"
+
+
+def test_a_year_of_missed_seconds_is_a_bounded_record(team):
+    team.loop(schedule="every 1s", detect="true")
+    last_seen(team, timedelta(days=365))
+    ticks.record_due(team.engine, ["job"])
+    assert len(team.rows(Tick)) == ticks.MISSED_ROWS + 1
+    assert f"after {now() - timedelta(days=365):%Y-%m}" in team.rows(Tick)[0].detail
+
+
+def test_a_tick_of_a_paused_or_busy_loop_is_recorded_as_skipped(team):
+    team.loop(schedule="@hourly", detect="true")
+    last_seen(team, timedelta(hours=1))
+    ticks.fire(team.engine, "job", "test")
+    ticks.record_due(team.engine, ["job"])
+    control.set_paused(team.engine, "job", True, "test")
+    team.work()
+    assert [(tick.state, "paused" in tick.detail) for tick in team.rows(Tick)] == [
+        ("skipped", True),
+        ("skipped", False),
+    ]
+
+
+def test_a_clock_that_was_set_back_does_not_silence_the_loop(team):
+    team.loop(schedule="@hourly", detect="true")
+    last_seen(team, -timedelta(days=400))
+    ticks.record_due(team.engine, ["job"])
+    assert team.rows(LoopState)[0].accounted <= now()
+
+
+def test_a_changed_schedule_has_missed_nothing(team):
+    team.loop(schedule="@yearly", detect="true")
+    last_seen(team, timedelta(hours=5))
+    team.loop(schedule="@hourly", detect="true")
+    team.work()
+    ticks.record_due(team.engine, ["job"])
+    assert not team.rows(Tick)

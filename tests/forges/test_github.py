@@ -1,0 +1,126 @@
+from datetime import timedelta
+
+import pytest
+
+from loopd.config.settings import Settings
+from loopd.git import forge
+from loopd.git.hosting import hosting
+from loopd.store.columns import now
+from loopd.store.tables import Finding, Job
+from tests.support.github import TOKEN, GitHub
+from tests.support.team import HARMLESS, PAYMENTS, crash, hurry
+
+
+@pytest.fixture
+def github(team, shop, tmp_path, monkeypatch):
+    with GitHub(shop) as server:
+        server.clone_url = f"{server.url}/team/shop.git"
+        (tmp_path / ".gitconfig").write_text(f'[url "{shop.path}"]\ninsteadOf = {server.clone_url}\n')
+        monkeypatch.setenv("HOME", str(tmp_path))
+        monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+        team.settings(forges={"127.0.0.1": {"kind": "github", "api_url": server.url}})
+        team.loop(repo=server.clone_url, worker=HARMLESS, apply="pull-request")
+        yield server
+        server.shutdown()
+
+
+def test_the_body_carries_checks_verdict_and_approvers_as_text(team, github):
+    worker = f"{PAYMENTS}; echo '``` @everyone closes #1'"
+    team.loop(
+        repo=github.clone_url, worker=worker, checks=["true"], reviewer="echo Sound.", apply="pull-request"
+    )
+    team.tick()
+    run, (pull,) = team.decide(), github.pulls
+    assert (run.state, run.result) == ("applied", pull["html_url"])
+    assert all(each in pull["body"] for each in ("passed: true", "Sound.", "payments: login:owner"))
+    assert not any(each in pull["body"] for each in ("``` @", "@everyone", "closes #1"))
+
+
+@pytest.mark.parametrize("mishap", [(True, 502, {}), (False, 502, {}), (True, 422, {})])
+def test_an_unclear_answer_never_makes_a_second_pull_request(team, github, mishap):
+    github.mishaps = [mishap]
+    team.tick()
+    hurry(team)
+    assert (team.runs()[0].state, len(github.pulls)) == ("applied", 1)
+
+
+def test_throttling_is_waited_out(team, github):
+    github.mishaps = [(False, 403, {"retry-after": "900"})]
+    assert team.tick().state == "waiting"
+    assert team.rows(Job, Job.kind == "apply")[0].not_before > now() + timedelta(seconds=800)
+
+
+def test_a_missing_token_loses_nothing(team, github, monkeypatch):
+    monkeypatch.delenv("GITHUB_TOKEN")
+    assert "GITHUB_TOKEN" in team.tick().detail
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    hurry(team)
+    assert team.runs()[0].state == "applied"
+
+
+def test_a_pull_request_closed_during_downtime_is_a_rejection_and_not_reopened(team, github, monkeypatch):
+    team.loop(repo=github.clone_url, worker=PAYMENTS, apply="pull-request")
+    team.tick()
+    run = team.decide(work=False)
+    crash(team, monkeypatch, forge, "ensure", after=True)
+    github.pulls[0]["state"] = "closed"
+    for _ in range(120):
+        github.add(f"loopd/job/{run.id}", repo_id=2)
+    team.work()
+    assert (team.runs()[0].state, len(github.pulls)) == ("rejected", 121)
+
+
+def test_an_unmerged_pull_request_counts_as_an_open_run(team, github):
+    team.loop(
+        repo=github.clone_url, detect="seq 3", worker=HARMLESS, apply="pull-request", limits={"open_runs": 1}
+    )
+    team.tick()
+    team.tick()
+    assert len(github.pulls) == 1
+    github.pulls[0] |= {"state": "closed", "merged_at": "2027-01-01T00:00:00Z"}
+    team.tick()
+    github.pulls[1]["state"] = "closed"
+    team.tick()
+    assert [run.state for run in team.runs()] == ["applied", "rejected", "applied"]
+    assert [each.quiet for each in team.rows(Finding)] == [False, True, False]
+
+
+def test_review_comments_become_lessons_once(team, github):
+    def comment(pull, text, kind="User"):
+        return {"html_url": f"{github.url}/team/shop/pull/{pull}#r1", "body": text, "user": {"type": kind}}
+
+    github.comments = [
+        comment(1, "Add a timeout to this request."),
+        comment(2, "This request needs a timeout"),
+    ]
+    github.comments += [comment(n, "Coverage fell", "Bot") for n in range(150)] + [
+        comment(n, "Thanks!") for n in (3, 4)
+    ]
+    added = [
+        team.json("lessons", "add", "--repo", github.clone_url, env={"GITHUB_TOKEN": TOKEN}) for _ in range(2)
+    ]
+    assert added == [{"added": 4}, {"added": 0}]
+    assert [(each["text"], each["before"]) for each in team.json("lessons")] == [
+        ("Add a timeout to this request.", 2)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("url", "api"),
+    [
+        ("git@github.com:team/shop.git", "https://api.github.com"),
+        ("https://github.com/team/shop/", "https://api.github.com"),
+        ("ssh://git@git.example.com:2222/team/shop.git", "https://git.example.com/api/v1"),
+        ("https://git.example.com:8443/forge/team/shop.git", "https://git.example.com:8443/forge/api/v1"),
+    ],
+)
+def test_the_api_is_worked_out_from_the_url(url, api):
+    found = hosting(url, Settings(forges={"git.example.com": {"kind": "gitea"}}))
+    assert (found.api, found.repo) == (api, "team/shop")
+
+
+def test_a_token_goes_to_no_lookalike_host():
+    assert not any(
+        hosting(f"https://{host}/team/shop", Settings())
+        for host in ("github.com.example.com", "github.com@example.com")
+    )
