@@ -1,0 +1,82 @@
+"""/metrics. It is read from the database at each scrape, so a restart resets nothing."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from sqlmodel import col, func, select
+
+from loopd.engine import status
+from loopd.store.columns import now
+from loopd.store.tables import ENDED, LIVE, Approval, Job, Run
+from loopd.web.visit import Visit
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+Value = float | datetime | None
+
+
+def exposition(visit: Visit) -> str:
+    from prometheus_client import ProcessCollector, generate_latest
+
+    return (generate_latest(_Scrape(visit)) + generate_latest(ProcessCollector(registry=None))).decode()
+
+
+class _Scrape:
+    def __init__(self, visit: Visit) -> None:
+        self.visit = visit
+
+    def collect(self) -> Iterator["Metric"]:
+        problems = self.visit.health()
+        working = {part: not cause for part, cause in problems.items()}
+        yield _metric("healthy", "1 if this part of the daemon works.", working, "part")
+        if not problems.get("database"):
+            found = status.status(self.visit.engine)
+            yield from _overall(self.visit, found)
+            yield from _by_loop(found.loops)
+
+
+def _overall(visit: Visit, found: status.Status) -> Iterator["Metric"]:
+    session = visit.session
+    runs = dict(session.exec(select(Run.state, func.count()).group_by(Run.state)).all())
+    created = select(Approval.created).where(Approval.state == "pending").order_by(col(Approval.created))
+    oldest = session.exec(created.limit(1)).first()
+    due = session.exec(select(func.count()).where(col(Job.not_before) <= now())).one()
+    yield _metric("daemons", "Daemons that are up.", found.daemons)
+    yield _metric("config_errors", "Problems in the folder's files.", len(found.errors))
+    yield _metric("jobs_due", "Jobs that could start, and have not.", due)
+    yield _metric("approvals_pending", "Approvals that wait for a person.", found.approvals)
+    waited = (now() - oldest).total_seconds() if oldest else 0
+    yield _metric("approval_longest_wait_seconds", "How long the oldest of them has waited.", waited)
+    yield _metric("runs_live", "Runs that have not ended.", {s: runs.get(s, 0) for s in LIVE}, "state")
+    yield _metric("runs_ended_total", "Runs that have ended.", {s: runs.get(s, 0) for s in ENDED}, "state")
+    yield _metric("tokens_today", "Tokens spent today.", found.spend.tokens)
+    yield _metric("tokens_per_day", "The limit on them.", visit.config.settings.limits.tokens_per_day)
+    yield _metric("cost_today_dollars", "Today's cost, where it is known.", found.spend.cost)
+
+
+def _by_loop(loops: list[status.LoopStatus]) -> Iterator["Metric"]:
+    for health in "failing", "broken", "paused":
+        matching = {loop.name: loop.health == health for loop in loops}
+        yield _metric(f"loop_{health}", f"1 if the loop is {health}.", matching, "loop")
+    for name, key, about in (
+        ("last_tick_timestamp_seconds", "last_tick", "When its latest tick was due."),
+        ("next_tick_timestamp_seconds", "next", "When its next tick is due."),
+        ("open_runs", "open_runs", "Runs that are live, or whose pull request is open."),
+        ("open_findings", "open_findings", "Findings that are open."),
+        ("runs_today", "runs_today", "Runs started today."),
+        ("tokens_today", "tokens_today", "Tokens spent today."),
+    ):
+        yield _metric(f"loop_{name}", about, {loop.name: getattr(loop, key) for loop in loops}, "loop")
+
+
+def _metric(name: str, about: str, values: Value | Mapping[str, Value], label: str = "") -> "Metric":
+    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+    family = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    metric = family(f"loopd_{name}", about, labels=[label] if label else [])
+    for key, value in values.items() if isinstance(values, Mapping) else [("", values)]:
+        if value is not None:
+            metric.add_metric([key], value.timestamp() if isinstance(value, datetime) else value)
+    return metric

@@ -1,0 +1,57 @@
+"""Templates, loaded when the first page is asked for. Whatever they are given stays text."""
+
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup
+
+from loopd.config import schedule
+from loopd.store.columns import now
+from loopd.text import clip, inert, one_line, plural
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(f"{template}.html").render(values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: inert(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals |= {"now": now, "explain": schedule.explain}
+    environment.filters |= {"clip": clip, "line": one_line, "plural": plural, "commas": "{:,}".format}
+    environment.filters |= {"local": _local, "when": _when, "short": _short}
+    return environment
+
+
+@pass_context
+def _local(context: Context, moment: datetime | str) -> datetime:
+    zone = ZoneInfo(context["visit"].config.settings.timezone)
+    return (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(zone)
+
+
+@pass_context
+def _when(context: Context, moment: datetime | str, clock: str = "%H:%M") -> Markup:
+    """In loopd's time zone, with as much of the date as differs from today's."""
+    local, today = _local(context, moment), _local(context, now()).date()
+    day = "" if local.date() == today else "%-d %b, " if local.year == today.year else "%-d %b %Y, "
+    tag = Markup('<time datetime="{0}" title="{0}">{1}</time>')
+    return tag.format(local.isoformat(timespec="seconds"), local.strftime(day + clock))
+
+
+def _short(number: int) -> str:
+    for size, unit in (10**9, "B"), (10**6, "M"), (10**3, "k"):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{unit}"
+    return str(number)
