@@ -4,6 +4,7 @@ import re
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.needs import DOCKER_HOST
 from tests.support.repo import Repo
 
 settings.register_profile(
@@ -14,6 +15,7 @@ settings.load_profile("loopd")
 for name in list(os.environ):
     if re.match("ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|SLACK|GITHUB_TOKEN|GITEA|LOOPD_DATABASE", name):
         del os.environ[name]
+os.environ["DOCKER_HOST"] = DOCKER_HOST
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Running the catalogue's mechanical entries on a change or on a whole tree."""
 
 import json
-import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -146,7 +145,7 @@ def _command(name: str, entry: Entry, paths: Collection[str], policy: Policy, ru
         raise Unavailable(f"The command exited {result.exit_code}, not 0 or 1. {said}")
     if result.exit_code == 0:
         return []
-    if re.search(r"(?m)^\[\d+ bytes cut\]$", result.stdout):
+    if result.truncated:
         raise Unavailable("The command printed more than loopd keeps. Make it report less.")
     # Only standard output is parsed: a crash names files and lines too, on standard error.
     located = violations.reported(name, entry, result.stdout, paths, policy)

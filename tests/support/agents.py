@@ -15,14 +15,12 @@ from loopd.agents.scripted import Answer, Call, Fail, Say, ScriptedModel, Shell,
 from loopd.agents.vendors import VENDORS
 from loopd.config.step import Sandbox
 from loopd.sandbox.kinds import unavailable
-from tests.support.needs import AGENTS_BIN, TOOLS, need
+from tests.support.needs import AGENTS_BIN, DOCKER_HOST, need
 
 __all__ = ["Answer", "Call", "Fail", "Say", "Shell", "in_turn"]
 
 KEY = "sk-test-0123456789-never-in-a-sandbox"
 IMAGE = "loopd-test"
-DOCKER_HOST = f"unix://{TOOLS}/docker/docker.sock"
-"""The engine that .ci/steps/20-docker.sh starts. Tests use no other."""
 
 
 def scripted(script):
@@ -55,8 +53,6 @@ def use_agents(monkeypatch):
 
 def need_sandbox(kind):
     """The `sandbox` setting for this kind. Skips the test if it cannot be made."""
-    if kind == "docker":
-        os.environ["DOCKER_HOST"] = DOCKER_HOST
     need(_works(kind), f"The {kind} sandbox")
     return {"kind": kind, "image": IMAGE}
 

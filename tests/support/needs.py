@@ -7,6 +7,8 @@ import pytest
 
 TOOLS = Path(os.environ.get("LOOPD_TEST_TOOLS", "/opt/loopd-ci"))
 AGENTS_BIN = TOOLS / "agents/node_modules/.bin"
+DOCKER_HOST = f"unix://{TOOLS}/docker/docker.sock"
+"""The engine that .ci/steps/20-docker.sh starts. Tests use no other."""
 
 
 def need(present, what):
