@@ -18,7 +18,8 @@ from loopd.errors import ConfigError, Exit
 from loopd.evals import baseline, formats, history, plan
 from loopd.evals.gate import MAX_TRIALS
 from loopd.evals.report import Json
-from loopd.evals.run import Mode, Request, evaluate
+from loopd.evals.request import Mode, Request
+from loopd.evals.run import evaluate
 from loopd.sandbox.kinds import unavailable
 from loopd.sandbox.sweep import sweep
 from loopd.store.database import open_database
@@ -125,8 +126,8 @@ def _print(report: Json, request: Request) -> None:
 
 
 def _rehearse(config: folder.Config, loaded: suites.Loaded, request: Request, as_json: bool) -> None:
-    with plan.cells(config, loaded, request.chosen(loaded), Event()) as cells:
-        most = len(cells) * request.trials_of(loaded.suite)
+    with plan.cells(config, loaded, request, Event()) as cells:
+        most = len(cells) * request.trials_of(loaded)
     if as_json:
         planned = [
             {"variant": c.variant, "fixture": c.fixture.name, "inputs": c.inputs.model_dump()} for c in cells

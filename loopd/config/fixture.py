@@ -103,6 +103,10 @@ class Fixture(NamedTuple):
         return _text(self.hidden[name])
 
     @property
+    def vitest_file(self) -> str | None:
+        return next((name for name in ("EVAL.tsx", "EVAL.ts") if name in self.hidden), None)
+
+    @property
     def checker(self) -> str:
         """Changes when any EVAL file does, but not with how it is saved."""
         names = sorted(name for name in self.hidden if not name.endswith("PROMPT.md"))

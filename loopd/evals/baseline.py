@@ -1,15 +1,17 @@
 """evals/NAME.baseline.json: the pass rates that the gate holds a suite to."""
 
 import json
-import uuid
+from collections.abc import Container
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from loopd.config import schema
-from loopd.config.schema import Model
+from loopd.config.schema import Model, validate
+from loopd.config.yaml import Document
+from loopd.errors import ConfigError, Problem
 from loopd.evals.statistics import Rate
+from loopd.locks import locked
 
 
 class Inputs(Model):
@@ -62,7 +64,8 @@ class _File(Model):
     results: list[Entry]
 
 
-Baseline = dict[tuple[str, str], Entry]
+Key = tuple[str, str]
+Baseline = dict[Key, Entry]
 
 
 def file(suite: str) -> str:
@@ -71,12 +74,25 @@ def file(suite: str) -> str:
 
 def read(root: Path, suite: str) -> Baseline:
     path = root / file(suite)
-    entries = schema.load(_File, path, file(suite)).results if path.exists() else []
+    try:
+        data = json.loads(path.read_bytes()) if path.exists() else {"results": []}
+    except (ValueError, RecursionError) as error:
+        cause = "This is not JSON. Resolve any merge conflict, or delete the file and save a new baseline."
+        raise ConfigError(Problem(file(suite), getattr(error, "lineno", 1), cause)) from None
+    entries = validate(_File, Document(file(suite), data, {})).results
     return {(entry.variant, entry.fixture): entry for entry in entries}
 
 
-def write(root: Path, suite: str, baseline: Baseline) -> None:
-    data = _File(results=[baseline[key] for key in sorted(baseline)]).model_dump()
-    partial = root / f"evals/.{uuid.uuid4().hex}"
-    partial.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", "utf-8")
-    partial.replace(root / file(suite))
+def save(root: Path, suite: str, entries: list[Entry], gated: Container[Key], *, add: bool) -> None:
+    """Entries that are still gated stay, unless new ones replace them."""
+    if not entries:
+        return
+    with locked(root / "evals"):
+        saved = {key: entry for key, entry in read(root, suite).items() if key in gated}
+        for entry in entries:
+            key = entry.variant, entry.fixture
+            saved[key] = entry.added_to(saved.get(key) if add else None)
+        partial = root / f"evals/.{suite}.partial"
+        data = _File(results=[saved[key] for key in sorted(saved)]).model_dump()
+        partial.write_text(json.dumps(data, indent=2) + "\n")
+        partial.replace(root / file(suite))

@@ -53,8 +53,3 @@ def _likelihood_of_fall(baseline: Rate, now: Rate) -> float:
     usual = (baseline.passed + 1) / (baseline.trials + 2)
     fallen = max(usual - 0.3, usual / 4)
     return (fallen / usual) ** now.passed * ((1 - fallen) / (1 - usual)) ** (now.trials - now.passed)
-
-
-def too_many(errors: int, graded: int, wanted: int) -> bool:
-    """Errors need not strike at random, so a result with many of them says little."""
-    return errors >= min(3, wanted) and errors * 4 > graded

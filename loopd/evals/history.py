@@ -1,14 +1,19 @@
 """Evaluations and their trials in the database."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import delete, insert
 from sqlalchemy.orm import defer
 from sqlmodel import col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from loopd import holder
+from loopd.config.settings import Settings
 from loopd.errors import LoopdError
+from loopd.evals.request import Request
 from loopd.store.columns import now
 from loopd.store.database import Database
 from loopd.store.eval_tables import Evaluation, Trial
@@ -19,27 +24,37 @@ _BULKY: dict[str, Any] = {"record": {}, "transcript": "", "diff": "", "work": No
 _ADD = insert(Trial)
 
 
-def begin(db: Database, new: Evaluation, resume: bool, keep: timedelta) -> Evaluation:
-    """The new evaluation, or the last one if that had the same inputs and was cut short."""
-    alike = select(Evaluation).where(Evaluation.suite == new.suite, Evaluation.mode == new.mode)
+@contextmanager
+def evaluation(
+    db: Database, suite: str, request: Request, inputs: str, settings: Settings
+) -> Iterator[Evaluation]:
+    """A new evaluation, or the last one if that had the same inputs and was cut short."""
+    mode = "regrade" if request.regrade else request.mode
+    expired = now() - max(timedelta(seconds=settings.keep_transcripts), RESUME_WITHIN)
     with db.write() as session:
-        session.exec(delete(Trial).where(col(Trial.started) < now() - max(keep, RESUME_WITHIN)))
-        last = session.exec(alike.order_by(col(Evaluation.started).desc()).limit(1)).first()
-        evaluation = last if resume and last and _can_resume(last, new.resumes) else new
-        evaluation.sqlmodel_update({"holder": holder.me(), "ended": None, "verdict": ""})
-        session.add(evaluation)
-    return evaluation
+        session.exec(delete(Trial).where(col(Trial.started) < expired))
+        last = (
+            session.exec(_newest(suite, [mode])).first() if request.resume and not request.regrade else None
+        )
+        chosen = last if last and _can_resume(last, inputs) else Evaluation(suite=suite, mode=mode)
+        chosen.sqlmodel_update({"resumes": inputs, "holder": holder.me(), "ended": None, "verdict": ""})
+        session.add(chosen)
+    try:
+        yield chosen
+    finally:
+        chosen.holder, chosen.ended = "", now()
+        with db.write() as session:
+            session.merge(chosen)
+
+
+def _newest(suite: str, modes: list[str]) -> SelectOfScalar[Evaluation]:
+    alike = select(Evaluation).where(Evaluation.suite == suite, col(Evaluation.mode).in_(modes))
+    return alike.order_by(col(Evaluation.started).desc()).limit(1)
 
 
 def _can_resume(last: Evaluation, inputs: str) -> bool:
     is_free = not last.holder or holder.is_dead(last.holder)
     return is_free and last.resumes == inputs and last.started > now() - RESUME_WITHIN
-
-
-def end(db: Database, evaluation: Evaluation) -> None:
-    evaluation.holder, evaluation.ended = "", now()
-    with db.write() as session:
-        session.merge(evaluation)
 
 
 def save(db: Database, evaluation: Evaluation, trial: Trial) -> None:
@@ -50,9 +65,9 @@ def save(db: Database, evaluation: Evaluation, trial: Trial) -> None:
     trial.sqlmodel_update(_BULKY)
 
 
-def trials(db: Database, evaluation: Evaluation) -> list[Trial]:
+def trials(db: Database, evaluation_id: str) -> list[Trial]:
     """Without their bulk."""
-    query = select(Trial).where(Trial.evaluation_id == evaluation.id).order_by(col(Trial.started))
+    query = select(Trial).where(Trial.evaluation_id == evaluation_id).order_by(col(Trial.started))
     with db.read() as session:
         return list(session.exec(query.options(*(defer(getattr(Trial, name)) for name in _BULKY))))
 
@@ -65,13 +80,7 @@ def trial(db: Database, trial_id: str) -> Trial:
 
 
 def last_trials(db: Database, suite: str, modes: list[str]) -> list[Trial]:
-    query = select(Evaluation).where(
-        Evaluation.suite == suite,
-        col(Evaluation.mode).in_(modes),
-        col(Evaluation.id).in_(select(Trial.evaluation_id)),
-    )
+    has_trials = col(Evaluation.id).in_(select(Trial.evaluation_id))
     with db.read() as session:
-        last = session.exec(query.order_by(col(Evaluation.started).desc()).limit(1)).first()
-    if not last:
-        raise LoopdError(f"No trials of {suite} are stored from a {' or '.join(modes)} run. Run it first.")
-    return trials(db, last)
+        last = session.exec(_newest(suite, modes).where(has_trials)).first()
+    return trials(db, last.id) if last else []

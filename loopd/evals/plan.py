@@ -14,7 +14,8 @@ from loopd.config.step import Sandbox, Step
 from loopd.config.suite import Loaded
 from loopd.errors import LoopdError
 from loopd.evals import start
-from loopd.evals.baseline import Inputs
+from loopd.evals.baseline import Entry, Inputs
+from loopd.evals.request import Request
 from loopd.evals.statistics import Rate
 from loopd.git.remote import Remote
 from loopd.git.workspace import workspace
@@ -23,7 +24,7 @@ from loopd.steps.run import version
 from loopd.steps.task import Task
 from loopd.store.database import state_folder
 from loopd.store.eval_tables import Trial
-from loopd.text import digest, scrub
+from loopd.text import digest, inert, scrub
 
 _RULE_FILE = re.compile(
     r"(^|/)((CLAUDE|AGENTS|GEMINI|SKILL)[\w.]*\.md$|\.(claude|agents|codex|gemini|opencode)/)"
@@ -42,6 +43,12 @@ class Cell:
     inputs: Inputs
     trials: list[Trial] = field(default_factory=list)
     """Those that have ended, without their transcripts and files."""
+    baseline: Entry | None = None
+    earlier: list[Trial] = field(default_factory=list)
+    """The trials to grade again."""
+
+    def own(self, trials: list[Trial]) -> list[Trial]:
+        return [trial for trial in trials if (trial.variant, trial.fixture) == self.key]
 
     @property
     def key(self) -> tuple[str, str]:
@@ -59,16 +66,20 @@ class Cell:
     def models(self) -> list[str]:
         return sorted({trial.model for trial in self.trials if trial.model and trial.outcome != "error"})
 
+    @property
+    def entry(self) -> Entry:
+        """Its trials, as a baseline."""
+        named = {"variant": self.variant, "fixture": self.fixture.name, "checker": self.fixture.checker}
+        return Entry(**named, **self.rate._asdict(), models=self.models, inputs=self.inputs)
+
 
 @contextmanager
-def cells(
-    config: Config, loaded: Loaded, chosen: list[tuple[str, Fixture]], stop: Event
-) -> Iterator[list[Cell]]:
+def cells(config: Config, loaded: Loaded, request: Request, stop: Event) -> Iterator[list[Cell]]:
     # Workspaces lie outside the loopd folder: on the host, Claude Code reads the rules of every folder above.
     with workspace(state_folder(config.root) / "evals") as store, new_scratch() as scratch:
         yield [
             _cell(config, loaded, variant, fixture, store.root / f"start-{number}", scratch.path, stop)
-            for number, (variant, fixture) in enumerate(chosen)
+            for number, (variant, fixture) in enumerate(request.chosen(loaded))
         ]
 
 
@@ -95,19 +106,13 @@ def _remote(root: Path, fixture: Fixture) -> Remote | None:
     if not ((remote.mirror / "HEAD").exists() and remote.has(source.commit)):
         branch, _ = remote.fetch(source.branch)
         if not remote.has(source.commit):
-            raise LoopdError(
-                f"{branch} of {source.repo} does not hold {source.commit}. Give the branch that does."
-            )
+            raise LoopdError(f"{branch} of {source.repo} does not hold {source.commit}. Name its branch.")
     return remote
 
 
 def _with_packages(sandbox: Sandbox, fixture: Fixture, begun: start.Start) -> Sandbox:
     """An EVAL.ts fixture expects its packages to be installed, unless the suite has its own `setup`."""
-    if (
-        sandbox.setup
-        or "setup" in sandbox.model_fields_set
-        or fixture.hidden.keys().isdisjoint({"EVAL.ts", "EVAL.tsx"})
-    ):
+    if sandbox.setup or "setup" in sandbox.model_fields_set or not fixture.vitest_file:
         return sandbox
     try:
         package = json.loads(begun.contents(["package.json"]).get("package.json", b"{}"))
@@ -119,7 +124,7 @@ def _with_packages(sandbox: Sandbox, fixture: Fixture, begun: start.Start) -> Sa
 
 def _inputs(task: Task, begun: start.Start, varied: set[str]) -> Inputs:
     rules = {
-        path: blob[:12]
+        inert(path): blob[:12]
         for path, (_, blob) in begun.blobs.items()
         if path in varied or _RULE_FILE.search(path)
     }

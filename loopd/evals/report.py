@@ -13,7 +13,7 @@ Json = dict[str, Any]
 _WORDS = {"files": "other files", "version": "CLI version"}
 
 
-def build(verdicts: Mapping[Cell, Verdict], baselines: Mapping[Cell, Entry]) -> Json:
+def build(verdicts: Mapping[Cell, Verdict], resumed: list[Trial]) -> Json:
     cells = list(verdicts)
     firsts = {cell.fixture.name: cell for cell in reversed(cells)}
     against = {cell: first for cell in cells if (first := firsts[cell.fixture.name]) is not cell}
@@ -23,17 +23,15 @@ def build(verdicts: Mapping[Cell, Verdict], baselines: Mapping[Cell, Entry]) -> 
         "trials": sum(cell.rate.trials for cell in cells),
         "errors": sum(cell.errors for cell in cells),
         **_spend([trial for cell in cells for trial in cell.trials]),
-        "results": [_result(cell, verdicts[cell], against.get(cell), baselines.get(cell)) for cell in cells],
+        "resumed": {"trials": len(resumed), **_spend(resumed)},
+        "results": [_result(cell, verdicts[cell], against.get(cell)) for cell in cells],
         "variants": [{"variant": name, **_totals(group, against)} for name, group in variants.items()],
-        "warnings": list(
-            dict.fromkeys(
-                w for cell in cells for w in _warnings(cell, against.get(cell), baselines.get(cell))
-            )
-        ),
+        "warnings": list(dict.fromkeys(w for cell in cells for w in _warnings(cell, against.get(cell)))),
     }
 
 
-def _result(cell: Cell, verdict: Verdict, first: Cell | None, baseline: Entry | None) -> Json:
+def _result(cell: Cell, verdict: Verdict, first: Cell | None) -> Json:
+    baseline = cell.baseline
     changed = _changes(cell, baseline) if baseline else []
     since = f" Changed since the baseline: {', '.join(changed[:10])}." if changed else ""
     names = dict.fromkeys(name for trial in cell.trials for name in trial.checks)
@@ -106,11 +104,12 @@ def _changes(cell: Cell, baseline: Entry) -> list[str]:
     return [*(name for name in _differences(cell, baseline) if name != "rules"), *paths]
 
 
-def _warnings(cell: Cell, first: Cell | None, baseline: Entry | None) -> Iterator[str]:
+def _warnings(cell: Cell, first: Cell | None) -> Iterator[str]:
     if len(cell.models) > 1:
         yield f"Trials of {cell.variant} were answered by different models: {', '.join(cell.models)}."
     names = _differences(cell, first) if first else []
-    if first and (len({*names} - {"other files"}) > 1 or "the model that answered" in names):
+    things = {name.replace("other files", "rules") for name in names}
+    if first and (len(things) > 1 or "the model that answered" in names):
         yield f"{cell.variant} and {first.variant} differ in {' and '.join(names)}, not in one thing."
-    if others := [name for name in (_differences(cell, baseline) if baseline else []) if name != "rules"]:
+    if cell.baseline and (others := [name for name in _differences(cell, cell.baseline) if name != "rules"]):
         yield f"{cell.variant} differs from its baseline in more than its rules: {', '.join(others)}."

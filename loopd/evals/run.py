@@ -1,202 +1,110 @@
 """Running a suite: to measure it, to save its baseline, or as a gate."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from datetime import timedelta
-from functools import partial
+from collections.abc import Iterator
 from threading import Event
-from typing import Literal
 
-from loopd.config import suite as suites
-from loopd.config.fixture import Fixture
 from loopd.config.folder import Config
-from loopd.errors import LoopdError, choices
+from loopd.config.suite import Loaded, load
+from loopd.errors import LoopdError
 from loopd.evals import baseline, history, plan, report
 from loopd.evals.aims import Aim, Gating, Measuring, Regrading
-from loopd.evals.gate import MAX_TRIALS, Gate, Verdict
+from loopd.evals.gate import Verdict
 from loopd.evals.plan import Cell
-from loopd.evals.schedule import run_trials
+from loopd.evals.request import Request
+from loopd.evals.schedule import Schedule
 from loopd.evals.trial import Ended, run_trial
 from loopd.store.database import Database
 from loopd.store.eval_tables import Evaluation, Trial
 from loopd.text import digest
 
-Mode = Literal["measure", "smoke", "baseline", "gate"]
-
-
-@dataclass(frozen=True)
-class Request:
-    mode: Mode = "measure"
-    trials: int | None = None
-    variants: Collection[str] = ()
-    fixtures: Collection[str] = ()
-    regrade: bool = False
-    resume: bool = True
-    max_tokens: int | None = None
-    progress: Callable[[int, int], None] = lambda done, most: None
-
-    def trials_of(self, suite: suites.Suite) -> int:
-        return self.trials or {"measure": suite.trials, "smoke": 1}.get(self.mode, MAX_TRIALS)
-
-    def chosen(self, loaded: suites.Loaded) -> list[tuple[str, Fixture]]:
-        gated = self.mode in ("baseline", "gate")
-        variants = [name for name, variant in loaded.suite.variants.items() if variant.gate or not gated]
-        if not variants:
-            raise LoopdError(f"Every variant of {loaded.name} has gate: false. Remove it from one.")
-        fixtures = {fixture.name: fixture for fixture in loaded.fixtures}
-        names = _among(self.fixtures, list(fixtures), "fixture")[: 1 if self.mode == "smoke" else None]
-        return [
-            (each, fixtures[name]) for name in names for each in _among(self.variants, variants, "variant")
-        ]
-
-
-def _among(asked: Collection[str], known: list[str], noun: str) -> list[str]:
-    for name in sorted({*asked} - {*known}):
-        raise LoopdError(f"This run has no {noun} named {name}. {choices(name, known)}")
-    return [name for name in known if name in asked or not asked]
-
 
 def gate(db: Database, config: Config, suite: str, stop: Event, max_tokens: int | None) -> Evaluation:
     """Raises LoopdError if the suite, or a repository that it names, cannot be read."""
-    return evaluate(db, config, suites.load(config.root, suite), Request("gate", max_tokens=max_tokens), stop)
+    return evaluate(db, config, load(config.root, suite), Request("gate", max_tokens=max_tokens), stop)
 
 
 def fingerprint(config: Config, suite: str) -> str:
     """Changes with anything that the gate's answer depends on, but for the model's own behaviour."""
-    loaded = suites.load(config.root, suite)
-    with plan.cells(config, loaded, Request("gate").chosen(loaded), Event()) as cells:
-        return _digest(
-            cells, loaded.suite.min_pass_rate, baseline.read(config.root, suite), config.settings.upstreams
-        )
+    loaded = load(config.root, suite)
+    with plan.cells(config, loaded, Request("gate"), Event()) as cells:
+        return _digest(cells, loaded.suite.min_pass_rate, baseline.read(config.root, suite))
 
 
 def _digest(cells: list[Cell], *more: object) -> str:
-    return digest(
-        ascii([(cell.key, cell.inputs, cell.fixture.checker, cell.judge) for cell in cells] + [more])
-    )
+    facts = [(cell.key, cell.inputs, cell.fixture.checker, cell.judge) for cell in cells]
+    return digest(ascii([facts, cells[0].task.settings.upstreams, more]))
 
 
-def evaluate(
-    db: Database, config: Config, loaded: suites.Loaded, request: Request, stop: Event
-) -> Evaluation:
+def evaluate(db: Database, config: Config, loaded: Loaded, request: Request, stop: Event) -> Evaluation:
+    suite, trials = loaded.suite, request.trials_of(loaded)
     saved = baseline.read(config.root, loaded.name) if request.mode in ("baseline", "gate") else {}
-    trials = request.trials_of(loaded.suite)
-    with plan.cells(config, loaded, request.chosen(loaded), stop) as cells:
+    budget = min(each for each in (suite.limits.tokens, request.max_tokens) if each is not None)
+    with plan.cells(config, loaded, request, stop) as cells:
         aim: Aim = Measuring(trials)
         if request.regrade:
-            aim = _regrading(db, loaded.name, request, cells)
-            cells = list(aim.earlier)
+            aim, cells = Regrading(), _with_earlier_trials(db, loaded.name, request, cells)
         elif request.mode == "gate":
-            entries = {cell: saved[cell.key] for cell in cells if cell.key in saved}
-            aim = Gating(Gate(len(cells), loaded.suite.min_pass_rate, trials), entries)
-        inputs = _digest(cells, trials, saved, config.settings.upstreams)
-        new = Evaluation(
-            suite=loaded.name, mode="regrade" if request.regrade else request.mode, resumes=inputs
-        )
-        keep = timedelta(seconds=config.settings.keep_transcripts)
-        evaluation = history.begin(db, new, request.resume and not request.regrade, keep)
-        try:
-            _carry_out(db, config, loaded.suite, evaluation, request, aim, cells, stop)
-            evaluation.report["warnings"] += _gaps(aim, cells, saved)
-        finally:
-            history.end(db, evaluation)
+            aim = Gating(len(cells), suite.min_pass_rate, trials)
+            for cell in cells:
+                cell.baseline = saved.get(cell.key)
+        schedule = Schedule(cells, aim, suite.concurrency or config.settings.concurrency, budget, stop)
+        inputs = _digest(cells, trials, saved)
+        with history.evaluation(db, loaded.name, request, inputs, config.settings) as evaluation:
+            _carry_out(db, evaluation, schedule, request, trials)
+            evaluation.report["warnings"] += _gaps(aim, cells, saved) if isinstance(aim, Gating) else []
     if request.mode == "baseline" and not evaluation.resumes:
-        _save_baseline(config, loaded, [cell for cell in cells if _is_measured(aim, cell)], request.regrade)
+        measured = [cell.entry for cell in cells if (end := aim.verdict(cell)) and end.word == "measured"]
+        gated = {(variant, fixture.name) for variant, fixture in Request("gate").chosen(loaded)}
+        # Regraded trials may be in the old counts already.
+        baseline.save(config.root, loaded.name, measured, gated, add=not request.regrade)
     return evaluation
 
 
-def _regrading(db: Database, suite: str, request: Request, cells: list[Cell]) -> Regrading:
+def _with_earlier_trials(db: Database, suite: str, request: Request, cells: list[Cell]) -> list[Cell]:
     modes = ["baseline"] if request.mode == "baseline" else ["measure", "baseline", "gate"]
     stored = history.last_trials(db, suite, modes)
-    earlier = {cell: [each for each in stored if (each.variant, each.fixture) == cell.key] for cell in cells}
-    if not (earlier := {cell: trials for cell, trials in earlier.items() if trials}):
-        raise LoopdError(
-            f"The last run of {suite} has no trials of these fixtures and variants. Run it again."
-        )
-    for cell, trials in earlier.items():
-        cell.inputs = cell.inputs.model_copy(update={"version": trials[0].inputs["version"]})
-    return Regrading(earlier)
-
-
-def _carry_out(
-    db: Database,
-    config: Config,
-    suite: suites.Suite,
-    evaluation: Evaluation,
-    request: Request,
-    aim: Aim,
-    cells: list[Cell],
-    stop: Event,
-) -> None:
-    graded = [trial for trial in history.trials(db, evaluation) if trial.outcome != "error"]
     for cell in cells:
-        cell.trials = [trial for trial in graded if (trial.variant, trial.fixture) == cell.key]
-    queues = (
-        {cell: iter(trials) for cell, trials in aim.earlier.items()} if isinstance(aim, Regrading) else {}
-    )
+        cell.earlier = cell.own(stored)
+        # A new CLI, or a sandbox mended for the checker's sake, does not alter what the worker did.
+        then = {key: each.inputs[key] for each in cell.earlier[:1] for key in ("version", "sandbox")}
+        cell.inputs = cell.inputs.model_copy(update=then)
+    if not any(cell.earlier for cell in cells):
+        raise LoopdError(f"No trials of {suite} are stored from a {' or '.join(modes)} run. Run it first.")
+    return [cell for cell in cells if cell.earlier]
 
-    def prepare(cell: Cell, tokens: int) -> Callable[[], Ended]:
-        return partial(run_trial, cell, tokens, history.trial(db, next(queues[cell]).id) if queues else None)
+
+def _carry_out(db: Database, evaluation: Evaluation, schedule: Schedule, request: Request, most: int) -> None:
+    cells, aim = schedule.cells, schedule.aim
+    resumed = [trial for trial in history.trials(db, evaluation.id) if trial.outcome != "error"]
+    for cell in cells:
+        cell.trials = cell.own(resumed)
+
+    def run(cell: Cell, number: int, tokens: int) -> Ended:
+        return run_trial(cell, tokens, history.trial(db, cell.earlier[number].id) if cell.earlier else None)
 
     def save(trial: Trial) -> None:
         history.save(db, evaluation, trial)
-        done = sum(cell.rate.trials for cell in cells)
-        left = sum(request.trials_of(suite) - cell.rate.trials for cell in cells if not aim.verdict(cell))
-        request.progress(done, done + left)
+        ends = (cell.rate.trials if aim.verdict(cell) else len(cell.earlier) or most for cell in cells)
+        request.progress(sum(cell.rate.trials for cell in cells), sum(ends))
 
-    budget = (
-        suite.limits.tokens if request.max_tokens is None else min(suite.limits.tokens, request.max_tokens)
-    )
-    halt = run_trials(
-        cells, aim.wanted, prepare, save, suite.concurrency or config.settings.concurrency, budget, stop
-    )
-    unfinished = Verdict("inconclusive", f"The suite was cut short. {halt}")
+    schedule.run(run, save)
+    unfinished = Verdict("inconclusive", f"The suite was cut short. {schedule.halt}")
     verdicts = {cell: aim.verdict(cell) or unfinished for cell in cells}
-    is_resumable = bool(halt) and any(each.word == "inconclusive" for each in verdicts.values())
-    evaluation.resumes = evaluation.resumes if is_resumable else ""
+    is_cut_short = schedule.halt and any(each.word == "inconclusive" for each in verdicts.values())
+    evaluation.resumes = evaluation.resumes if is_cut_short else ""
     evaluation.report = {
-        "id": evaluation.id,
-        "suite": evaluation.suite,
-        "mode": evaluation.mode,
-        **report.build(verdicts, aim.baselines if isinstance(aim, Gating) else {}),
-        "cut_short": halt if is_resumable else None,
-        "resumed": {"trials": len(graded), "tokens": sum(trial.tokens for trial in graded)},
+        **evaluation.model_dump(include={"id", "suite", "mode"}),
+        **report.build(verdicts, resumed),
+        "cut_short": schedule.halt if is_cut_short else None,
     }
     evaluation.verdict = evaluation.report["verdict"]
 
 
-def _gaps(aim: Aim, cells: list[Cell], saved: baseline.Baseline) -> list[str]:
+def _gaps(aim: Gating, cells: list[Cell], saved: baseline.Baseline) -> Iterator[str]:
     """Where a gate guards less than it seems to."""
-    if not isinstance(aim, Gating):
-        return []
-    gone = sorted(saved.keys() - {cell.key for cell in cells})
-    weak = [cell.key for cell, entry in aim.baselines.items() if not aim.gate.can_fail(entry.rate)]
-    return [
-        *(f"{fixture} under {variant} has a baseline, but is no longer gated." for variant, fixture in gone),
-        *(
-            f"{fixture} under {variant} cannot regress: its baseline has too few passes."
-            for variant, fixture in weak
-        ),
-    ]
-
-
-def _is_measured(aim: Aim, cell: Cell) -> bool:
-    return (verdict := aim.verdict(cell)) is not None and verdict.word == "measured"
-
-
-def _save_baseline(config: Config, loaded: suites.Loaded, cells: list[Cell], regraded: bool) -> None:
-    gated = {(variant, fixture.name) for variant, fixture in Request("gate").chosen(loaded)}
-    saved = {key: entry for key, entry in baseline.read(config.root, loaded.name).items() if key in gated}
-    for cell in cells:
-        entry = baseline.Entry(
-            variant=cell.variant,
-            fixture=cell.fixture.name,
-            checker=cell.fixture.checker,
-            models=cell.models,
-            inputs=cell.inputs,
-            **cell.rate._asdict(),
-        )
-        # Regraded trials may be in the old count already.
-        saved[cell.key] = entry if regraded else entry.added_to(saved.get(cell.key))
-    if cells:
-        baseline.write(config.root, loaded.name, saved)
+    gated = {cell.key for cell in cells}
+    for (variant, fixture), entry in saved.items():
+        if (variant, fixture) not in gated:
+            yield f"{fixture} under {variant} has a baseline, but is no longer gated."
+        elif not aim.can_fail(entry.rate):
+            yield f"{fixture} under {variant} cannot regress in {aim.trials} trials, from {entry.rate}."

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, get_args
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from loopd.agents.adapter import answer_in
 from loopd.agents.record import Record, ToolKind
@@ -45,18 +45,18 @@ class _Report(BaseModel):
 
 
 def by_vitest(scene: Scene, fixture: Fixture, judge: Step | None) -> dict[str, str]:
-    if not (checker := next((name for name in ("EVAL.tsx", "EVAL.ts") if name in fixture.hidden), None)):
+    if not (checker := fixture.vitest_file):
         return {}
     verdicts: list[dict[str, Any]] = []
     while True:
         report = _run(scene, fixture, checker, verdicts)
         asked = work.read(scene.space, f"{_FOLDER}/questions.jsonl")
-        if not asked:
+        if not (asked and asked.data):
             return _checks(checker, report)
         for line in dict.fromkeys(asked.data.splitlines()):
             if len(verdicts) >= MAX_QUESTIONS:
                 raise StepError(f"{checker} asks the judge over {MAX_QUESTIONS} questions. Ask fewer.")
-            verdicts.append(_ask(scene, judge, *json.loads(line)))
+            verdicts.append(_ask(scene, judge, *TypeAdapter(tuple[str, str]).validate_json(line)))
 
 
 def _run(scene: Scene, fixture: Fixture, checker: str, verdicts: list[dict[str, Any]]) -> _Report:

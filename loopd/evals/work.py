@@ -43,6 +43,8 @@ def _read(path: Path) -> File | None:
 def put(space: Workspace, files: Mapping[str, File | None]) -> None:
     """Write and delete files, replacing whatever is in their way."""
     for path, file in files.items():
+        if not (file or space.is_inside(path)):
+            continue
         for folder in (space.tree / parent for parent in reversed(PurePosixPath(path).parents)):
             if folder.is_symlink() or not folder.is_dir():
                 tree.remove(folder)
@@ -58,7 +60,8 @@ def put(space: Workspace, files: Mapping[str, File | None]) -> None:
 
 def capture(space: Workspace, start: Start) -> tuple[Work, bytes | None]:
     """The changes as git would list them, and an archive of all changes if that is small enough."""
-    present = space.walk().files
+    listing = space.walk()
+    present = listing.files
     ignored = _ignored(start, present - start.blobs.keys())
     work: Work = dict.fromkeys(sorted(start.blobs.keys() - present))
     size = 0
@@ -73,9 +76,11 @@ def capture(space: Workspace, start: Start) -> tuple[Work, bytes | None]:
     unlisted = [*ignored, *_own_git_files(space, start)]
     if size + sum((space.tree / path).lstat().st_size for path in unlisted) > MAX_KEPT:
         return work, None
-    return work, _pack(
-        {".git/refs/heads": None, **work, **{path: _read(space.tree / path) for path in unlisted}}
-    )
+    emptied = {str(folder) for path in work for folder in PurePosixPath(path).parents[:-1]} - {
+        *listing.folders
+    }
+    gone: Work = dict.fromkeys([*emptied, ".git/refs/heads"])
+    return work, _pack(gone | work | {path: _read(space.tree / path) for path in unlisted})
 
 
 def _ignored(start: Start, new: set[str]) -> set[str]:

@@ -2,7 +2,8 @@ import json
 from threading import Event
 
 from loopd.config import folder, suite
-from loopd.evals.run import Request, evaluate
+from loopd.evals.request import Request
+from loopd.evals.run import evaluate
 from loopd.store.database import open_database
 from tests.support.agents import agent_env, upstreams_yaml
 from tests.support.cli import loopd

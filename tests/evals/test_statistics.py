@@ -43,7 +43,6 @@ def binomial(passed, trials, rate):
 )
 def test_the_gate_has_its_published_error_rates(baseline, truth, alarms, trials):
     found = simulate(baseline, truth)
-    print(found)
     assert found[0] == pytest.approx(alarms, abs=0.02)
     assert found[1] == pytest.approx(trials, abs=0.4)
 
@@ -54,7 +53,6 @@ def test_a_large_fall_is_caught_in_under_a_third_of_a_fixed_tests_trials():
         return sum(binomial(passed, trials, 0.4) for passed in alarming)
 
     alarms, trials = simulate(lambda _: Rate(20, 20), 0.4)
-    print([(n, power(n)) for n in range(10, 25)])
     assert trials < next(size for size in range(1, 100) if power(size) >= min(alarms, 0.999)) / 3
 
 

@@ -169,12 +169,22 @@ def test_a_baseline_outlives_windows_line_ends_but_not_a_new_checker(ruled):
 
 def test_a_corrected_checker_regrades_without_the_worker(folder, tmp_path):
     folder.fixture(
-        {"EVAL.py": "def check_it(trial): return oops", "old": "x", "was/folder": "x", ".gitignore": "out"}
+        {
+            "EVAL.py": "def check_it(trial): return oops",
+            "old": "x",
+            "was/folder": "x",
+            "docs/a": "x",
+            ".gitignore": "out",
+        }
     )
-    changes = "rm -r old was; echo a >was; printf '\\0' >\"$(printf 'b\\377')\"; ln -s was link; echo c >out"
+    changes = (
+        "rm -r old was docs; echo a >was; printf '\\0' >\"$(printf 'b\\377')\"; ln -s was link; echo c >out"
+    )
     folder.suite(f"echo >>{tmp_path}/calls; {changes}; git add -A; git commit -qm Fix; git gc -q", trials=2)
     assert counts(folder.evaluate()) == {"default": (0, 0, 2)}
-    check = 'test ! -e old -a -L link -a -f out -a -z "$(git status -s)" && git log -1 | grep -q Fix'
+    check = (
+        'test ! -e old -a ! -e docs -a -L link -a -f out -a -z "$(git status -s)" && git log -1 | grep -q Fix'
+    )
     folder.fixture({"EVAL.py": None, "EVAL.yaml": json.dumps({"same": {"run": check}})})
     assert counts(folder.report("--regrade")) == {"default": (2, 0, 0)}
     assert (tmp_path / "calls").read_text() == "\n\n"

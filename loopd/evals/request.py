@@ -1,0 +1,42 @@
+"""What a person, or the daemon, asks of a suite."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from loopd.config.fixture import Fixture
+from loopd.config.suite import Loaded
+from loopd.errors import LoopdError, choices
+from loopd.evals.gate import MAX_TRIALS
+
+Mode = Literal["measure", "smoke", "baseline", "gate"]
+
+
+@dataclass(frozen=True)
+class Request:
+    mode: Mode = "measure"
+    trials: int | None = None
+    variants: Collection[str] = ()
+    fixtures: Collection[str] = ()
+    regrade: bool = False
+    resume: bool = True
+    max_tokens: int | None = None
+    progress: Callable[[int, int], None] = lambda done, most: None
+
+    def trials_of(self, loaded: Loaded) -> int:
+        return self.trials or {"measure": loaded.suite.trials, "smoke": 1}.get(self.mode, MAX_TRIALS)
+
+    def chosen(self, loaded: Loaded) -> list[tuple[str, Fixture]]:
+        gated = self.mode in ("baseline", "gate")
+        known = [name for name, variant in loaded.suite.variants.items() if variant.gate or not gated]
+        if not (variants := _among(self.variants, known, "variant")):
+            raise LoopdError(f"Every variant of {loaded.name} has gate: false. Remove it from one.")
+        fixtures = {fixture.name: fixture for fixture in loaded.fixtures}
+        names = _among(self.fixtures, fixtures, "fixture")[: 1 if self.mode == "smoke" else None]
+        return [(variant, fixtures[name]) for name in names for variant in variants]
+
+
+def _among(asked: Collection[str], known: Collection[str], noun: str) -> list[str]:
+    if unknown := sorted({*asked} - {*known}):
+        raise LoopdError(f"This run has no {noun} named {unknown[0]}. {choices(unknown[0], known)}")
+    return [name for name in known if name in asked or not asked]
