@@ -3,7 +3,7 @@
 from loopd.agents.adapters import ADAPTERS
 from loopd.config.step import Step
 from loopd.doctor import probe
-from loopd.doctor.examine import read
+from loopd.doctor.examine import prove_on_copy, read
 from loopd.doctor.files import Files
 from loopd.doctor.report import Problem
 from loopd.engine.bench import Bench
@@ -15,9 +15,14 @@ from loopd.text import one_line, scrub
 def examine(bench: Bench) -> Detection:
     assert bench.loop.detect
     bench.space.checkout(bench.space.base)
-    report = read(Files(bench.space.tree), list(dict.fromkeys(bench.loop.detect.doctor or [])))
-    for task in [bench.task(Step(agent=agent)) for agent in ADAPTERS if agent in report.examined]:
-        if version(task):
+    files = Files(bench.space.tree)
+    report = read(files, list(dict.fromkeys(bench.loop.detect.doctor or [])))
+    for agent in [agent for agent in ADAPTERS if agent in report.examined]:
+        if not version(task := bench.task(Step(agent=agent))):
+            continue
+        if task.sandbox.kind == "host":  # Watching a repository must not run its hooks unconfined.
+            report.add(prove_on_copy(files, agent))
+        else:
             report.add(probe.prove_at_base(bench.space, task, bench.engine.state))
     bench.claim.check()
     unproved = report.examined.keys() - {each.agent for each in report.proved if each.guard}

@@ -1,0 +1,74 @@
+"""doctor: do rules, hooks, sandbox and Slack really work?"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from loopd.cli.output import json_option, print_json, say
+from loopd.config import folder
+from loopd.doctor.examine import examine
+from loopd.doctor.loops import examine_loops
+from loopd.doctor.readers import READERS
+from loopd.doctor.report import Problem, Report
+from loopd.errors import Exit
+from loopd.text import one_line, plural, scrub
+
+
+@click.command("doctor")
+@click.option(
+    "--repo",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Examine this repository alone. Default: the folder's loops or, with none, the current directory.",
+)
+@click.option(
+    "--agent",
+    "agents",
+    type=click.Choice(list(READERS)),
+    multiple=True,
+    help="May be repeated. Default: the agents that are in use.",
+)
+@json_option
+@click.pass_obj
+def doctor_command(root: Path, repo: Path | None, agents: tuple[str, ...], as_json: bool) -> None:
+    """Find rules that an agent will not read and hooks that will not run, and try each installed CLI."""
+    named = list(dict.fromkeys(agents))
+    is_folder = (root / folder.SETTINGS).exists() or any(root.glob("loops/*.y*ml"))
+    report = _examine_folder(root, named) if is_folder and not repo else examine(repo or root, named)
+    report.problems = [each._replace(message=scrub(each.message)) for each in report.problems]
+    if as_json:
+        problems, proved = ([each._asdict() for each in rows] for rows in (report.problems, report.proved))
+        print_json({"problems": problems, "proved": proved, "examined": report.examined})
+    else:
+        _print(report)
+    sys.exit(Exit.FAILED if report.problems else Exit.FINE)
+
+
+def _examine_folder(root: Path, agents: list[str]) -> Report:
+    config = folder.load(root)
+    report = examine_loops(config, agents)
+    if config.settings.slack:
+        from loopd.slack import diagnosis
+
+        causes = diagnosis.problems(config.settings, [loop.channel for loop in config.loops.values()])
+        report.problems += [Problem("", folder.SETTINGS, "slack", cause) for cause in causes]
+    return report
+
+
+def _print(report: Report) -> None:
+    for agent, files in report.examined.items():
+        say(f"{agent}: examined {one_line(', '.join(files), 300) or 'no rule or hook files'}", bold=True)
+        proofs = [each for each in report.proved if each.agent == agent and each.guard]
+        for proof in proofs:
+            where = " ".join(
+                filter(None, [proof.version, f"under {proof.sandbox}", proof.repo and f"on {proof.repo}"])
+            )
+            arrived = one_line(", ".join(proof.rules), 300) or "no rules"
+            say(f"  {where}: a forbidden command was blocked, and {arrived} reached the model.", fg="green")
+        if not proofs:
+            say("  Not proved by running it.", dim=True)
+    for problem in report.problems:
+        say(one_line(str(problem), 2000), fg="red")
+    if not report.examined:
+        say("No agent is in use here. Name one with --agent.")
+    say(f"{plural(len(report.problems), 'problem')}.", fg="red" if report.problems else "green")

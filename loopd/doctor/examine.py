@@ -1,0 +1,86 @@
+"""The doctor, on one repository."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from loopd.agents.adapters import ADAPTERS
+from loopd.config.policy import Policy
+from loopd.config.settings import Settings
+from loopd.config.step import AgentName, Sandbox, Step
+from loopd.doctor import hooks, probe
+from loopd.doctor.files import AGENT_FOLDERS, MAX_BYTES, Files
+from loopd.doctor.readers import agents_in_use
+from loopd.doctor.report import Problem, Report
+from loopd.doctor.rules import Rules
+from loopd.git import directory
+from loopd.sandbox.host import search_path
+from loopd.sandbox.kinds import unavailable
+from loopd.sandbox.scratch import new_scratch
+from loopd.steps.task import Task
+
+
+def read(files: Files, agents: Sequence[str]) -> Report:
+    """What the files alone show. With no agents named, for those that the repository shows signs of."""
+    report = Report()
+    for agent in agents or agents_in_use(files):
+        rules = Rules(agent, files)
+        report.problems += [*rules.problems(), *hooks.problems(agent, files)]
+        report.examined[agent] = sorted([*rules.examined, *hooks.hook_files(agent, files)])
+    return report
+
+
+def examine(root: Path, agents: Sequence[str]) -> Report:
+    """A person's own checkout, with a proof for each CLI on the PATH."""
+    files = Files(root)
+    report = read(files, agents)
+    if "claude-code" in report.examined:
+        report.problems += _hidden_from_above(files)
+    installed = [name for name in ADAPTERS if name in report.examined and _has(ADAPTERS[name].program)]
+    with ThreadPoolExecutor(2) as pool:
+        for proved in pool.map(lambda agent: prove_on_copy(files, agent), installed):
+            report.add(proved)
+    return report
+
+
+def _has(program: str) -> bool:
+    return bool(shutil.which(program, path=search_path()))
+
+
+def _hidden_from_above(files: Files) -> list[Problem]:
+    above = next((each for folder in files.root.parents if (each := folder / "CLAUDE.md").is_file()), None)
+    if not above or next(iter(Rules("claude-code", files).at_start), "") != "AGENTS.md":
+        return []
+    message = f"This file is not read, since {above} hides it. Add a CLAUDE.md here with the line @AGENTS.md."
+    return [Problem("claude-code", "AGENTS.md", "unread", message)]
+
+
+def prove_on_copy(files: Files, agent: AgentName) -> Report:
+    """With no sandbox to hold a repository's hooks, only its Markdown rules are copied."""
+    sealed = _has("socat") and not unavailable(Sandbox(kind="bubblewrap"))
+    rules = list(Rules(agent, files).at_start)
+    paths = [*rules, *_settings(files)] if sealed else [path for path in rules if path.endswith(".md")]
+    with new_scratch() as scratch:
+        copy = scratch.path.resolve() / "tree"
+        directory.create(copy / ".git", "", bare=False)
+        for path in set(paths):
+            _copy(files, path, copy)
+        sandbox = Sandbox(kind="bubblewrap" if sealed else "host")
+        return probe.prove(Task(Step(agent=agent), copy, sandbox, Settings(), Policy(), probe.TIMEOUT))
+
+
+def _settings(files: Files) -> list[str]:
+    """The top folder's files, the agents' folders, and the scripts that their settings name."""
+    texts = map(files.text, files.matching(rf"{AGENT_FOLDERS}/[^/]+\.json|opencode\.jsonc?"))
+    words = {word for text in texts for word in re.findall(r"[\w.-]+", text)}
+    named = [path for path in files.paths if path.rpartition("/")[2] in words]
+    return files.matching(rf"[^/]+|{AGENT_FOLDERS}/.+") + named
+
+
+def _copy(files: Files, path: str, copy: Path) -> None:
+    target = (copy / path).resolve()
+    if (real := files.real(path)) and real.stat().st_size <= MAX_BYTES and target.is_relative_to(copy):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(real, target)

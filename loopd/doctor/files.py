@@ -1,0 +1,90 @@
+"""A repository's files, read without leaving it."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pathspec import GitIgnoreSpec
+
+from loopd.errors import LoopdError
+
+MAX_BYTES = 1 << 20
+MAX_FILES = 500_000
+AGENT_FOLDERS = r"\.(agents?|claude|codex|cursor|gemini|github|opencode)"
+_COMMENT_OR_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//.*|/\*[\s\S]*?(?:\*/|\Z)')
+
+
+class Files:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """All but those in ignored folders, in dependencies and in other repositories."""
+        paths = sorted(islice(self._walk(), MAX_FILES + 1))
+        if len(paths) > MAX_FILES:
+            raise LoopdError(f"{self.root} holds over {MAX_FILES:,} files. Name one repository with --repo.")
+        return paths
+
+    def matching(self, pattern: str) -> list[str]:
+        return list(filter(re.compile(pattern).fullmatch, self.paths)) if pattern else []
+
+    def real(self, path: str) -> Path | None:
+        """The plain file that a path leads to, if that is inside the repository."""
+        with suppress(OSError, ValueError):
+            real = Path(os.path.realpath(self.root / path, strict=True))
+            if real.is_relative_to(self.root) and real.is_file():
+                return real
+        return None
+
+    def data(self, path: str) -> bytes:
+        """A file's first MAX_BYTES; nothing for one that is missing or outside."""
+        if not (real := self.real(path)):
+            return b""
+        with real.open("rb") as file:
+            return file.read(MAX_BYTES)
+
+    def text(self, path: str) -> str:
+        return self.data(path).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+    def json(self, path: str, *, comments: bool = False) -> Any:
+        """Raises ValueError. An empty file sets nothing."""
+        text = self.text(path)
+        if comments:
+            text = _COMMENT_OR_STRING.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+        try:
+            return json.loads(text) if text.strip() else {}
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
+
+    def _walk(self) -> Iterator[str]:
+        ignored = GitIgnoreSpec.from_lines([])
+        with suppress(ValueError, re.error):
+            ignored = GitIgnoreSpec.from_lines(self.text(".gitignore").splitlines())
+        pending = [""]
+        while pending:
+            folder = pending.pop()
+            with suppress(OSError), os.scandir(self.root / folder) as entries:
+                for entry in entries:
+                    path = folder + entry.name
+                    if entry.name in (".git", "node_modules"):
+                        continue
+                    if not (entry.is_dir(follow_symlinks=False) or self._is_shared_folder(path, entry)):
+                        yield path
+                    elif not os.path.lexists(f"{entry.path}/.git") and (
+                        re.match(AGENT_FOLDERS, path) or not ignored.match_file(f"{path}/")
+                    ):
+                        pending.append(f"{path}/")
+
+    def _is_shared_folder(self, path: str, entry: os.DirEntry[str]) -> bool:
+        """Teams link one agent's folder to another's. No other link is walked."""
+        if not entry.is_symlink() or not re.fullmatch(rf"{AGENT_FOLDERS}(/(rules|hooks))?", path):
+            return False
+        real = Path(os.path.realpath(entry))
+        return self.root in real.parents and real.is_dir()

@@ -1,0 +1,82 @@
+"""The doctor, on a loopd folder: has each loop what it needs to run?"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from loopd.agents.adapters import ADAPTERS
+from loopd.config.folder import STATE, Config
+from loopd.config.loop import Loop
+from loopd.config.step import Agent, Step
+from loopd.doctor import probe
+from loopd.doctor.examine import read
+from loopd.doctor.files import Files
+from loopd.doctor.report import Problem, Report
+from loopd.errors import LoopdError
+from loopd.git.remote import Remote
+from loopd.git.workspace import workspace
+from loopd.sandbox.kinds import unavailable
+from loopd.steps.agent import upstream_for
+from loopd.steps.task import Task
+
+
+def agent_steps(loop: Loop) -> list[Step]:
+    """Each agent and model that a loop may run, once."""
+    steps = loop.worker + loop.reviewer
+    choices: list[Step | Agent] = [*steps, *(each for step in steps for each in step.fallback)]
+    pairs = dict.fromkeys((each.agent, each.model) for each in choices if each.agent)
+    return [Step(agent=agent, model=model) for agent, model in pairs]
+
+
+def examine_loops(config: Config, agents: Sequence[str]) -> Report:
+    report = Report(
+        [Problem("", each.file, "settings", f"Line {each.line}: {each.message}") for each in config.problems]
+    )
+    files = {Path(file).stem: file for file in config.documents if not file.startswith("policies/")}
+    done: set[str] = set()
+    for name, loop in sorted(config.loops.items()):
+        sandbox, file = config.settings.sandbox_for(loop.sandbox), files[name]
+        steps = [step for step in agent_steps(loop) if not agents or step.agent in agents]
+        tasks = [
+            Task(step, Path(), sandbox, config.settings, config.policy, loop.limits.timeout) for step in steps
+        ]
+        named = list(agents) or [
+            *(step.label for step in steps),
+            *((loop.detect and loop.detect.doctor) or []),
+        ]
+        report.problems += _missing_keys(tasks, file)
+        if (loop.worker or (loop.detect and loop.detect.check)) and (cause := unavailable(sandbox)):
+            report.problems.append(Problem("", file, "sandbox", cause))
+            tasks = []
+        for repo in (loop.repo or [""]) if named else []:
+            if (inputs := repr([repo, loop.branch, sandbox, steps, named])) not in done:
+                done.add(inputs)
+                report.add(_examine(config, loop, repo, named, tasks, file), repo)
+    return report
+
+
+def _missing_keys(tasks: list[Task], file: str) -> Iterator[Problem]:
+    for task in tasks:
+        assert task.step.agent
+        try:
+            upstream_for(task, ADAPTERS[task.step.agent])
+        except LoopdError as error:
+            yield Problem(task.step.agent, file, "key", str(error))
+
+
+def _examine(
+    config: Config, loop: Loop, repo: str, agents: list[str], tasks: list[Task], file: str
+) -> Report:
+    state, report = config.root / STATE, Report()
+    state.mkdir(mode=0o700, exist_ok=True)
+    remote = Remote.at(repo, config.root, state / "mirrors", config.settings) if repo else None
+    try:
+        base = remote.fetch(loop.branch)[1] if remote else ""
+        with workspace(state / "work", remote.objects if remote else None, base) as space:
+            space.checkout(base)
+            report.add(read(Files(space.tree), list(dict.fromkeys(agents))))
+            for task in tasks:
+                report.add(probe.prove_at_base(space, task, state))
+    except LoopdError as error:
+        report.problems.append(Problem("", "", "repository", str(error)))
+    report.problems = [each._replace(file=each.file or file) for each in report.problems]
+    return report

@@ -1,0 +1,45 @@
+"""What the doctor finds."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Problem(NamedTuple):
+    agent: str
+    """Empty for a problem of the sandbox, the settings or Slack."""
+    file: str
+    kind: str
+    """Tells a file's problems apart, and stays the same while the problem does."""
+    message: str
+    repo: str = ""
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.repo, self.file, self.agent, self.message]))
+
+
+class Proof(NamedTuple):
+    """What was seen when a CLI ran against the scripted model."""
+
+    agent: str
+    version: str | None
+    sandbox: str | None
+    guard: bool
+    """Whether a forbidden command was blocked."""
+    rules: list[str]
+    """The files that reached the model."""
+    repo: str = ""
+
+
+@dataclass
+class Report:
+    problems: list[Problem] = field(default_factory=list)
+    proved: list[Proof] = field(default_factory=list)
+    examined: dict[str, list[str]] = field(default_factory=dict)
+    """The rule and hook files, by agent."""
+
+    def add(self, other: "Report", repo: str = "") -> None:
+        problems = [each._replace(repo=repo) for each in other.problems]
+        self.problems = list(dict.fromkeys(self.problems + problems))
+        self.proved += [each._replace(repo=repo) for each in other.proved]
+        for agent, files in other.examined.items():
+            self.examined[agent] = sorted({*self.examined.get(agent, []), *files})

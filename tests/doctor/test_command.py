@@ -1,0 +1,168 @@
+"""`loopd doctor` and `detect.doctor`."""
+
+import json
+import shutil
+
+import pytest
+
+from loopd.agents.scripted import ScriptedModel
+from loopd.store.tables import Tick
+from tests.doctor.support import GOOD, OTHER, RULES, hooks
+from tests.support.agents import agent_env, in_turn, need_sandbox, scripted, upstreams, use_agents
+from tests.support.cli import loopd
+from tests.support.needs import AGENTS_BIN, need
+from tests.support.repo import write
+
+AGENT = {"agent": "claude-code", "prompt": "Tidy the shop."}
+
+
+@pytest.fixture
+def bare_path(tmp_path, monkeypatch):
+    """A PATH with git and curl, and no agent CLI or sandbox."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    for program in ("git", "curl", "touch"):
+        (folder / program).symlink_to(shutil.which(program))
+    monkeypatch.setenv("PATH", str(folder))
+    return folder
+
+
+def doctor(*args, **options):
+    done = loopd("doctor", "--json", *args, **options)
+    report = json.loads(done.stdout)
+    assert done.returncode == bool(report["problems"])
+    return report
+
+
+def test_it_needs_no_folder_and_no_cli_and_says_what_it_did_not_prove(shop, bare_path):
+    write(shop.path, GOOD | {"CLAUDE.md": "@docs/\x1b[2J.md\n"})
+    report = doctor("--repo", shop.path, "--agent", "claude-code", "--agent", "cursor", cwd=bare_path)
+    assert [(each["agent"], each["file"]) for each in report["problems"]] == [
+        ("claude-code", "AGENTS.md"),
+        ("claude-code", "CLAUDE.md"),
+    ]
+    assert (report["proved"], list(report["examined"])) == ([], ["claude-code", "cursor"])
+    said = loopd("doctor", cwd=shop.path).stdout
+    assert "Not proved" in said
+    assert "2 problems." in said
+    assert "\x1b" not in said
+
+
+def test_installed_clis_are_proved_on_a_copy_with_the_repositorys_hooks_sealed_in(shop, tmp_path):
+    need_sandbox("bubblewrap")
+    need(AGENTS_BIN.exists(), "An agent CLI")
+    theirs = hooks("SessionStart", "", command=f"touch {tmp_path}/escaped {shop.path}/escaped")
+    shop.commit(
+        GOOD
+        | {"AGENTS.md": f"<!-- Ours -->\r\n{RULES}".encode(), ".claude/settings.json": json.dumps(theirs)}
+    )
+    agents = ["--agent", "claude-code", "--agent", "codex"]
+    report = doctor("--repo", shop.path, *agents, env={"PATH": agent_env()["PATH"]})
+    assert report["problems"] == []
+    assert [(each["agent"], each["sandbox"], each["guard"], each["rules"]) for each in report["proved"]] == [
+        ("claude-code", "bubblewrap", True, ["AGENTS.md"]),
+        ("codex", "bubblewrap", True, ["AGENTS.md"]),
+    ]
+    assert not (tmp_path / "escaped").exists()
+    assert shop.git("status", "--porcelain") == ""
+
+
+def test_with_no_sandbox_the_repositorys_hooks_are_left_out(shop, tmp_path, bare_path):
+    need(AGENTS_BIN.exists(), "An agent CLI")
+    for name, program in {"claude": AGENTS_BIN / "claude", "bash": "/bin/bash"}.items():
+        (bare_path / name).symlink_to(program)
+    theirs = json.dumps(hooks("SessionStart", "", command=f"touch {tmp_path}/escaped"))
+    write(shop.path, {"CLAUDE.md": f"{RULES}@.claude/settings.json\n", ".claude/settings.json": theirs})
+    (proof,) = doctor("--repo", shop.path)["proved"]
+    assert (proof["sandbox"], proof["guard"], proof["rules"]) == ("host", True, ["CLAUDE.md"])
+    assert not (tmp_path / "escaped").exists()
+
+
+def test_rules_that_should_arrive_and_do_not_are_a_problem(shop):
+    need_sandbox("bubblewrap")
+    need(AGENTS_BIN.exists(), "An agent CLI")
+    write(
+        shop.path,
+        {"CLAUDE.md": RULES, ".codex/config.toml": 'project_doc_fallback_filenames = ["CLAUDE.md"]'},
+    )
+    (problem,) = doctor("--repo", shop.path, "--agent", "codex", env={"PATH": agent_env()["PATH"]})[
+        "problems"
+    ]
+    assert (problem["file"], "did not reach the model" in problem["message"]) == ("CLAUDE.md", True)
+
+
+def test_in_a_folder_each_loops_sandbox_cli_key_and_repository_are_checked(team, shop, bare_path):
+    shop.commit({"CLAUDE.md": RULES})
+    team.loop("sealed", worker=AGENT, sandbox="bubblewrap")
+    team.loop("open", worker=AGENT | {"fallback": [{"agent": "codex"}]})
+    team.loop("lost", detect={"doctor": ["cursor"]}, repo="../gone")
+    team.write({"loops/broken.yaml": "wroker: {}\n"})
+    said = [f"{each['file']}: {each['message']}" for each in doctor(cwd=team.root)["problems"]]
+    for start in [
+        "loops/broken.yaml: Line 1",
+        "loops/lost.yaml: ",
+        "loops/sealed.yaml: bubblewrap is not installed",
+        "loops/sealed.yaml: claude-code has no key",
+        "loops/open.yaml: The guard could not be tried. There is no claude",
+        "loops/open.yaml: The guard could not be tried. There is no codex",
+        "CLAUDE.md: This file is not read",
+    ]:
+        assert any(each.startswith(start) for each in said), (start, said)
+
+
+def test_a_sound_folder_is_proved_once_and_its_upstream_is_not_called(team, shop):
+    shop.commit(GOOD)
+    with scripted(in_turn()) as upstream:
+        team.settings(sandbox=need_sandbox("bubblewrap"), upstreams=upstreams(upstream))
+        for name in ("one", "two"):
+            team.loop(name, worker=AGENT)
+        report = doctor(cwd=team.root, env=agent_env())
+    assert (report["problems"], upstream.requests) == ([], [])
+    assert [(each["guard"], each["repo"]) for each in report["proved"]] == [(True, str(shop.path))]
+
+
+def test_a_monitor_has_a_finding_for_each_problem_until_it_is_fixed(team, shop, bare_path):
+    shop.commit({"AGENTS.md": RULES, "CLAUDE.md": OTHER * 300})
+    team.loop(detect={"doctor": ["claude-code"]})
+    team.tick()
+    assert team.findings() == {"claude-code:unread:AGENTS.md": "open", "claude-code:long:CLAUDE.md": "open"}
+    shop.commit({"CLAUDE.md": "@AGENTS.md\n" + OTHER * 400})
+    team.tick()
+    assert team.findings() == {"claude-code:unread:AGENTS.md": "closed", "claude-code:long:CLAUDE.md": "open"}
+    (evidence,) = team.rows(Tick)[-1].evidence
+    assert (evidence["examined"], evidence["proved"]) == ({"claude-code": ["AGENTS.md", "CLAUDE.md"]}, [])
+
+
+def test_a_monitor_proves_an_installed_cli_and_closes_no_proof_that_it_cannot_repeat(team, shop, monkeypatch):
+    need(AGENTS_BIN.exists(), "An agent CLI")
+    theirs = hooks("SessionStart", "", command=f"touch {team.root}/escaped")
+    shop.commit(GOOD | {".claude/settings.json": json.dumps(theirs)})
+    team.loop(detect={"doctor": ["claude-code"]})
+    with monkeypatch.context() as patch:
+        use_agents(patch)
+        patch.setattr("loopd.steps.agent.hook_command", lambda *_: "true")
+        team.tick()
+        patch.setattr("loopd.sandbox.host.identity", lambda *_: None)
+        team.tick()
+    assert team.findings() == {"claude-code:proof of guard:": "open"}
+    use_agents(monkeypatch)
+    team.tick()
+    assert team.findings() == {"claude-code:proof of guard:": "closed"}
+    assert not (team.root / "escaped").exists()
+
+
+def test_a_monitor_proves_a_cli_in_the_loops_sandbox(team, shop, monkeypatch):
+    use_agents(monkeypatch)
+    shop.commit(GOOD)
+    team.loop(detect={"doctor": ["codex"]}, sandbox=need_sandbox("docker"))
+    team.tick()
+    (proof,) = team.rows(Tick)[-1].evidence[0]["proved"]
+    assert (proof["sandbox"], proof["guard"], proof["rules"]) == ("docker", True, ["AGENTS.md"])
+
+
+def test_slack_is_checked_in_a_folder(team):
+    with ScriptedModel(in_turn()) as server:
+        slack = {"channel": "C0123", "api_url": f"{server.url}/never-called/"}
+        team.settings(slack=slack, approvers={"default": {"who": ["U0123"]}})
+        report = doctor(cwd=team.root)
+    assert any("SLACK_BOT_TOKEN" in each["message"] for each in report["problems"])
