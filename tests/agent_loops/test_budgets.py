@@ -1,0 +1,95 @@
+"""Usage limits and token budgets, with real CLIs."""
+
+from datetime import timedelta
+
+import pytest
+
+from loopd.agents.protocols import TOKENS
+from loopd.store.columns import now
+from loopd.store.tables import Job
+from tests.agent_loops.support import WORK, reviewer, roles, steps, verdict, worker
+from tests.support.agents import Fail, Shell, in_turn
+from tests.support.team import hurry
+
+LIMIT = Fail(429, "You have hit your usage limit.", {"retry-after": "7200"})
+
+
+def claude_is_out(script):
+    return lambda request: LIMIT if request.path == "/v1/messages" else script(request)
+
+
+def test_a_usage_limit_costs_no_attempt_and_the_fallback_works_for_every_loop(team, model):
+    model.script = claude_is_out(WORK)
+    for name in ("one", "two"):
+        team.loop(name, worker=worker(fallback=[{"agent": "codex"}]), max_attempts=1)
+        run = team.tick(name)
+        assert (run.state, run.attempts) == ("applied", 1)
+    assert steps(team) == [("worker", "claude-code", "out-of-quota"), *[("worker", "codex", "done")] * 2]
+    assert team.events().count("proof.passed") == 4
+
+
+def test_a_fallback_does_not_inherit_half_done_work(team, shop, model):
+    def script(request):
+        return (
+            in_turn(Shell("echo half >half"), LIMIT)(request)
+            if request.path == "/v1/messages"
+            else WORK(request)
+        )
+
+    model.script = script
+    team.loop(worker=worker(fallback=[{"agent": "codex"}]))
+    run = team.tick()
+    assert (run.state, run.attempts) == ("applied", 1)
+    assert shop.git("diff", "--name-only", "main", *shop.branches()) == "README.md"
+
+
+def test_with_no_fallback_loops_share_the_wait_and_go_on_after_the_reset(team, model, monkeypatch):
+    model.script = claude_is_out(WORK)
+    for name in ("one", "two"):
+        team.loop(name, worker=worker(), max_attempts=1)
+        run = team.tick(name)
+        assert (run.state, run.attempts, "no quota left" in run.detail) == ("waiting", 0, True)
+    assert len(model.requests) == 1
+    (reset,) = {job.not_before for job in team.rows(Job, Job.kind == "attempt")}
+    assert timedelta(hours=1) < reset - now() <= timedelta(hours=2)
+
+    model.script = WORK
+    monkeypatch.setattr("loopd.engine.bench.now", lambda: reset)
+    hurry(team)
+    assert [(run.state, run.attempts) for run in team.runs()] == [("applied", 1)] * 2
+
+
+def test_a_reviewers_usage_limit_keeps_the_workers_proposal(team, model, monkeypatch):
+    model.script = claude_is_out(WORK)
+    team.loop(worker=worker("codex"), reviewer=reviewer(), max_attempts=1)
+    assert team.tick().state == "waiting"
+
+    model.script = in_turn(verdict())
+    monkeypatch.setattr("loopd.engine.bench.now", lambda: now() + timedelta(hours=2))
+    hurry(team)
+    assert [(run.state, run.attempts) for run in team.runs()] == [("applied", 1)]
+    assert [role for role, _, _ in steps(team)] == ["worker", "reviewer", "reviewer"]
+
+
+@pytest.mark.parametrize("overall", [False, True])
+def test_a_token_budget_stops_a_step_and_then_holds_the_loop(team, shop, model, overall):
+    model.script = lambda _: Shell("echo more >>README.md")
+    limits = {"limits": {"tokens_per_day": 2 * TOKENS}}
+    team.settings(**limits if overall else {})
+    team.loop(worker=worker(), **{} if overall else limits)
+    run = team.tick()
+    assert (run.state, shop.branches()) == ("waiting", {})
+    assert "tokens_per_day" in run.detail
+    assert (steps(team), len(model.requests)) == ([("worker", "claude-code", "over-budget")], 3)
+
+    model.script = WORK
+    team.loop("other", worker=worker())
+    other = team.tick("other")
+    assert (other is not None and other.state == "applied") != overall
+
+
+def test_a_review_that_runs_out_of_tokens_is_no_yes(team, shop, model):
+    model.script = roles(WORK, in_turn(verdict()))
+    team.loop(worker=worker(), reviewer=reviewer(), limits={"tokens_per_day": 2 * TOKENS + 1})
+    assert (team.tick().state, shop.branches()) == ("waiting", {})
+    assert steps(team)[-1] == ("reviewer", "claude-code", "over-budget")
