@@ -1,0 +1,62 @@
+"""/loopd."""
+
+from sqlmodel import col, select
+
+from loopd.engine import control, quorum, status
+from loopd.engine.context import Engine
+from loopd.errors import Refused
+from loopd.slack import people
+from loopd.slack.api import Json, connect
+from loopd.slack.blocks import Line, bold, link, short, some
+from loopd.store.slack_tables import SlackMessage
+from loopd.text import plural
+
+LISTED = 20
+USAGE = "Use /loopd status, /loopd approvals, /loopd pause [loop] or /loopd resume [loop]."
+
+
+def obey(engine: Engine, payload: Json) -> list[Line]:
+    settings, (verb, *rest) = engine.config().settings, payload["text"].split() or ["status"]
+    verb, domains = verb.lower(), list(settings.approvers)
+    changes = verb in ("pause", "resume") and len(rest) <= 1
+    voter = people.voter(settings, payload["user_id"], domains if changes else None)
+    if changes:
+        if not quorum.may_decide(settings, domains, voter):
+            raise Refused(f"Only a listed approver may {verb} loops.")
+        loop = rest[0] if rest else None
+        return [
+            [short(control.set_paused(engine, loop, verb == "pause", quorum.name(settings, voter)), 2000)]
+        ]
+    reports = {"status": _status, "approvals": _approvals}
+    return reports[verb](engine) if verb in reports and not rest else [[USAGE]]
+
+
+def _status(engine: Engine) -> list[Line]:
+    found = status.status(engine)
+    paused = " · all paused" if found.paused else ""
+    spend = f"today {plural(found.spend.runs, 'run')} and {plural(found.spend.tokens, 'token')}"
+    loops = [
+        f"• {each.name}: {each.health}, {plural(each.open_runs, 'open run')}. {each.detail}"
+        for each in sorted(found.loops, key=lambda each: each.health == "ok")
+    ]
+    wrong = [f"⚠️ {each}" for each in (*found.errors, *found.warnings)]
+    head = f"{plural(len(loops), 'loop')}{paused} · {plural(found.approvals, 'approval')} waiting · {spend}"
+    return [[bold(head)], *([line] for line in some(wrong, 5, 400) + some(loops, LISTED, 250))]
+
+
+def _approvals(engine: Engine) -> list[Line]:
+    waiting, home = status.pending(engine, LISTED + 1), connect(engine.config().settings).me["url"]
+    with engine.db.read() as session:
+        about = col(SlackMessage.subject).in_([each.approval.id for each in waiting])
+        pages = {
+            sent.subject: f"{home}archives/{sent.channel_id}/p{sent.ts.replace('.', '')}"
+            for sent in session.exec(select(SlackMessage).where(about))
+            if sent.ts
+        }
+    lines: list[Line] = []
+    for each in waiting[:LISTED]:
+        key, needs = each.approval.id, short(", ".join(map(str, each.needs)), 80)
+        what = short(f"{each.run.loop}: {each.run.title}", 120)
+        lines.append(["• ", link(pages[key], key) if key in pages else key, f" {what} ({needs})"])
+    more = ["…and more: `loopd approvals` lists them all."] * (len(waiting) > LISTED)
+    return [*lines, more] if lines else [["Nothing waits for a person."]]

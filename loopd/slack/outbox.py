@@ -1,0 +1,216 @@
+"""Delivering notices. Each is deleted once Slack has all of it. The job's lease admits one deliverer."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from sqlmodel import Session, col, delete, select
+
+from loopd.config.folder import Config
+from loopd.engine import jobs, notices
+from loopd.engine.context import Engine
+from loopd.engine.dispatch import carry_on
+from loopd.engine.handlers import Handler
+from loopd.engine.jobs import Claim, Wait
+from loopd.errors import Unavailable
+from loopd.slack import blocks, card, routing, trouble
+from loopd.slack.api import Declined, Json, connect
+from loopd.slack.posting import Poster
+from loopd.store.columns import now
+from loopd.store.slack_tables import SlackMessage
+from loopd.store.tables import Approval, Content, Job, Notice, Run
+
+RETRY = 20
+"""Seconds between tries at what Slack has declined."""
+PACING = 2
+"""A rate limit of up to this many seconds is Slack's ordinary pace, and no trouble."""
+INLINE = 3500
+"""The bytes of a message's text that are shown. A longer one is attached whole."""
+
+_GONE = {"is_archived", "not_in_channel", "channel_not_found"}
+_ABOUT_CONTENT = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
+
+
+@dataclass
+class Errand:
+    """Notices that one delivery answers: a message, or all that are of one kind about one approval."""
+
+    kind: str
+    subject: str
+    mark: str
+    channels: list[str]
+    ids: list[int] = field(default_factory=list)
+
+
+def deliver(claim: Claim) -> None:
+    engine, config = claim.engine, claim.engine.config()
+    try:
+        failed = Round(Poster(claim, connect(config.settings)), config).go() if config.settings.slack else {}
+    except Unavailable as error:
+        trouble.note(engine, trouble.OUTBOX, str(error))
+        raise
+    causes = [f"{part}: {error}" for part, error in failed.items() if not 0 < error.wait <= PACING]
+    trouble.note(engine, trouble.OUTBOX, " ".join(blocks.some(causes, 5, 300)))
+    if failed:
+        wait = min(error.wait or RETRY for error in failed.values())
+        raise Wait("Some notices are not yet delivered.", now() + timedelta(seconds=wait))
+    with claim.commit():
+        pass
+
+
+def wake(engine: Engine) -> None:
+    """Deliver at once what waits, and any approval that was asked for before Slack was set up."""
+    with engine.db.write() as session:
+        config, untold = engine.config(session), col(Approval.id).not_in(select(SlackMessage.subject))
+        unqueued = col(Approval.id).not_in(select(Notice.subject))
+        for approval in session.exec(
+            select(Approval).where(Approval.state == "pending", untold, unqueued)
+        ).all():
+            notices.about(session, config, approval)
+        jobs.enqueue(session, "outbox", "slack")
+
+
+def flush(engine: Engine) -> None:
+    """Deliver from a command, with no daemon up. It keeps to Slack's pace, but waits out no trouble."""
+    wake(engine)
+    scope = col(Job.kind) == "outbox"
+    while True:
+        carry_on(engine, scope, {"outbox": Handler(deliver, "clerk")})
+        with engine.db.read() as session:
+            due = session.exec(select(Job.not_before).where(scope, Job.failures == 0)).first()
+        if due is None or (wait := (due - now()).total_seconds()) > PACING:
+            return
+        time.sleep(max(wait, 0))
+
+
+class Round:
+    """One pass over the outbox. What Slack declines is not tried again in it, and holds up nothing else."""
+
+    def __init__(self, poster: Poster, config: Config) -> None:
+        self.poster, self.config, self.db = poster, config, poster.claim.engine.db
+        self.failed: dict[str, Declined] = {}
+        self.sent: dict[str, dict[str, SlackMessage]] = defaultdict(dict)
+        with self.db.read() as session:
+            self.errands = _errands(session, config)
+            needed = col(SlackMessage.subject).in_(select(Notice.subject))
+            for each in session.exec(
+                select(SlackMessage).where(needed | col(SlackMessage.subject).contains("@"))
+            ):
+                self.sent[each.subject][each.channel] = each
+
+    def go(self) -> dict[str, Declined]:
+        # Buttons that should be gone come first, then people who are waited for, and then the news.
+        order = sorted(
+            self.errands, key=lambda each: (each.subject not in self.sent, each.kind != "approval")
+        )
+        for errand in order:
+            self.poster.claim.check()
+            if self._message(errand) if errand.kind == "message" else self._approval(errand):
+                with self.poster.claim.transaction() as session:
+                    session.exec(delete(Notice).where(col(Notice.id).in_(errand.ids)))
+                    session.exec(delete(SlackMessage).where(col(SlackMessage.subject) == errand.mark))
+        return self.failed
+
+    def _message(self, errand: Errand) -> bool:
+        sent = next(iter(self.sent[errand.mark].values()), None)
+        if not (sent and sent.ts):
+            if _posting(errand.channels[0]) in self.failed:
+                return False
+            sent = self._row(errand.mark, errand.channels[0])
+        with self.db.read() as session:
+            notice = session.get_one(Notice, errand.ids[0])
+        shown = blocks.fit(notice.text, INLINE)
+        lines: list[blocks.Line] = [
+            [blocks.bold(notice.title)],
+            [shown.strip()],
+            blocks.dashboard(self.config.settings, notice.subject),
+        ]
+        if not self._post(sent, blocks.message(notice.title, [blocks.paragraph(lines)])):
+            return False
+        return shown == notice.text or self._attach(sent, lambda: {"message.txt": notice.text})
+
+    def _approval(self, errand: Errand) -> bool:
+        posted = {channel: each for channel, each in self.sent[errand.subject].items() if each.ts}
+        if not posted and all(_posting(channel) in self.failed for channel in errand.channels):
+            return False
+        with self.db.read() as session:
+            shown = card.read(session, self.config.settings, errand.subject)
+        content, reminds = card.render(shown), errand.kind == "reminder" and shown.pending
+        done = []
+        for sent in posted.values():
+            if reminds:
+                sent.shown = ""  # Only an edit tells whether someone has deleted it.
+            done.append(self._edit(sent, content))
+        for channel in errand.channels:
+            sent = self._row(errand.subject, channel)
+            was_there = bool(sent.ts)
+            # A message that history turns up may be out of date.
+            there = was_there or (self._post(sent, content) and self._edit(sent, content) and bool(sent.ts))
+            done.append(there and (not shown.pending or self._attach(sent, lambda: self._files(shown))))
+            if reminds and was_there:
+                done.append(self._post(self._row(errand.mark, channel), card.reminder(shown), sent.ts))
+        return all(done)
+
+    def _edit(self, sent: SlackMessage, content: Json) -> bool:
+        def edit() -> None:
+            try:
+                self.poster.edit(sent, content)
+            except Declined as error:
+                # A channel that has gone is given up once nothing names it.
+                if error.code not in _GONE or routing.is_named(self.config, sent.channel):
+                    raise
+
+        return self._try(f"Editing in {sent.channel}", sent, edit)
+
+    def _files(self, shown: card.Card) -> dict[str, str]:
+        with self.db.read() as session:
+            diff = session.exec(select(Content.diff).where(Content.proposal_id == shown.proposal.id)).one()
+        return {f"{shown.approval.id}.diff": diff, f"{shown.approval.id}-output.txt": shown.proposal.output}
+
+    def _row(self, subject: str, channel: str) -> SlackMessage:
+        return self.sent[subject].setdefault(channel, SlackMessage(subject=subject, channel=channel))
+
+    def _post(self, sent: SlackMessage, content: Json, thread: str | None = None) -> bool:
+        return bool(sent.ts) or self._try(
+            _posting(sent.channel), sent, lambda: self.poster.post(sent, content, thread)
+        )
+
+    def _attach(self, sent: SlackMessage, files: Callable[[], dict[str, str]]) -> bool:
+        return sent.attached or self._try(
+            f"Uploading to {sent.channel}", sent, lambda: self.poster.attach(sent, files())
+        )
+
+    def _try(self, part: str, sent: SlackMessage, action: Callable[[], None]) -> bool:
+        if part in self.failed:
+            return False
+        try:
+            action()
+        except Declined as error:
+            self.failed[f"Message {sent.subject}" if error.code in _ABOUT_CONTENT else part] = error
+            return False
+        return True
+
+
+def _posting(channel: str) -> str:
+    return f"Posting to {channel}"
+
+
+def _errands(session: Session, config: Config) -> list[Errand]:
+    errands: dict[tuple[str, str], Errand] = {}
+    heads = select(Notice.id, Notice.kind, Notice.subject, Notice.loop, Notice.created)  # type: ignore[call-overload]
+    waiting = session.exec(heads.order_by(col(Notice.id))).all()
+    about = select(Approval.id, Approval.domains, Run.loop).where(
+        Run.id == Approval.run_id, col(Approval.id).in_(select(Notice.subject))
+    )
+    routes = {key: routing.for_approval(config, loop, domains) for key, domains, loop in session.exec(about)}
+    for notice in waiting:
+        # SQLite uses a deleted row's id again.
+        mark = f"{notice.id}@{notice.created.timestamp():.6f}"
+        if notice.kind == "message":
+            errand = Errand(notice.kind, mark, mark, [routing.for_loop(config, notice.loop)])
+        else:
+            errand = Errand(notice.kind, notice.subject, mark, routes[notice.subject])
+        errands.setdefault((errand.kind, errand.subject), errand).ids.append(notice.id)
+    return list(errands.values())

@@ -1,0 +1,63 @@
+"""Who someone is. Slack is asked each time: a remembered answer would let a removed member count."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+from loopd.config.settings import Settings
+from loopd.engine import quorum
+from loopd.engine.quorum import Voter
+from loopd.errors import Refused
+from loopd.slack.api import Declined, Slack, connect
+
+_lookups = ThreadPoolExecutor(32, "slack-groups")
+
+
+def voter(settings: Settings, user: str, domains: Iterable[str] | None) -> Voter:
+    """A full member of the workspace, with the groups that matter for these domains. Raises Refused."""
+    slack = connect(settings)
+    wanted = [] if domains is None else _groups(settings, user, list(domains))
+    asked = {group: _lookups.submit(_is_in, slack, group, user) for group in wanted}
+    if standing(slack, user):
+        raise Refused("Only full members of this workspace can use loopd.")
+    return Voter(slack=user, groups=[group for group, answer in asked.items() if answer.result()])
+
+
+def standing(slack: Slack, user: str) -> str:
+    """Why this account does not count, or nothing."""
+    try:
+        found = slack.call("users_info", user=user)["user"] or {}
+    except Declined as error:
+        if error.code in ("user_not_found", "user_not_visible"):
+            return "is not a known member"
+        raise
+    teams = [found.get("team_id"), *(found.get("enterprise_user") or {}).get("teams", [])]
+    faults = {
+        "is deactivated": found.get("deleted"),
+        "is a bot": found.get("is_bot") or found.get("is_app_user") or user == "USLACKBOT",
+        "is a guest": found.get("is_restricted") or found.get("is_ultra_restricted"),
+        "belongs to another workspace": found.get("is_stranger") or slack.me["team_id"] not in teams,
+    }
+    return next((fault for fault, true in faults.items() if true), "")
+
+
+def members(slack: Slack, group: str) -> list[str]:
+    return list(slack.call("usergroups_users_list", usergroup=group)["users"] or [])
+
+
+def _groups(settings: Settings, user: str, domains: list[str]) -> list[str]:
+    """Where someone is listed by name, no group is asked about, and none can hold them up."""
+    unmet = [
+        need.approvers
+        for need in quorum.tally(settings, domains, [])
+        if need.approvers and not quorum.may_decide(settings, [need.domain], Voter(slack=user))
+    ]
+    return sorted({who for approvers in unmet for who in approvers.who if settings.is_group(who)})
+
+
+def _is_in(slack: Slack, group: str, user: str) -> bool:
+    try:
+        return user in members(slack, group)
+    except Declined as error:
+        if error.code == "no_such_subteam":
+            return False
+        raise

@@ -1,0 +1,135 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+from loopd.store.tables import AuditEntry, Vote
+from tests.support.slack import AIKO, BEN, BOT_TOKEN, CARA, DAN, GROUP, GUEST, OUTSIDER, TEAM
+from tests.support.team import HARMLESS, PAYMENTS, eventually
+
+STRANGER = "Only full members of this workspace can use loopd."
+
+
+def test_a_quorum_counts_each_person_once_and_stale_clicks_do_no_harm(team, slack, serving):
+    team.settings(**slack.settings(payments={"who": ["aiko", GROUP], "quorum": 2}))
+    team.tick()
+    with serving():
+        message = slack.card()
+        key = message.buttons["approve"]
+        assert slack.click(AIKO, message, "approve") == "Counted: payments 1 of 2."
+        assert slack.click(AIKO, message, "approve") == "You are already counted: payments 1 of 2."
+        eventually(lambda: "payments 1 of 2" in message.shown)
+        assert "ben is not an approver" in slack.click(BEN, message, "approve")
+        with ThreadPoolExecutor() as pool:
+            answers = list(pool.map(lambda _: slack.click(CARA, message, "approve", key), range(4)))
+        assert (
+            sorted(answers)
+            == ["Approved."] + ["This is already approved (aiko, cara). Nothing was changed."] * 3
+        )
+        eventually(lambda: "Run applied" in message.shown)
+        assert "already approved" in slack.click(AIKO, message, "reject", key)
+        assert "no such approval" in slack.click(AIKO, message, "approve", "a000000000")
+    assert not message.buttons
+    assert len(team.repo.branches()) == 1
+
+
+def test_only_people_who_are_full_members_at_the_moment_of_the_click_count(team, slack, serving):
+    team.settings(
+        **slack.settings(payments={"who": ["aiko", "ben", GROUP, GUEST, OUTSIDER, "UGONE"], "quorum": 2})
+    )
+    team.tick()
+    with serving():
+        message = slack.card()
+        assert "callback_id" in slack.click(CARA, message, "reject")
+        form = slack.click(AIKO, message, "reject")
+        slack.groups[GROUP] = []
+        slack.users[AIKO]["is_ultra_restricted"] = True
+        assert "cara is not an approver" in slack.click(CARA, message, "approve")
+        assert "is not an approver" in slack.click(DAN, message, "revise")
+        assert slack.submit(AIKO, form, "No.") == STRANGER
+        for user in (AIKO, GUEST, OUTSIDER, "UGONE"):
+            assert slack.click(user, message, "approve") == STRANGER
+        assert not team.rows(Vote)
+        assert len(team.events(AuditEntry.event == "vote.refused")) == 7
+        slack.users[BEN] = {"team_id": "TSIBLING", "enterprise_user": {"teams": ["TSIBLING", TEAM]}}
+        assert slack.click(BEN, message, "approve").startswith("Counted")
+
+
+def test_a_click_that_cannot_be_checked_is_answered_and_not_counted(team, slack, serving):
+    team.settings(**slack.settings(payments={"who": ["aiko", GROUP, "SGONE"], "quorum": 2}))
+    team.tick()
+    with serving():
+        message = slack.card()
+        slack.revoked.add(BOT_TOKEN)
+        assert slack.click(AIKO, message, "approve").startswith("Nothing was changed")
+        slack.revoked.clear()
+        assert slack.click(CARA, message, "approve").startswith("Counted")
+        slack.fail_next("usergroups.users.list", 600, 600)
+        assert slack.click(DAN, message, "approve").startswith("Nothing was changed")
+        assert slack.click(AIKO, message, "approve") == "Approved."
+
+
+def test_a_click_is_acknowledged_while_slack_is_slow(team, slack, serving):
+    team.tick()
+    with serving(), ThreadPoolExecutor(20) as pool:
+        message, free = slack.card(), Event()
+        slack.before = lambda method: method == "users.info" and free.wait(20)
+        clicks = [pool.submit(slack.click, AIKO, message, "approve") for _ in range(20)]
+        time.sleep(3.2)
+        free.set()
+        assert [each.result() for each in clicks].count("Approved.") == 1
+
+
+def test_requesting_changes_starts_an_attempt_with_the_reason_and_rejecting_ends_the_run(
+    team, slack, serving
+):
+    team.loop(worker=f"{PAYMENTS}; grep -h 'Round <down>' $LOOPD_PROMPT >> payments/refund.py; true")
+    team.tick()
+    with serving():
+        first = slack.card()
+        form = slack.click(AIKO, first, "revise")
+        assert slack.submit(AIKO, form, "  ") == "Say what the worker should change."
+        assert slack.submit(AIKO, form, "Round <down>.") == "Sent back to the worker."
+        eventually(lambda: not first.buttons)
+        assert "aiko asked for changes: Round <down>." in first.shown
+        second = slack.card()
+        assert "Round <down>." in eventually(lambda: slack.files(second))[0][1]
+        late = slack.click(AIKO, second, "reject")
+        assert slack.submit(BEN, slack.click(BEN, second, "reject"), "Not now.").startswith("Rejected.")
+        assert "already rejected" in slack.submit(AIKO, late, "")
+        eventually(lambda: "Rejected by ben. Not now." in second.shown)
+    assert not team.repo.branches()
+
+
+def test_an_unknown_outcome_offers_done_run_again_and_abandon(team, slack, serving):
+    command = {"run": "echo ran >> effects; sleep 30"}
+    for name in ("done", "again", "abandon"):
+        team.loop(name, worker=HARMLESS, apply=command, approval="sensitive", limits={"timeout": "1s"})
+        team.tick(name)
+    with serving():
+        eventually(lambda: len(slack.posted()) == 3)
+        asked = dict(zip(["done", "again", "abandon"], slack.posted(), strict=True))
+        assert all(list(each.buttons) == list(asked) for each in asked.values())
+        answers = [slack.click(AIKO, message, action) for action, message in asked.items()]
+        assert [each.split(".")[0] for each in answers] == ["Recorded as done", "Approved", "Rejected"]
+        eventually(lambda: (team.root / "effects").read_text() == "ran\n" * 4)
+    assert [team.runs(name)[0].state for name in ("done", "abandon")] == ["applied", "rejected"]
+
+
+def test_the_slash_command_shows_members_how_things_stand_and_lets_approvers_pause(team, slack, serving):
+    team.settings(**slack.settings(payments={"who": [GROUP]}))
+    team.tick()
+    with serving():
+        key = slack.card().buttons["approve"]
+        for text in ("status", "approvals", "pause", "help"):
+            assert {slack.command(user, text) for user in (GUEST, OUTSIDER)} == {STRANGER}
+        assert "1 approval waiting" in slack.command(DAN, "")
+        assert key in slack.command(DAN, " Approvals ")
+        assert slack.command(DAN, "pause") == "Only a listed approver may pause loops."
+        assert slack.command(AIKO, "pause job now").startswith("Use /loopd")
+        assert "job: ok" in slack.command(DAN, "status")
+        assert "Did you mean job?" in slack.command(AIKO, "pause jobs")
+        assert slack.command(CARA, "pause job") == "Paused job."
+        assert "job: paused" in slack.command(DAN, "status")
+        assert slack.command(DAN, "resume job") == "Only a listed approver may resume loops."
+        assert slack.command(AIKO, "resume job") == "Resumed job."
+        eventually(lambda: any(each.text == "cara paused job" for each in slack.posted()))

@@ -1,0 +1,92 @@
+import json
+import os
+import pwd
+import re
+import subprocess
+import sys
+from pathlib import Path
+from threading import Event
+
+from loopd.config.settings import Settings
+from loopd.slack.diagnosis import problems
+from tests.support.slack import AIKO, APP_TOKEN, BEN, CARA, GROUP, GUEST, LOOP_ROOM, MANIFEST, PAYMENTS_ROOM
+from tests.support.team import PAYMENTS, eventually
+
+
+def test_the_docs_hold_the_shipped_manifest():
+    page = (Path(__file__).parents[2] / "docs/slack.md").read_text()
+    assert json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1]) == MANIFEST
+
+
+def test_the_sdk_is_not_loaded_until_slack_is_set_up():
+    code = "import sys, loopd.daemon.serve, loopd.cli.decide; print('slack_sdk' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_diagnosis_passes_a_sound_setup_and_posts_nothing(slack):
+    settings = Settings(
+        **slack.settings(payments={"who": ["aiko", GROUP], "quorum": 2, "channel": "#payments"})
+    )
+    assert problems(settings, [LOOP_ROOM, None]) == []
+    assert not slack.messages
+    assert not slack.sockets
+
+
+def test_diagnosis_names_each_fault(slack):
+    payments = {"who": ["cara", GROUP], "quorum": 2, "channel": PAYMENTS_ROOM}
+    settings = Settings(**slack.settings(payments=payments, auth={"who": [GUEST, "SGONE"]}))
+    slack.revoked.add(APP_TOKEN)
+    slack.scopes.remove("files:write")
+    slack.channels[PAYMENTS_ROOM]["is_member"] = False
+    slack.users[BEN]["deleted"] = True
+    expected = [
+        "Slack refuses SLACK_APP_TOKEN",
+        "SLACK_BOT_TOKEN lacks files:write",
+        f"Channel {PAYMENTS_ROOM}: loopd is not in it",
+        "Channel #typo: Slack answered channel_not_found",
+        f"Approver ben: {BEN} is deactivated",
+        f"Approver {GUEST}: {GUEST} is a guest",
+        "Approver SGONE: Slack answered no_such_subteam",
+        "approvers.payments: The quorum is 2, and it lists 1.",
+    ]
+    for found, start in zip(problems(settings, ["#typo"]), expected, strict=True):
+        assert found.startswith(start)
+
+
+def test_a_daemon_without_tokens_runs_and_says_what_is_missing(team, slack):
+    with team.daemon() as daemon:
+        eventually(lambda: re.search("APP_TOKEN is not set.*BOT_TOKEN is not set", daemon.log.read_text()))
+        assert "manifest.json" in team.cli("status").stdout
+
+
+def test_commands_deliver_with_no_daemon_and_count_a_user_group(team, slack):
+    settings = slack.settings(payments={"who": [GROUP]})
+    settings["people"]["cara"] = {"slack": CARA, "login": pwd.getpwuid(os.getuid()).pw_name}
+    team.settings(**settings)
+    team.loop(detect="echo one; echo two", worker=PAYMENTS)
+    slack.pace = 1
+    team.cli("run", "job", env=slack.env)
+    message, _ = slack.posted()
+    key = message.buttons["approve"]
+    refused = team.cli("approve", key)
+    assert refused.returncode == 1
+    assert "SLACK_BOT_TOKEN is not set" in refused.stderr
+    assert team.cli("approve", key, env=slack.env).returncode == 0
+    assert "cara approved" in message.shown
+    assert "Run applied" in message.shown
+
+
+def test_a_daemon_killed_between_posting_and_recording_posts_no_second_copy(team, slack):
+    team.tick()
+    killed = Event()
+    slack.after = lambda method: method == "chat.postMessage" and killed.wait(30)
+    with team.daemon(slack.env) as daemon:
+        message = slack.card()
+        daemon.kill()
+        daemon.wait()
+        killed.set()
+    slack.drop()
+    with team.daemon(slack.env):
+        assert slack.click(AIKO, message, "approve") == "Approved."
+        eventually(lambda: "Run applied" in message.shown)
+    assert slack.posted() == [message]
