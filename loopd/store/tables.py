@@ -81,6 +81,7 @@ class Finding(SQLModel, table=True):
         UniqueConstraint("loop", "repo", "key", name="one_finding_for_a_key"),
         Index("finding_by_state", "state", "loop", "wanted"),
         Index("finding_by_age", "state", "opened"),
+        Index("finding_by_loop_and_age", "state", "loop", "opened"),
     )
 
     id: int = Field(default=None, primary_key=True)
@@ -104,7 +105,11 @@ class Finding(SQLModel, table=True):
 
 
 class Run(SQLModel, table=True):
-    __table_args__ = (Index("run_by_loop", "loop", "created"), Index("run_by_state", "state", "created"))
+    __table_args__ = (
+        Index("run_by_loop", "loop", "created"),
+        Index("run_by_state", "state", "created"),
+        Index("run_by_loop_and_state", "loop", "state", "created"),
+    )
 
     id: str = Field(default_factory=new_id, primary_key=True)
     loop: str

@@ -116,6 +116,7 @@ def create_tables() -> None:
         sa.UniqueConstraint("loop", "repo", "key", name="one_finding_for_a_key"),
     )
     op.create_index("finding_by_age", "finding", ["state", "opened"])
+    op.create_index("finding_by_loop_and_age", "finding", ["state", "loop", "opened"])
     op.create_index("finding_by_state", "finding", ["state", "loop", "wanted"])
     op.create_table(
         "job",
@@ -220,6 +221,7 @@ def create_tables() -> None:
     op.create_index("ix_run_created", "run", ["created"])
     op.create_index("ix_run_open", "run", ["open"])
     op.create_index("run_by_loop", "run", ["loop", "created"])
+    op.create_index("run_by_loop_and_state", "run", ["loop", "state", "created"])
     op.create_index("run_by_state", "run", ["state", "created"])
     op.create_table(
         "slackmessage",
