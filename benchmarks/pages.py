@@ -29,12 +29,13 @@ HISTORIES = [(100, 10, 10), (100_000, 10, 10), (100_000, 1000, 1000)]
 """Runs, loops and pending approvals."""
 RUN = "a000000001"
 PAGES = [
-    *["", "loops/loop-1", f"runs/{RUN}", "runs", "runs?state=waiting", "runs?loop=loop-1&state=rejected"],
+    *["", "loops/loop-1", f"runs/{RUN}", "runs", "runs?state=waiting", "runs?loop=loop-1&state=applied"],
     *["runs?page=1999", "findings", "findings?state=closed", "findings?state=closed&loop=loop-1"],
     *["evals", "evals/suite-0", "lessons", "metrics", "healthz"],
 ]
-COMMANDS = ["runs", "runs loop-1 --state rejected", "findings", "findings loop-1", "approvals", "status"]
+COMMANDS = ["runs", "runs loop-1 --state applied", "findings", "findings loop-1", "approvals", "status"]
 COMMANDS += [f"show {RUN}"]
+EVENTS = ["run.queued", "run.running", "proposal.made", "proposal.verified", "apply.begun", "run.applied"]
 SOURCE = Path(difflib.__file__).read_text().splitlines()
 WORDS = sorted({word for line in SOURCE for word in line.lower().split() if word.isalpha() and len(word) > 4})
 
@@ -76,51 +77,23 @@ def evaluation(number, at, chance):
 
 def rows(number, loop, at, waits, chance):
     """All that one run leaves behind, as (table, values). One run in five draws an objection."""
-    run, key = f"a{number:09x}", f"shop/module_{number}.py"
-    state = "waiting" if waits else "failed" if number % 17 == 0 else "applied"
+    run, key, lines = f"a{number:09x}", f"shop/module_{number}.py", 300 if number == 1 else 3
     found = {"loop": loop, "repo": "shop", "title": f"Replace the deprecated calls in {key}"}
-    closed = {"state": "open", "closed": None} if waits else {"state": "closed", "closed": at}
-    yield (
-        Finding,
-        {"id": number, "key": key, "opened": at, "wanted": False, "last_run": run, **found, **closed},
-    )
-    yield (
-        Tick,
-        {"loop": loop, "due": at, "state": "done", "evidence": [{"repo": "shop", "result": "findings"}]},
-    )
-    hashes = {"loop_hash": "", "policy_hash": "", "attempts": 1, "attempt_limit": 3, "proposal_id": number}
-    yield (
-        Run,
-        {
-            "id": run,
-            "finding_id": number,
-            "finding": key,
-            "state": state,
-            "open": waits,
-            "created": at,
-            **found,
-            **hashes,
-        },
-    )
-    lines = 300 if run == RUN else 3
+    state = {"state": "open", "closed": None} if waits else {"state": "closed", "closed": at}
+    yield Finding, found | state | {"id": number, "key": key, "opened": at, "wanted": False, "last_run": run}
+    yield Tick, {"loop": loop, "due": at, "state": "done", "evidence": [{"repo": "", "result": "findings"}]}
+    state = {"state": "waiting" if waits else "applied", "open": waits, "attempts": 1, "attempt_limit": 3}
+    links = {"finding_id": number, "finding": key, "loop_hash": "", "policy_hash": ""}
+    yield Run, found | state | links | {"id": run, "created": at}
     made = {"run_id": run, "attempt": 1, "base": "0" * 40, "commit": "1" * 40, "digest": ""}
-    yield Proposal, {"id": number, "files": [{"path": "a.py", "added": lines, "removed": 0}], **made}
+    yield Proposal, made | {"id": number, "files": [{"path": "a.py", "added": lines, "removed": 0}]}
     yield Content, {"proposal_id": number, "bundle": b"", "diff": patch(lines)}
     for role in "worker", "check":
         step = {"role": role, "name": role, "outcome": "done", "seconds": 2, "transcript": "Done.\n" * 50}
-        yield StepLog, {"loop": loop, "run_id": run, "attempt": 1, "ended": at, **step}
+        yield StepLog, step | {"loop": loop, "run_id": run, "attempt": 1, "ended": at}
     if waits:
-        asked = {"digest": "", "reason": "always", "why": "This loop always asks.", "created": at}
-        yield (
-            Approval,
-            {
-                "id": f"b{number:09x}",
-                "run_id": run,
-                "proposal_id": number,
-                "expires": at + timedelta(7),
-                **asked,
-            },
-        )
+        asked = {"digest": "", "reason": "always", "why": "It always asks.", "expires": at + timedelta(7)}
+        yield Approval, asked | {"id": f"b{number:09x}", "run_id": run, "proposal_id": number, "created": at}
     if number % 5 == 0:
         topic = random.Random(chance.randrange(200)).sample(WORDS, 6)
         text = " ".join([*topic, chance.choice(WORDS)])
@@ -129,43 +102,26 @@ def rows(number, loop, at, waits, chance):
         yield Evaluation, evaluation(number // 100, at, chance)
 
 
-def seed(root, runs, loops, waiting):
-    team, chance, start = Team(root), random.Random(0), now()
+def seed(team, runs, loops, waiting):
+    chance, start, names = random.Random(0), now(), [f"loop-{number}" for number in range(loops)]
     team.settings(web="127.0.0.1:0")
-    for number in range(loops):
-        team.loop(
-            f"loop-{number}",
-            description="Replace deprecated calls",
-            schedule="@yearly",
-            worker="true",
-            apply="report",
-        )
+    for name in names:
+        team.loop(name, repo=None, description="Tidy up", schedule="@yearly", worker="true", apply="report")
     activate(team.engine)
-    for first in range(1, runs + 1, 5000):
+    for first in range(1, runs + 1, 2000):
         batch = defaultdict(list)
         with team.engine.db.write() as session:
-            for number in range(first, min(first + 5000, runs + 1)):
-                loop, at = f"loop-{number % loops}", start - timedelta(minutes=5 * number)
+            for number in range(first, min(first + 2000, runs + 1)):
+                loop, at = names[number % loops], start - timedelta(minutes=5 * number)
                 for table, values in rows(number, loop, at, number <= waiting, chance):
                     batch[table].append(values)
-                facts = {"attempt": 1, "objections": [], "stage": "work"}
-                for event in (
-                    "run.queued",
-                    "run.running",
-                    "proposal.made",
-                    "proposal.verified",
-                    "apply.begun",
-                    "run.applied",
-                ):
-                    audit.record(session, event, loop=loop, run=f"a{number:09x}", **facts)
+                for event in EVENTS:
+                    audit.record(session, event, loop=loop, run=f"a{number:09x}", attempt=1, objections=[])
             for table, values in batch.items():
                 session.connection().execute(insert(table), values)
     with team.engine.db.write() as session:
         days = [str((start - timedelta(back)).date()) for back in range(runs // 288 + 1)]
-        names = ["", *(f"loop-{number}" for number in range(loops))]
-        spend = [
-            {"day": day, "loop": name, "tokens": chance.randrange(10**6)} for day in days for name in names
-        ]
+        spend = [{"day": day, "loop": name, "tokens": 50_000} for day in days for name in ["", *names]]
         session.connection().execute(insert(Spend), spend)
     return team
 
@@ -198,9 +154,8 @@ def main():
     columns = {}
     for runs, loops, waiting in HISTORIES:
         with TemporaryDirectory() as scratch:
-            columns[f"{runs:,} runs, {loops:,} loops"] = measure(
-                seed(Path(scratch) / "team", runs, loops, waiting)
-            )
+            team = seed(Team(Path(scratch) / "team"), runs, loops, waiting)
+            columns[f"{runs:,} runs, {loops:,} loops"] = measure(team)
     print(f"{'median ms (first time)':38}", *(f"{name:>26}" for name in columns))
     for label in next(iter(columns.values())):
         print(f"{label:38}", *(f"{figures[label]:>26}" for figures in columns.values()))

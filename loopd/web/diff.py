@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import chain, groupby
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -42,8 +42,8 @@ class File:
     hits: list[Hit]
     """Those that no line here carries."""
     domains: list[str]
-    lines: list[Line] = field(default_factory=list)
-    hidden: int = 0
+    lines: list[Line]
+    hidden: int
 
 
 def files(diff: str, hits: list[Hit]) -> list[File]:
@@ -52,8 +52,8 @@ def files(diff: str, hits: list[Hit]) -> list[File]:
     for hit in hits:
         by_path[inert(hit["path"]).replace("\n", "\\n")].append(hit)
     # Past the place where a huge diff was cut, no line's file or number is known.
-    whole = re.split(r"(?m)^\[\d+ characters cut\]$", diff)[0]
-    sections = [(_path(each), each) for each in re.split(r"(?m)^diff --git ", whole)[1:]]
+    whole = "\n" + re.split(r"\n\[\d+ characters cut\]\n", diff)[0].removesuffix("\n")
+    sections = [(_path(each), f"{each}\n") for each in whole.split("\ndiff --git ")[1:]]
     shown, room, paint = [], MAX_LINES, MAX_HIGHLIGHTED
     for path, section in sorted(sections, key=lambda pair: pair[0] not in by_path)[:MAX_FILES]:
         shown.append(file := _file(path, section, by_path.get(path, []), room))
@@ -73,20 +73,22 @@ def _path(section: str) -> str:
 def _file(path: str, section: str, hits: list[Hit], room: int) -> File:
     header, marker, body = section.partition("\n@@ ")
     notes = [each for each in header.split("\n")[1:] if each and not each.startswith(("--- ", "+++ "))]
-    file = File(path, notes, [], sorted({hit["domain"] for hit in hits}))
-    places = defaultdict(list)
+    places, hunks = defaultdict(list), marker[1:] + body
     for hit in hits:
         places["-" if hit["removed"] else "+", hit["line"]].append(hit)
-    for text, old, new in numbered(marker[1:] + body):
+    whole_file = places.pop(("+", 0), []) + places.pop(("-", 0), [])
+    lines: list[Line] = []
+    for text, old, new in numbered(hunks):
         sign, kind = text[:1], _KINDS.get(text[:1], "note")
         here = [] if kind == "note" else places.pop(("-", old) if sign == "-" else ("+", new), [])
-        if here or len(file.lines) < room:
+        if here or len(lines) < room:
             text = clip(text if kind == "note" else text[1:], MAX_WIDTH).replace("\n", " ")
-            file.lines.append(Line(kind, old, new, text, here))
-        else:
-            file.hidden += 1
-    file.hits = [hit for left in places.values() for hit in left]
-    return file
+            lines.append(Line(kind, old, new, text, here))
+        elif not places:
+            break
+    unplaced = [*whole_file, *chain(*places.values())]
+    domains = sorted({hit["domain"] for hit in hits})
+    return File(path, notes, unplaced, domains, lines, hidden=hunks.count("\n") - len(lines))
 
 
 def _highlight(file: File) -> None:
@@ -97,10 +99,20 @@ def _highlight(file: File) -> None:
     if not (name := _LEXERS.get(PurePosixPath(file.path).suffix[1:].lower())):
         return
     lexer, formatter = get_lexer_by_name(name, stripnl=False, startinline=True), HtmlFormatter(nowrap=True)
-    for is_note, group in groupby(file.lines, lambda line: line.kind == "note"):
-        if not is_note:
-            hunk = list(group)
-            # The empty first line keeps Pygments from dropping a byte order mark.
-            html = highlight("\n".join(["", *(line.text for line in hunk), ""]), lexer, formatter)
-            for line, painted in zip(hunk, html.split("\n")[1:], strict=False):
-                line.text = Markup(painted)
+    for side in _sides(file):
+        # The empty first line keeps Pygments from dropping a byte order mark.
+        html = highlight("\n".join(["", *(text for _, text in side), ""]), lexer, formatter)
+        for (line, _), painted in zip(side, html.split("\n")[1:], strict=False):
+            line.text = Markup(painted)
+
+
+def _sides(file: File) -> list[list[tuple[Line, str]]]:
+    """Each hunk before and after: read as one, a removed `/*` would show added code as a comment."""
+    hunks = [
+        list(run) for is_note, run in groupby(file.lines, lambda line: line.kind == "note") if not is_note
+    ]
+    return [
+        [(line, line.text) for line in hunk if line.kind in (kind, "same")]
+        for hunk in hunks
+        for kind in ("removed", "added")
+    ]

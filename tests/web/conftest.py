@@ -6,6 +6,12 @@ from tests.web.support import dashboard, fill
 
 
 @pytest.fixture
+def database(request):
+    wanted = getattr(request, "param", "") == "postgres"
+    return request.getfixturevalue("postgres").new_database() if wanted else None
+
+
+@pytest.fixture
 def site(team):
     with dashboard(team) as client:
         yield client

@@ -47,6 +47,11 @@ def test_lines_past_a_cut_are_not_given_to_the_wrong_file():
     assert "b" not in [line.text for line in file.lines]
 
 
+def test_added_code_is_not_painted_as_part_of_a_removed_comment():
+    (file,) = diff.files(patch("a.js", ["return 1;", "*/"], ["/*", "*/"]), [])
+    assert '<span class="k">return</span>' in file.lines[2].text
+
+
 @given(
     st.sampled_from(sorted(diff._LEXERS)),
     st.lists(st.text("<>&\"'`/*#\\{}$ \ta1=\ufeff\u2028\x0c", max_size=20), min_size=1, max_size=6),

@@ -8,6 +8,8 @@ from loopd.engine import lessons
 from tests.support.team import HARMLESS, PAYMENTS
 from tests.web.support import dashboard
 
+on_both_databases = pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
+
 
 def words(html):
     return " ".join(re.sub(r"<[^>]*>", " ", html).split())
@@ -18,6 +20,7 @@ def samples(site):
     return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
 
 
+@on_both_databases
 def test_a_run_is_followed_from_waiting_to_landed(team, site):
     team.loop(worker=PAYMENTS, schedule="@yearly")
     run = team.tick()
@@ -122,8 +125,9 @@ def test_lessons_follow_new_remarks_and_new_rules(team, site):
     assert f"{text} no-print 3 0 0" in words(site.text("/lessons"))
 
 
-def test_long_lists_come_a_page_at_a_time(tmp_path):
-    with dashboard(seed(tmp_path / "many", runs=120, loops=60, waiting=60)) as site:
+@on_both_databases
+def test_long_lists_come_a_page_at_a_time(team):
+    with dashboard(seed(team, runs=120, loops=60, waiting=60)) as site:
         for path in PAGES:
             site.text(f"/{path}")
         listed = [re.findall(r'href="\./runs/(\w+)', site.text(f"/runs?page={page}")) for page in (1, 2, 3)]
