@@ -21,7 +21,6 @@ from loopd.store.eval_tables import Evaluation, Trial
 RESUME_WITHIN = timedelta(days=1)
 """Older trials say little about today's model."""
 _BULKY: dict[str, Any] = {"record": {}, "transcript": "", "diff": "", "work": None}
-_ADD = insert(Trial)
 
 
 @contextmanager
@@ -57,12 +56,13 @@ def _can_resume(last: Evaluation, inputs: str) -> bool:
     return is_free and last.resumes == inputs and last.started > now() - RESUME_WITHIN
 
 
-def save(db: Database, evaluation: Evaluation, trial: Trial) -> None:
-    """Store a trial, and let go of its bulk."""
-    trial.evaluation_id = evaluation.id
+def save(db: Database, evaluation_id: str, ended: list[Trial]) -> None:
+    """Store trials, and let go of their bulk."""
+    rows = [each.model_dump() | {"evaluation_id": evaluation_id} for each in ended]
     with db.write() as session:
-        session.connection().execute(_ADD, trial.model_dump())
-    trial.sqlmodel_update(_BULKY)
+        session.connection().execute(insert(Trial), rows)
+    for each in ended:
+        each.sqlmodel_update(_BULKY)
 
 
 def trials(db: Database, evaluation_id: str) -> list[Trial]:

@@ -16,6 +16,7 @@ from loopd.errors import LoopdError
 from loopd.evals import start
 from loopd.evals.baseline import Entry, Inputs
 from loopd.evals.request import Request
+from loopd.evals.spaces import Spaces
 from loopd.evals.statistics import Rate
 from loopd.git.remote import Remote
 from loopd.git.workspace import workspace
@@ -39,6 +40,7 @@ class Cell:
     start: start.Start
     task: Task
     """Its tree is the folder that holds the trials' workspaces."""
+    spaces: Spaces
     judge: Step | None
     inputs: Inputs
     trials: list[Trial] = field(default_factory=list)
@@ -95,7 +97,7 @@ def _cell(
     task = Task(step, trees, sandbox, config.settings, config.policy, suite.limits.timeout, prompt, stop=stop)
     judge = suite.judge or (suite.worker if suite.worker.agent else None)
     varied = {path for added in loaded.files.values() for path in added}
-    return Cell(name, fixture, begun, task, judge, _inputs(task, begun, varied))
+    return Cell(name, fixture, begun, task, Spaces(begun, task), judge, _inputs(task, begun, varied))
 
 
 def _remote(root: Path, fixture: Fixture) -> Remote | None:

@@ -82,8 +82,8 @@ def _carry_out(db: Database, evaluation: Evaluation, schedule: Schedule, request
     def run(cell: Cell, number: int, tokens: int) -> Ended:
         return run_trial(cell, tokens, history.trial(db, cell.earlier[number].id) if cell.earlier else None)
 
-    def save(trial: Trial) -> None:
-        history.save(db, evaluation, trial)
+    def save(ended: list[Trial]) -> None:
+        history.save(db, evaluation.id, ended)
         ends = (cell.rate.trials if aim.verdict(cell) else len(cell.earlier) or most for cell in cells)
         request.progress(sum(cell.rate.trials for cell in cells), sum(ends))
 

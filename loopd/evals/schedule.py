@@ -1,5 +1,6 @@
 """Running trials side by side, within a budget."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -10,6 +11,11 @@ from loopd.evals.aims import Aim
 from loopd.evals.plan import Cell
 from loopd.evals.trial import Ended
 from loopd.store.eval_tables import Trial
+
+SAVE_EVERY = 0.2
+"""Trials that are quicker than this share a transaction."""
+Runner = Callable[[Cell, int, int], Ended]
+"""Given a cell, the trial's number in it, and the tokens that it may spend."""
 
 
 @dataclass
@@ -24,25 +30,30 @@ class Schedule:
     _running: dict[Future[Ended], tuple[Cell, int]] = field(default_factory=dict)
     """Each with the tokens set aside for it."""
 
-    def run(self, trial: Callable[[Cell, int, int], Ended], save: Callable[[Trial], None]) -> None:
-        """Go round the cells while any wants trials. `trial` gets a cell, a number in it, and tokens."""
-        ended: list[Trial] = []
+    def run(self, trial: Runner, save: Callable[[list[Trial]], None]) -> None:
+        """Go round the cells while any wants trials."""
+        unsaved: list[Trial] = []
+        saved_at = 0.0
         with ThreadPoolExecutor(self.concurrency) as pool:
             try:
                 while True:
-                    chosen = list(self._next())
-                    free = self.tokens - sum(share for _, share in self._running.values())
-                    for cell, number in chosen:
-                        share = max(free // len(chosen), 0)
-                        self._running[pool.submit(trial, cell, number, share)] = cell, share
-                    for each in ended:
-                        save(each)  # Only now, so that the next trials need not wait for the disk.
+                    self._start(pool, trial)
+                    if unsaved and (not self._running or time.monotonic() >= saved_at + SAVE_EVERY):
+                        save(unsaved)
+                        unsaved, saved_at = [], time.monotonic()
                     if not self._running:
                         return
-                    ended = list(map(self._collect, wait(self._running, return_when=FIRST_COMPLETED).done))
+                    done, _ = wait(self._running, SAVE_EVERY if unsaved else None, FIRST_COMPLETED)
+                    unsaved += map(self._collect, done)
             except BaseException:
                 self.stop.set()
                 raise
+
+    def _start(self, pool: ThreadPoolExecutor, trial: Runner) -> None:
+        chosen = list(self._next())
+        free = max(self.tokens - sum(share for _, share in self._running.values()), 0)
+        for cell, number in chosen:
+            self._running[pool.submit(trial, cell, number, free // len(chosen))] = cell, free // len(chosen)
 
     def _next(self) -> Iterator[tuple[Cell, int]]:
         """The cells that have had the fewest trials go first, so that a bad hour hits all variants alike."""

@@ -24,7 +24,12 @@ class Start:
     commit: str
     blobs: dict[str, tuple[str, str]]
     """Each path's mode and object id."""
+    size: int
     _read: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def objects(self) -> Path:
+        return self.git.cwd / "objects"
 
     def holds(self, path: str, file: File) -> bool:
         algorithm = "sha256" if len(self.commit) == 64 else "sha1"
@@ -55,13 +60,11 @@ def build(
     git("fast-import", "--quiet", stdin=b"".join(script))
     if remote:
         git("repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index")
-    rows = [row.split(None, 2) for row in split(git.raw("ls-tree", "-r", "-z", "main"))]
-    blobs = {
-        rest.partition("\t")[2]: (mode, rest.partition("\t")[0])
-        for mode, kind, rest in rows
-        if kind == "blob"
-    }
-    return Start(git, (folder / "refs/heads/main").read_text().strip(), blobs)
+    rows = [row.split("\t", 1) for row in split(git.raw("ls-tree", "-r", "-z", "--long", "main"))]
+    listed = {path: meta.split() for meta, path in rows if " blob " in meta}
+    blobs = {path: (mode, blob) for path, (mode, _, blob, _) in listed.items()}
+    commit = (folder / "refs/heads/main").read_text().strip()
+    return Start(git, commit, blobs, sum(int(meta[3]) for meta in listed.values()))
 
 
 def _adding(added: dict[str, File]) -> Iterator[bytes]:

@@ -4,14 +4,11 @@ from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from loopd.agents.record import Record
-from loopd.config.fixture import PLAIN, File
 from loopd.errors import LoopdError
 from loopd.evals import work
 from loopd.evals.checks import Scene, StepError, by_python, by_yaml, said
 from loopd.evals.plan import Cell
 from loopd.evals.vitest import by_vitest
-from loopd.git.workspace import workspace
-from loopd.steps import setup
 from loopd.store.eval_tables import Trial
 from loopd.text import clip, inert, scrub
 
@@ -28,31 +25,28 @@ def run_trial(cell: Cell, max_tokens: int, earlier: Trial | None = None) -> Ende
     """With `earlier`, its work is put back and graded again, and no worker runs."""
     trial = Trial(evaluation_id="", variant=cell.variant, fixture=cell.fixture.name)
     trial.inputs = earlier.inputs if earlier else cell.inputs.model_dump()
-    with workspace(cell.task.tree, cell.start.git.cwd / "objects", cell.start.commit) as space:
-        scene = Scene(space, replace(cell.task, tree=space.tree, max_tokens=max_tokens))
-        ends_suite = False
-        try:
-            _check_out(scene, cell)
-            _replay(scene, cell, earlier) if earlier else _work(scene)
-            scene.changed, trial.work = work.capture(space, cell.start)
-            scene.diff = work.diff(cell.start, scene.changed)
-            trial.checks = _grade(scene, cell)
-            trial.outcome = "failed" if any(trial.checks.values()) else "passed"
-        except (LoopdError, OSError, ValueError) as error:
-            trial.detail = scrub(str(error), cell.task.sandbox.env)
-            ends_suite = isinstance(error, StepError) and error.ends_suite
-    trial.tokens, trial.cost, trial.model = scene.tokens, scene.cost, scene.record.model
-    trial.record, trial.transcript = asdict(scene.record), scene.transcript
-    trial.diff = clip(scrub(scene.diff, cell.task.sandbox.env), MAX_DIFF)
-    return Ended(trial, ends_suite)
+    try:
+        with cell.spaces.fresh() as space:
+            _run(
+                trial, cell, Scene(space, replace(cell.task, tree=space.tree, max_tokens=max_tokens)), earlier
+            )
+    except (LoopdError, OSError, ValueError) as error:
+        trial.outcome, trial.detail = "error", scrub(str(error), cell.task.sandbox.env)
+        return Ended(trial, isinstance(error, StepError) and error.ends_suite)
+    return Ended(trial)
 
 
-def _check_out(scene: Scene, cell: Cell) -> None:
-    space = scene.space
-    setup.checkout(space, cell.start.commit, replace(scene.task, prompt=""), cell.start.git.cwd / "setups")
-    if space.provided:
-        rules = "".join(f"/{path}\n" for path in sorted(space.provided))
-        work.put(space, {".git/info/exclude": File(PLAIN, rules.encode(errors="replace"))})
+def _run(trial: Trial, cell: Cell, scene: Scene, earlier: Trial | None) -> None:
+    try:
+        _replay(scene, cell, earlier) if earlier else _work(scene)
+        scene.changed, trial.work = work.capture(scene.space, cell.start)
+        scene.diff = work.diff(cell.start, scene.changed)
+        trial.checks = _grade(scene, cell)
+        trial.outcome = "failed" if any(trial.checks.values()) else "passed"
+    finally:
+        trial.tokens, trial.cost, trial.model = scene.tokens, scene.cost, scene.record.model
+        trial.record, trial.transcript = asdict(scene.record), scene.transcript
+        trial.diff = clip(scrub(scene.diff, cell.task.sandbox.env), MAX_DIFF)
 
 
 def _work(scene: Scene) -> None:

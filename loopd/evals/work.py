@@ -98,7 +98,7 @@ def _ignored(start: Start, new: set[str]) -> set[str]:
 def _own_git_files(space: Workspace, start: Start) -> list[str]:
     if not space.is_inside(".git/HEAD"):
         return []
-    given = {f"objects/pack/{path.name}" for path in (start.git.cwd / "objects/pack").iterdir()}
+    given = {f"objects/pack/{path.name}" for path in (start.objects / "pack").iterdir()}
     return [f".git/{path}" for path in tree.walk(space.tree / ".git", skip=given).files]
 
 

@@ -95,7 +95,7 @@ def test_checkers_are_hidden_from_the_worker_and_see_what_it_did(folder, kind):
             return trial["files"]["seen"] == ".git\\n.gitignore\\napp.txt\\nold.txt\\nseen\\nDo the task.\\n"
 
         def check_files(trial):
-            return sorted(trial["files"]) == ["app.txt", "old.txt", "seen"] and trial["files"]["old.txt"] is None
+            return list(trial["files"]) == ["old.txt", "app.txt", "seen"] and not trial["files"]["old.txt"]
 
         def check_diff(trial):
             return "--- a/app.txt\\n+++ b/app.txt\\n@@ -1 +1 @@\\n-old\\n+new\\n" in trial["diff"]

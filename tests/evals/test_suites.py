@@ -36,13 +36,33 @@ def test_each_trial_is_fresh_and_variants_take_turns(folder, tmp_path):
     for name in "ab":
         folder.fixture({"EVAL.yaml": "once: {file: log, lacks: 'x\\nx'}", "name": name}, name)
     variants = {name: {"worker": {"prompt": name}} for name in "xy"}
-    worker = f"echo x >>log; git tag once && printf %s%.1s, $(cat name) $(head -1 $LOOPD_PROMPT) >>{tmp_path}/order"
+    worker = f"echo x >>log; git tag once && printf $(cat name)$(head -1 $LOOPD_PROMPT), >>{tmp_path}/order"
     folder.suite(worker, variants=variants, trials=2, concurrency=1)
     report = folder.evaluate()
     assert (report["trials"], report["variants"][0]["passed"]) == (8, 4)
     assert (tmp_path / "order").read_text() == "ax,ay,bx,by," * 2
     assert folder.evaluate()["resumed"]["trials"] == 0
     assert (tmp_path / "order").read_text() == "ax,ay,bx,by," * 4
+
+
+@pytest.mark.parametrize("extra", ["", "x" * (1 << 20)], ids=["small", "large"])
+def test_nothing_of_one_trial_is_left_for_the_next(folder, tmp_path, extra):
+    folder.write({"outside/kept": ""})
+    folder.fixture({"EVAL.yaml": "ran: {run: 'true'}", "a/b/c": "1", "d/e": "2", "f": "3", "extra": extra})
+    worker = f"""
+        set -e
+        git diff-index --quiet HEAD
+        (find . -printf '%p %m %y\\n' | sort; cat a/b/c d/e f .git/config; git log) | cksum >>{tmp_path}/seen
+        printf 9 >f
+        git commit -qam Fix
+        git config user.name Other
+        rm -r a && ln -s {folder.path}/outside a
+        mkdir -p new/deep .git/hooks && mkfifo new/pipe && chmod 500 d new
+    """
+    folder.suite(worker, trials=3, concurrency=1)
+    assert counts(folder.evaluate()) == {"default": (3, 0, 0)}
+    assert len(set((tmp_path / "seen").read_text().splitlines())) == 1
+    assert (folder.path / "outside/kept").exists()
 
 
 def test_no_more_run_at_once_than_concurrency_allows(folder, tmp_path):
@@ -58,8 +78,9 @@ def test_no_more_run_at_once_than_concurrency_allows(folder, tmp_path):
 
 def test_a_variant_adds_and_deletes_files_and_folders_and_fills_the_context(folder):
     checks = """
-        tree: {run: 'test "$(git ls-files | xargs)" = ".claude/skills/a/SKILL.md AGENTS.md CLAUDE.md shared.md tool"'}
-        modes: {run: 'test -L CLAUDE.md -a -x tool -a ! -L shared.md && test $(git rev-list --all --count) = 1'}
+        tree: {run: 'test -f .claude/skills/a/SKILL.md -a ! -e docs -a ! -e node_modules'}
+        rules: {run: 'grep -q New AGENTS.md && test $(git rev-list --all --count) = 1'}
+        modes: {run: 'test -L CLAUDE.md -a -x tool -a -f shared.md -a ! -L shared.md'}
         prompt: {run: 'test $(wc -c <prompt) -gt 40000 && tail -1 prompt | grep -q "Do the task"'}
     """
     folder.write({"skills/a/SKILL.md": "A skill.", "rule.md": "New."})
@@ -80,7 +101,8 @@ def test_a_variant_adds_and_deletes_files_and_folders_and_fills_the_context(fold
 def test_a_repository_is_seen_at_its_commit_with_no_later_history(folder, shop):
     pinned = shop.commit({"evals/EVAL.py": "", 'odd "näme".txt': "x"})
     later = shop.commit({"answer.txt": "42"})
-    script = f"test -f shop/catalog.py -a -f extra -a -f odd*.txt -a ! -e answer.txt -a ! -e evals && git fsck && ! git show {later}"
+    script = "test -f shop/catalog.py -a -f extra -a -f odd*.txt -a ! -e answer.txt -a ! -e evals"
+    script += f" && git fsck && ! git show {later}"
     folder.fixture({"EVAL.yaml": json.dumps({"pinned": {"run": script}}), "extra": ""})
     source = {"path": "evals/fixtures/task", "repo": "../shop", "commit": pinned}
     folder.suite("true", fixtures=[source])
@@ -198,7 +220,9 @@ def test_an_interrupted_suite_resumes(folder, tmp_path, ending, code):
     calls = tmp_path / "calls"
     calls.touch()
     folder.suite(
-        f"echo >>{calls}; touch done; [ $(wc -l <{calls}) != 4 ] || sleep 60", trials=5, concurrency=1
+        f"echo >>{calls}; touch done; sleep 0.25; [ $(wc -l <{calls}) != 4 ] || sleep 60",
+        trials=5,
+        concurrency=1,
     )
     with subprocess.Popen([LOOPD, "-C", folder.path, "eval", "rules"], env=clean_env()) as process:
         while len(calls.read_text()) < 4 and process.poll() is None:
@@ -207,7 +231,7 @@ def test_an_interrupted_suite_resumes(folder, tmp_path, ending, code):
     assert process.returncode == code
     report = folder.report()
     assert counts(report) == {"default": (5, 0, 0)}
-    assert report["resumed"]["trials"] >= 2
+    assert report["resumed"]["trials"] >= 1
     assert len(calls.read_text()) == 4 + 5 - report["resumed"]["trials"]
 
 

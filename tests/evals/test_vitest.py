@@ -33,7 +33,8 @@ def test_each_test_is_a_check_and_the_projects_own_configuration_is_ignored(fold
         test("transcript", () => {
           expect(transcript).toContainText(/br.w/g);
           expect(transcript).not.toContainText("coffee");
-          expect(readFileSync(transcriptPath(), "utf8") + readFileSync("PROMPT.md")).toBe("brew\\nDo the task.\\n");
+          expect(readFileSync(transcriptPath(), "utf8")).toBe("brew\\n");
+          expect(readFileSync("PROMPT.md", "utf8")).toBe("Do the task.\\n");
         });
     """
     checker(folder, body, **{"postcss.config.js": "throw 1", "vitest.config.ts": "throw 1"})

@@ -1,0 +1,162 @@
+"""What a trial costs beyond its agent: trivial trials beside promptfoo, and vitest beside @vercel/agent-eval.
+
+Run: python -m benchmarks.evals [--no-peer]. Docker is the engine of .ci/steps/20-docker.sh. It has no
+network, which spares @vercel/agent-eval its apt-get, its downloads and a real CLI's install in every trial.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from tests.support.agents import DOCKER_HOST, IMAGE, agent_env
+from tests.support.cli import LOOPD, clean_env
+from tests.support.needs import TOOLS
+from tests.support.repo import write
+
+PEERS = TOOLS / "peers"
+PROMPTFOO, AGENT_EVAL, VITEST = "promptfoo@0.126.0", "@vercel/agent-eval@2.2.1", "3.2.4"
+TRIVIAL, SANDBOXED, REPEATS = 210, 5, 3
+WORK = "echo done >answer.txt"
+FILES = {"PROMPT.md": "Answer.", **{f"file{number}.txt": "text\n" * 20 for number in range(5)}}
+CHECKER = """
+    import { readFileSync } from "node:fs";
+    import { expect, test } from "vitest";
+    test("answers", () => expect(readFileSync("answer.txt", "utf8")).toMatch(/done/));
+"""
+AGENT_EVAL_DRIVER = f"""
+    import {{ loadFixture, runSingleEval }}
+      from "{PEERS}/agent-eval/node_modules/@vercel/agent-eval/dist/index.js";
+    const options = {{ agent: "claude-code", apiKey: "dummy", sandbox: "docker", timeout: 300 }};
+    options.agentOptions = {{ cliPackage: "/peer/agent" }};
+    for (let trial = 0; trial < {SANDBOXED}; trial++) {{
+      const {{ result }} = await runSingleEval(loadFixture("evals", "task"), options);
+      if (result.status !== "passed") throw new Error(result.error);
+    }}
+    process.exit(0);
+"""
+AGENT_EVAL_IMAGE = f"""
+    FROM {IMAGE}
+    COPY . /peer
+    RUN /usr/sbin/useradd --uid 1000 --create-home node && chown -R node /peer && : >/etc/apt/sources.list
+    RUN for name in npm npx; do ln -s /peer/npm/bin/$name-cli.js /usr/local/bin/$name; done
+    ENV npm_config_cache=/peer/cache npm_config_offline=true npm_config_audit=false
+"""
+
+
+def run(command, cwd=None, env=None):
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    return done.stdout
+
+
+def measure(label, trials, command, cwd, **env):
+    """The median of a few runs. The first of them also makes the tool's database."""
+    times = []
+    for _ in range(REPEATS):
+        start = time.perf_counter()
+        output = run(command, cwd, clean_env(HOME=str(cwd), **env))
+        times.append(time.perf_counter() - start)
+    print(f"{label:58} {median(times):6.2f} s {median(times) / trials * 1000:7.1f} ms a trial", flush=True)
+    return median(times), output
+
+
+def loopd(folder, label, trials, sandbox, checker):
+    suite = {"fixtures": "evals/task", "worker": {"run": WORK}, "trials": trials, "concurrency": 1}
+    write(folder / "evals/task", FILES | checker)
+    write(folder, {"evals/speed.yaml": json.dumps(suite | {"sandbox": {"kind": sandbox, "image": IMAGE}})})
+    command = [LOOPD, "eval", "speed", "--json"]
+    seconds, output = measure(
+        f"{trials} trials, loopd, {sandbox}, {label}", trials, command, folder, **agent_env()
+    )
+    assert json.loads(output)["results"][0]["passed"] == trials
+    return seconds
+
+
+def install(name, package):
+    if not (PEERS / name / "node_modules").exists():
+        run(["npm", "install", "--prefix", PEERS / name, "--no-audit", "--no-fund", package])
+    if not (PEERS / "node22/bin/node").exists():
+        run(
+            [
+                "micromamba",
+                "create",
+                "--yes",
+                "--prefix",
+                PEERS / "node22",
+                "--channel",
+                "conda-forge",
+                "nodejs=22",
+            ]
+        )
+    return {"PATH": f"{PEERS}/node22/bin:{os.environ['PATH']}"}
+
+
+def promptfoo(folder):
+    """It has no workspaces, so its provider makes one. It takes no diff and keeps no files."""
+    script = f'd=$(mktemp -d) && cp -r task/. "$d" && cd "$d" && {WORK} && cat answer.txt && rm -r "$d"'
+    test = {"assert": [{"type": "contains", "value": "done"}]}
+    config = {"prompts": ["Answer."], "providers": ["exec: sh worker.sh"], "tests": [test]}
+    write(folder / "task", FILES)
+    write(folder, {"worker.sh": script, "promptfooconfig.yaml": json.dumps(config)})
+    env = install("promptfoo", PROMPTFOO)
+    env |= {
+        f"PROMPTFOO_DISABLE_{name}": "1" for name in ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
+    }
+    program = [PEERS / "promptfoo/node_modules/.bin/promptfoo", "eval", "--no-cache", "--no-table"]
+    command = ["unshare", "--net", *program, "--max-concurrency", "1", "--repeat", str(TRIVIAL)]
+    seconds, output = measure(f"{TRIVIAL} trials, {PROMPTFOO}", TRIVIAL, command, folder, **env)
+    assert f"{TRIVIAL} passed" in output, output
+    return seconds
+
+
+def agent_eval(folder):
+    package = json.dumps({"type": "module", "devDependencies": {"vitest": VITEST}})
+    agent = json.dumps({"name": "agent", "version": "1.0.0", "bin": {"claude": "claude"}})
+    context, docker = folder / "image", ["docker", "--host", DOCKER_HOST]
+    write(folder / "evals/task", FILES | {"EVAL.ts": CHECKER, "package.json": package})
+    write(folder, {"driver.mjs": AGENT_EVAL_DRIVER, "warm/package.json": package})
+    write(
+        context,
+        {"Dockerfile": AGENT_EVAL_IMAGE, "agent/package.json": agent, "agent/claude": f"#!/bin/sh\n{WORK}"},
+    )
+    (context / "agent/claude").chmod(0o755)
+    shutil.copytree(Path(shutil.which("npm")).resolve().parents[1], context / "npm")
+    run(["npm", "install", "--no-audit", "--cache", context / "cache"], folder / "warm")
+    run(
+        [*docker, "build", "--network", "none", "--tag", "node:24-slim", context]
+    )  # The name is fixed in the peer.
+    try:
+        env = install("agent-eval", AGENT_EVAL) | {"DOCKER_HOST": DOCKER_HOST}
+        label = f"{SANDBOXED} trials, {AGENT_EVAL}, docker"
+        return measure(label, SANDBOXED, [PEERS / "node22/bin/node", "driver.mjs"], folder, **env)[0]
+    finally:
+        run([*docker, "rmi", "--force", "node:24-slim"])
+
+
+def main():
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        file, command = "a: {file: answer.txt, matches: done}", "a: {run: grep -q done answer.txt}"
+        trivial = loopd(folder / "file", "a file check", TRIVIAL, "host", {"EVAL.yaml": file})
+        loopd(folder / "command", "a command check", TRIVIAL, "host", {"EVAL.yaml": command})
+        if "--no-peer" not in sys.argv:
+            print(f"  loopd's time over promptfoo's: {trivial / promptfoo(folder / 'promptfoo'):.2f}")
+        checker = {"EVAL.ts": CHECKER, "package.json": '{"type": "module"}'}
+        times = {
+            kind: loopd(folder / kind, "vitest", SANDBOXED, kind, checker)
+            for kind in ("bubblewrap", "docker")
+        }
+        if "--no-peer" not in sys.argv:
+            peer = agent_eval(folder / "agent-eval")
+            for kind, seconds in times.items():
+                print(f"  loopd's time on {kind} over @vercel/agent-eval's: {seconds / peer:.2f}")
+
+
+if __name__ == "__main__":
+    main()
