@@ -58,7 +58,7 @@ def dashboard(settings: Settings, run_id: str) -> Line:
 
 
 def paragraph(lines: Iterable[Line], kind: str = "section") -> Json:
-    parts = [part for line in lines if line for part in ("\n", *line) if part][1:]
+    parts = [part for line in lines if any(line) for part in ("\n", *line) if part][1:]
     elements: list[Json] = []
     for part in parts:
         if isinstance(part, dict):

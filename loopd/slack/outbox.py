@@ -40,6 +40,7 @@ class Errand:
     kind: str
     subject: str
     mark: str
+    """Names the one message or reminder that it posts."""
     channels: list[str]
     ids: list[int] = field(default_factory=list)
 
@@ -63,12 +64,9 @@ def deliver(claim: Claim) -> None:
 def wake(engine: Engine) -> None:
     """Deliver at once what waits, and any approval that was asked for before Slack was set up."""
     with engine.db.write() as session:
-        config, untold = engine.config(session), col(Approval.id).not_in(select(SlackMessage.subject))
-        unqueued = col(Approval.id).not_in(select(Notice.subject))
-        for approval in session.exec(
-            select(Approval).where(Approval.state == "pending", untold, unqueued)
-        ).all():
-            notices.about(session, config, approval)
+        untold = [col(Approval.id).not_in(select(each.subject)) for each in (SlackMessage, Notice)]
+        for approval in session.exec(select(Approval).where(Approval.state == "pending", *untold)).all():
+            notices.about(session, engine.config(session), approval)
         jobs.enqueue(session, "outbox", "slack")
 
 
@@ -94,18 +92,15 @@ class Round:
         self.sent: dict[str, dict[str, SlackMessage]] = defaultdict(dict)
         with self.db.read() as session:
             self.errands = _errands(session, config)
-            needed = col(SlackMessage.subject).in_(select(Notice.subject))
-            for each in session.exec(
-                select(SlackMessage).where(needed | col(SlackMessage.subject).contains("@"))
-            ):
+            subject = col(SlackMessage.subject)
+            of_approvals, of_notices = subject.in_(select(Notice.subject)), subject.contains("@")
+            for each in session.exec(select(SlackMessage).where(of_approvals | of_notices)):
                 self.sent[each.subject][each.channel] = each
 
     def go(self) -> dict[str, Declined]:
         # Buttons that should be gone come first, then people who are waited for, and then the news.
-        order = sorted(
-            self.errands, key=lambda each: (each.subject not in self.sent, each.kind != "approval")
-        )
-        for errand in order:
+        self.errands.sort(key=lambda each: (each.subject not in self.sent, each.kind != "approval"))
+        for errand in self.errands:
             self.poster.claim.check()
             if self._message(errand) if errand.kind == "message" else self._approval(errand):
                 with self.poster.claim.transaction() as session:

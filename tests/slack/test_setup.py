@@ -10,7 +10,7 @@ from threading import Event
 from loopd.config.settings import Settings
 from loopd.slack.diagnosis import problems
 from tests.support.slack import AIKO, APP_TOKEN, BEN, CARA, GROUP, GUEST, LOOP_ROOM, MANIFEST, PAYMENTS_ROOM
-from tests.support.team import PAYMENTS, eventually
+from tests.support.team import PAYMENTS, Team, eventually
 
 
 def test_the_docs_hold_the_shipped_manifest():
@@ -90,3 +90,19 @@ def test_a_daemon_killed_between_posting_and_recording_posts_no_second_copy(team
         assert slack.click(AIKO, message, "approve") == "Approved."
         eventually(lambda: "Run applied" in message.shown)
     assert slack.posted() == [message]
+
+
+def test_two_daemons_post_once_and_either_takes_a_click(tmp_path, shop, postgres, slack):
+    team = Team(tmp_path / "cluster", shop, postgres.new_database())
+    team.settings(**slack.settings(payments={"who": ["aiko", "ben"], "quorum": 2}))
+    with team.daemon(slack.env), team.daemon(slack.env):
+        eventually(lambda: len(slack.sockets) == 2)
+        team.loop(schedule="every 1s", detect="echo one", worker=PAYMENTS)
+        message = slack.card()
+        assert slack.click(AIKO, message, "approve").startswith("Counted")
+        slack.sockets.reverse()
+        assert slack.click(BEN, message, "approve") == "Approved."
+        eventually(lambda: "Run applied" in message.shown)
+        eventually(lambda: "Slack" not in slack.command(AIKO, "status"))
+    assert slack.posted() == [message]
+    assert len(shop.branches()) == 1
