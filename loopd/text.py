@@ -17,6 +17,7 @@ _ACTS_ON_FORGES = re.compile(
     r"|\[(?=(?:skip|no|ci|actions)[ -]\w+\])",
     re.IGNORECASE,
 )
+_SHORTEST = 8
 REDACTED = "[secret]"
 
 
@@ -55,9 +56,9 @@ def digest(data: str | bytes) -> str:
 @lru_cache(maxsize=1024)
 def _secret_in(name: str, value: str, passed: bool) -> str:
     if url := _URL_PASSWORD.search(value):
-        return url[2] if len(url[2]) >= 8 else ""
+        return url[2] if len(url[2]) >= _SHORTEST else ""
     looks_secret = _SECRET_NAME.search(name) or (passed and _CREDENTIAL.fullmatch(value))
-    return value if looks_secret and len(value) >= 8 and not value.startswith("/") else ""
+    return value if looks_secret and len(value) >= _SHORTEST and not value.startswith("/") else ""
 
 
 def secret_values(passed: Collection[str] = ()) -> list[str]:
@@ -67,7 +68,7 @@ def secret_values(passed: Collection[str] = ()) -> list[str]:
 
 
 def redact(text: str, passed: Collection[str] = ()) -> str:
-    for secret in secret_values(passed) if text else ():
+    for secret in secret_values(passed) if len(text) >= _SHORTEST else ():
         text = text.replace(secret, REDACTED)
     return text
 

@@ -19,7 +19,7 @@ from loopd.git.local import Local, local
 from loopd.policy import catalogue, domains
 from loopd.policy.catalogue import Entries, printable
 from loopd.policy.domains import Hit
-from loopd.steps.scan import Scan, scan_change, scan_tree
+from loopd.steps.scan import Scan, asked_in_vain, scan_change, scan_tree
 from loopd.steps.task import Result, Task
 from loopd.text import one_line, plural
 
@@ -72,7 +72,7 @@ def check_command(
         print_json(_data(scan, hits, entries))
     else:
         _show(scan, hits, entries)
-    unproven = scan.broken or (whole and _asked_in_vain(scan, entries, tags, policy))
+    unproven = scan.broken or (whole and asked_in_vain(scan, tags, policy))
     sys.exit(Exit.FAILED if scan.violations else Exit.INCONCLUSIVE if unproven else Exit.FINE)
 
 
@@ -130,13 +130,6 @@ def _run(source: Local, tree: str, folder: Path, policy: Policy, command: str) -
             if (done := run_setup(task(Step(run=each)))).exit_code != 0:
                 return Result("error", f"setup failed: {one_line(done.detail or done.stderr[-300:], 300)}")
         return run_step(task(Step(run=command)))
-
-
-def _asked_in_vain(scan: Scan, entries: Entries, tags: tuple[str, ...], policy: Policy) -> bool:
-    """Did a team's rule, or a chosen tag, read nothing? Built-in rules may well have nothing to read."""
-    chosen = [catalogue.select(policy, [tag]) for tag in tags]
-    groups = [entries, *chosen, *([name] for name in scan.examined if catalogue.is_teams(name))]
-    return not all(any(scan.examined.get(name) for name in group) for group in groups)
 
 
 def _brief(source: Local, targets: list[Path], entries: Entries, policy: Policy, as_json: bool) -> None:

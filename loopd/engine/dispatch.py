@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, true
+from sqlalchemy import ColumnElement, bindparam, true
 from sqlmodel import Session, col, func, select
 
 from loopd.engine import jobs
@@ -30,6 +30,31 @@ LONGEST_SLEEP = 30.0
 GRACE = 25.0
 
 
+class Queue:
+    """What the job table holds. It is asked at every turn, so its queries are built once."""
+
+    def __init__(self, scope: ColumnElement[bool], kinds: list[str]) -> None:
+        self.scope = scope
+        free = scope, col(Job.lease).is_(None), col(Job.kind).in_(kinds)
+        place = func.row_number().over(partition_by=Job.kind, order_by=(col(Job.not_before), col(Job.id)))
+        due = (
+            select(Job.id, Job.kind, place.label("place"))
+            .where(*free, col(Job.not_before) <= bindparam("now"))
+            .subquery()
+        )
+        self._due = select(due.c.id, due.c.kind).where(due.c.place <= bindparam("size")).order_by(due.c.place)
+        self._later = select(func.min(Job.not_before)).where(*free, col(Job.not_before) > bindparam("now"))
+        self._leased = select(Job.lease, Job.holder, Job.lease_until).where(scope, col(Job.lease) > "")
+
+    def look(
+        self, session: Session, size: int
+    ) -> tuple[dict[str, tuple[str, datetime]], dict[int, str], datetime | None]:
+        """Who holds each lease and until when; the first due jobs of each kind; when the next comes due."""
+        ask, given = session.connection().execute, {"now": now(), "size": size}
+        leased = {lease: (holder, until) for lease, holder, until in ask(self._leased)}
+        return leased, {row.id: row.kind for row in ask(self._due, given)}, ask(self._later, given).scalar()
+
+
 class Dispatcher:
     def __init__(
         self,
@@ -38,7 +63,7 @@ class Dispatcher:
         scope: ColumnElement[bool] | None = None,
     ) -> None:
         self.engine, self.handlers = engine, handlers
-        self.scope = true() if scope is None else scope
+        self._queue = Queue(true() if scope is None else scope, list(handlers))
         self.running: dict[str, tuple[Claim, Future[None]]] = {}
         self.stopping = False
         self.last_turn = self._renewed = time.monotonic()
@@ -80,25 +105,30 @@ class Dispatcher:
         """Start what is due. Gives the time to sleep, and whether any job in scope is under way."""
         self._reap()
         with self.engine.db.read() as session:
-            leased = session.exec(
-                select(Job.lease, Job.holder, Job.lease_until).where(self.scope, col(Job.lease).is_not(None))
-            ).all()
-            due, later = self._due(session)
-        held = {lease for lease, _, _ in leased}
-        for lease in self.running.keys() - held:
+            size = self.engine.config(session).settings.concurrency
+            leased, due, later = self._queue.look(session, size)
+        for lease in self.running.keys() - leased.keys():
             self.running[lease][0].stop.set()
-        others = [(holder, until) for lease, holder, until in leased if lease not in self.running]
+        others = [holding for lease, holding in leased.items() if lease not in self.running]
         if any(jobs.is_abandoned(*each) for each in others):
             sweep()
-            jobs.take_back(self.engine, self.scope & col(Job.lease).not_in(self.running))
-        for claim in jobs.take(self.engine, due) if due else ():
+            jobs.take_back(self.engine, self._queue.scope & col(Job.lease).not_in(self.running))
+        for claim in jobs.take(self.engine, self._room_for(due, size)):
             future = self._threads.submit(perform, claim, self.handlers[claim.job.kind])
             self.running[claim.job.lease or ""] = claim, future
             future.add_done_callback(self.wake)
         sleep = 2.0 if others else RENEW_EVERY if self.running else LONGEST_SLEEP
-        return min(sleep, (later - now()).total_seconds() if later else sleep), bool(
-            due or leased or self.running
-        )
+        sleep = min(sleep, (later - now()).total_seconds()) if later else sleep
+        return sleep, bool(due or leased or self.running)
+
+    def _room_for(self, due: dict[int, str], size: int) -> list[int]:
+        busy = Counter(self.handlers[claim.job.kind].lane for claim, _ in self.running.values())
+        chosen = []
+        for job_id, kind in due.items():
+            busy[lane := self.handlers[kind].lane] += 1
+            if busy[lane] <= size:
+                chosen.append(job_id)
+        return chosen
 
     def _reap(self) -> None:
         for lease, (claim, future) in list(self.running.items()):
@@ -110,27 +140,6 @@ class Dispatcher:
             if self.running:
                 jobs.renew(self.engine, self.running)
             self._renewed = time.monotonic()
-
-    def _due(self, session: Session) -> tuple[list[int], datetime | None]:
-        """As many due jobs as there is room for, and when the next comes due."""
-        moment = now()
-        free = self.scope, col(Job.lease).is_(None), col(Job.kind).in_(self.handlers)
-        busy = Counter(self.handlers[claim.job.kind].lane for claim, _ in self.running.values())
-        size = self.engine.config(session).settings.concurrency
-        waiting = session.exec(select(Job.kind).where(*free, col(Job.not_before) <= moment).distinct()).all()
-        due: list[int] = []
-        for kind in waiting:
-            lane = self.handlers[kind].lane
-            first = select(Job.id).where(*free, Job.kind == kind, col(Job.not_before) <= moment)
-            if busy[lane] < size:
-                found = session.exec(
-                    first.order_by(col(Job.not_before), col(Job.id)).limit(size - busy[lane])
-                ).all()
-                busy[lane] += len(found)
-                due += found
-        return due, session.exec(
-            select(func.min(Job.not_before)).where(*free, col(Job.not_before) > moment)
-        ).one()
 
     def _sleep(self, seconds: float) -> None:
         for bell in io.select(self.bells, [], [], max(seconds, 0))[0]:

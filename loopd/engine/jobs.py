@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from threading import Event
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, bindparam
 from sqlmodel import Session, SQLModel, col, delete, select, update
 
 from loopd import holder
@@ -19,6 +19,14 @@ LEASE = timedelta(seconds=30)
 # Not the present time, which a clock that is set back would turn into the future.
 AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
 HELD = datetime(9000, 1, 1, tzinfo=UTC)
+
+_THIS = col(Job.id) == bindparam("job")
+_TAKE = update(Job).where(_THIS, col(Job.lease).is_(None), col(Job.not_before) <= bindparam("now"))
+_TAKE = _TAKE.values(
+    not_before=None, **{name: bindparam(name) for name in ("lease", "holder", "lease_until")}
+).returning(Job)
+_LEASE = select(Job.lease).where(_THIS)
+_DONE = delete(Job).where(_THIS, col(Job.not_before).is_(None))
 
 
 class Interrupted(Exception):
@@ -44,8 +52,7 @@ class Claim:
     @contextmanager
     def transaction(self) -> Iterator[Session]:
         with self.engine.db.write() as session:
-            job = session.get(Job, self.job.id)
-            if job is None or job.lease != self.job.lease:
+            if session.connection().execute(_LEASE, {"job": self.job.id}).scalar() != self.job.lease:
                 raise Interrupted
             session.add_all(self.unsaved)
             self.unsaved.clear()
@@ -60,10 +67,9 @@ class Claim:
 
     def finish(self, session: Session, failures: int = 0) -> None:
         """Delete the job or, if it has been asked for again, let go of it."""
-        job = session.get_one(Job, self.job.id)
-        if job.not_before is None:
-            session.delete(job)
-        else:
+        session.flush()
+        if not session.connection().execute(_DONE, {"job": self.job.id}).rowcount:
+            job = session.get_one(Job, self.job.id)
             job.lease, job.failures, job.crashes = None, failures, 0
             announce(session)
 
@@ -99,13 +105,13 @@ def release_held(session: Session) -> None:
 
 def take(engine: Engine, job_ids: Collection[int]) -> list[Claim]:
     """Claim those of the jobs that are still free and due."""
+    if not job_ids:
+        return []
     with engine.db.write() as session:
-        free = col(Job.id).in_(job_ids), col(Job.lease).is_(None), col(Job.not_before) <= now()
-        taken = session.exec(select(Job).where(*free).order_by(col(Job.id))).all()
-        for job in taken:
-            job.lease, job.holder, job.lease_until = secrets.token_hex(8), holder.me(), now() + LEASE
-            job.not_before = None
-    return [Claim(engine, job) for job in taken]
+        given = {"holder": holder.me(), "lease_until": now() + LEASE, "now": now()}
+        tries = [given | {"job": each, "lease": secrets.token_hex(8)} for each in job_ids]
+        rows = [row for each in tries for row in session.connection().execute(_TAKE, each)]
+    return [Claim(engine, Job(**row._asdict())) for row in rows]
 
 
 def renew(engine: Engine, leases: Collection[str]) -> None:

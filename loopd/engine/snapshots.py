@@ -2,7 +2,8 @@
 
 from functools import lru_cache
 
-from sqlmodel import Session
+from sqlalchemy import bindparam
+from sqlmodel import Session, select
 
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
@@ -10,23 +11,31 @@ from loopd.config.policy import Policy
 from loopd.store.tables import Run, Snapshot
 from loopd.text import digest
 
+_HAS = select(Snapshot.hash).where(Snapshot.hash == bindparam("hash"))
+_TEXT = select(Snapshot.text).where(Snapshot.hash == bindparam("hash"))
+
 
 def keep(session: Session, text: str) -> str:
     key = digest(text)
-    if session.get(Snapshot, key) is None:
+    if session.connection().execute(_HAS, {"hash": key}).first() is None:
         session.add(Snapshot(hash=key, text=text))
+        session.flush()
     return key
 
 
 def loop_of(session: Session, run: Run) -> Loop:
-    return _loop(session.get_one(Snapshot, run.loop_hash).text)
+    return _loop(_text(session, run.loop_hash))
 
 
 def policies_of(session: Session, config: Config, run: Run) -> list[Policy]:
     """Today's policy and, if it differs, the run's own. A proposal must satisfy both."""
     if run.policy_hash == config.policy.hash:
         return [config.policy]
-    return [config.policy, Policy.model_validate_json(session.get_one(Snapshot, run.policy_hash).text)]
+    return [config.policy, Policy.model_validate_json(_text(session, run.policy_hash))]
+
+
+def _text(session: Session, key: str) -> str:
+    return session.connection().execute(_TEXT, {"hash": key}).scalar_one()
 
 
 @lru_cache(maxsize=256)

@@ -1,5 +1,6 @@
 """How things stand, for the command line, Slack and the dashboard."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -9,12 +10,12 @@ from sqlmodel import Session, col, func, select
 
 from loopd.config import schedule
 from loopd.config.folder import Config
-from loopd.engine import budgets, gate, nodes, proof, quorum
+from loopd.engine import budgets, nodes, proof, quorum
 from loopd.engine.context import Engine
 from loopd.errors import Problem
 from loopd.store import facts
 from loopd.store.columns import now
-from loopd.store.tables import Approval, Finding, LoopState, Notice, Run, Spend, Tick
+from loopd.store.tables import Approval, Finding, LoopState, Notice, Run, Spend, Tick, Vote
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,11 @@ def pending(engine: Engine, limit: int | None = None) -> list[Pending]:
         settings = engine.config(session).settings
         waiting = select(Approval, Run).where(Approval.state == "pending", Run.id == Approval.run_id)
         rows = session.exec(waiting.order_by(col(Approval.created)).limit(limit)).all()
-        return [
-            Pending(each, run, quorum.tally(settings, each.domains, gate.votes(session, each)))
-            for each, run in rows
-        ]
+        votes = defaultdict(list)
+        cast = select(Vote).where(Vote.approval_id == Approval.id, Approval.state == "pending")
+        for vote in session.exec(cast.order_by(col(Vote.id))):
+            votes[vote.approval_id].append(vote)
+    return [Pending(each, run, quorum.tally(settings, each.domains, votes[each.id])) for each, run in rows]
 
 
 def _loops(session: Session, config: Config, all_paused: bool) -> list[LoopStatus]:

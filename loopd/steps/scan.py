@@ -17,7 +17,16 @@ from loopd.errors import LoopdError, Unavailable
 from loopd.git import files
 from loopd.git.command import Git
 from loopd.policy import violations
-from loopd.policy.catalogue import SECRETS, Entries, Violation, applies, mask_secrets, printable
+from loopd.policy.catalogue import (
+    SECRETS,
+    Entries,
+    Violation,
+    applies,
+    is_teams,
+    mask_secrets,
+    printable,
+    select,
+)
 from loopd.policy.violations import Source
 from loopd.text import digest, one_line, scrub
 
@@ -107,6 +116,13 @@ def scan_tree(git: Git, commit: str, entries: Entries, policy: Policy, run: Run,
     idle = [name for name, count in scan.examined.items() if not count]
     scan.inconclusive = dict.fromkeys(idle, "It examined no file.")
     return _finish(scan)
+
+
+def asked_in_vain(scan: Scan, tags: Sequence[str], policy: Policy) -> list[str]:
+    """The team's rules, and the chosen tags, that read nothing. One built-in rule may well have no file."""
+    groups = {tag: list(select(policy, [tag])) for tag in tags} or {"the catalogue": list(policy.catalogue)}
+    groups |= {name: [name] for name in scan.examined if is_teams(name)}
+    return [label for label, names in groups.items() if not any(map(scan.examined.get, names))]
 
 
 def _read_tree(git: Git, tree: str, entries: Entries, policy: Policy) -> Scan:

@@ -3,16 +3,16 @@
 import json
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, insert, update
 from sqlmodel import Session, col
 
+from loopd.store import facts
 from loopd.store.chain import entry_hash
 from loopd.store.columns import now
 from loopd.store.tables import AuditEntry, Fact
 
 HEAD = "audit-head"
 
-_READ_HEAD = select(col(Fact.value)).where(col(Fact.name) == HEAD)
 _MOVE_HEAD = update(Fact).where(col(Fact.name) == HEAD).values(value=bindparam("head"))
 _APPEND = insert(AuditEntry)
 
@@ -29,7 +29,7 @@ def record(
 
 def head(session: Session) -> tuple[int, str]:
     """The last entry's number and hash. It is kept apart from the log, so that a cut end shows."""
-    seq, last = session.connection().execute(_READ_HEAD).scalar_one()
+    seq, last = facts.get(session, HEAD)
     return seq, last
 
 

@@ -2,15 +2,19 @@
 
 from typing import Any
 
-from sqlmodel import Session
+from sqlalchemy import bindparam
+from sqlmodel import Session, select
 
 from loopd.store.tables import Fact
 
+_GET = select(Fact.value).where(Fact.name == bindparam("name"))
+
 
 def get(session: Session, name: str, default: Any = None) -> Any:
-    fact = session.get(Fact, name)
-    return default if fact is None or fact.value is None else fact.value
+    value = session.connection().execute(_GET, {"name": name}).scalar()
+    return default if value is None else value
 
 
 def put(session: Session, name: str, value: Any) -> None:
     session.merge(Fact(name=name, value=value))
+    session.flush()

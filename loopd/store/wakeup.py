@@ -36,11 +36,11 @@ def _options(db: Database) -> dict[str, Any]:
 def install(db: Database) -> None:
     with db.write() as session:
         raw: Any = session.connection().connection.driver_connection
-        if not raw.execute("SELECT to_regnamespace(%s)", [SCHEMA]).fetchone()[0]:
-            raw.execute(
-                f"CREATE SCHEMA {SCHEMA}; SET LOCAL search_path = {SCHEMA}; {SchemaManager.get_schema()}"
-            )
-        raw.execute(f"DELETE FROM {SCHEMA}.procrastinate_jobs")
+        raw.execute(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}; SET LOCAL search_path = {SCHEMA}")
+        if not raw.execute("SELECT to_regclass('procrastinate_jobs')").fetchone()[0]:
+            raw.execute(SchemaManager.get_schema())
+        # Calls to nodes that died.
+        raw.execute("DELETE FROM procrastinate_jobs")
 
 
 def call(session: Session, nodes: Collection[str]) -> None:

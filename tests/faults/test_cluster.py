@@ -6,7 +6,7 @@ import pytest
 
 from loopd.engine import approvals, nodes
 from loopd.store.tables import ENDED, Job, Tick
-from tests.support.team import OWNER, PAYMENTS, Team, eventually
+from tests.support.team import HARMLESS, OWNER, PAYMENTS, Team, eventually
 
 RUNS = 200
 
@@ -20,7 +20,7 @@ def test_three_nodes_finish_every_run_once_while_one_is_killed_and_one_frozen(tm
     for team in teams:
         same = {
             "schedule": "every 2s",
-            "worker": 'echo "$LOOPD_RUN" > note.txt',
+            "worker": HARMLESS,
             "limits": limits,
             "approval": "sensitive",
         }

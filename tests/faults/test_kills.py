@@ -16,7 +16,7 @@ from tests.support.team import OWNER, eventually
 
 KILLS = int(os.environ.get("LOOPD_TEST_KILLS", "8"))
 RUNS = KILLS * 10
-WORKER = 'echo "$LOOPD_RUN" > "notes-$LOOPD_RUN.txt"'
+WORKER = 'echo note > "notes-$(echo $LOOPD_RUN | tr a-f g-l).txt"'
 LIMITS = {"open_runs": RUNS, "runs_per_day": RUNS}
 
 

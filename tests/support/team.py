@@ -1,6 +1,7 @@
 """A user's folder, driven through the real engine: in this process, by the command line, or as a daemon."""
 
 import json
+import os
 import signal
 import subprocess
 import time
@@ -130,7 +131,8 @@ class Team:
                 process.wait(40)
             finally:
                 process.kill()
-                print(log.read_text()[-6000:])
+                if "PYTEST_CURRENT_TEST" in os.environ:
+                    print(log.read_text()[-6000:])
         assert "Traceback" not in log.read_text()
 
 

@@ -1,37 +1,46 @@
 """`detect.catalogue`: a scan of the whole repository."""
 
+from collections import Counter
+
 from loopd.engine.bench import Bench
 from loopd.engine.detectors.detection import Detection, Found
 from loopd.policy import catalogue
-from loopd.steps.scan import scan_tree
+from loopd.steps.scan import asked_in_vain, scan_tree
 
 
 def scan(bench: Bench) -> Detection:
     assert bench.loop.detect and bench.remote
     policy, commit = bench.config.policy, bench.space.base
-    entries = catalogue.select(policy, bench.loop.detect.catalogue or [])
+    tags = bench.loop.detect.catalogue or []
+    entries = catalogue.select(policy, tags)
     cache = bench.engine.state / "scans"
     result = scan_tree(bench.remote.git, commit, entries, policy, bench.rule_runner(commit), cache)
     found = [
         Found(each.key, f"{each.path}:{each.line}: {each.message}", data=each._asdict())
         for each in result.violations
     ]
+    counts = Counter(each.rule for each in result.violations)
     rules = {
         name: {
             "files": result.examined.get(name, 0),
-            "violations": sum(each.rule == name for each in result.violations),
+            "violations": counts[name],
             "inconclusive": result.inconclusive.get(name, ""),
             "controls": entries[name].control,
         }
         for name in sorted({*result.examined, *result.inconclusive})
     }
-    unsure = [f"{name}: {cause}" for name, cause in result.inconclusive.items()]
+    unsure = [f"{name}: {cause}" for name, cause in result.broken.items()]
+    unsure += [
+        f"{name} examined no file."
+        for name in asked_in_vain(result, tags, policy)
+        if name not in result.broken
+    ]
     excepted = [
         each.model_dump(mode="json") for each in policy.exceptions if each.live and each.rule in rules
     ]
     return Detection(
         found,
         unknown_prefixes=tuple(f"{name}:" for name in result.broken),
-        inconclusive="\n".join(unsure) if rules else "None of these entries can scan a whole tree.",
+        inconclusive="\n".join(unsure),
         evidence={"files": result.files, "rules": rules, "exceptions": excepted},
     )

@@ -1,0 +1,8 @@
+"""Every benchmark that needs no clones of other repositories. Run: python -m benchmarks"""
+
+import subprocess
+import sys
+
+for name in ("guard", "proxy", "scan", "evals", "pages", "overhead", "daemon"):
+    print(f"\n== {name}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -1,0 +1,20 @@
+import resource
+import statistics
+import time
+
+
+def cpu_seconds():
+    """Of this process and the children that it has waited for."""
+    used = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    return sum(each.ru_utime + each.ru_stime for each in used)
+
+
+def medians(rounds, **rivals):
+    """Seconds for each. They take turns, so that a busy machine slows them alike."""
+    times = {name: [] for name in rivals}
+    for _ in range(rounds):
+        for name, work in rivals.items():
+            start = time.perf_counter()
+            work()
+            times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(each) for name, each in times.items()}
