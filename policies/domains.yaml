@@ -20,6 +20,8 @@ domains:
       street, address line, address book, address form, home address, postal address, mailing address,
       shipping address, ship address, billing address, bill address, delivery address, customer address,
       user address, address city, address latitude, address zip, postal code, post code, zip code,
+      default address, order address, delete user, delete account, delete customer, close account, export customer,
+      customer export, visitor id, last visited page,
       ip address, client ip, user ip, remote ip, real ip, request ip, client address, remote addr, forwarded for, geolocation,
       個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
     ]
@@ -43,8 +45,17 @@ domains:
       has role, in role, user role, role user, require role, check role, roles allowed, role required,
       has access, check access, can access, verify access, is granted, allow anonymous, permit all, allow any,
       use guards, can activate, accessible by, policy scope, current ability, secured,
-      security context, security service, security filter, security config,
-      application policy, voter, access public, access private, owner only,
+      security context, security service, security filter, security config, content security policy,
+      current user, application policy, voter, access public, access private, owner only,
+      access mode, access rule, access right, access check, access restricted, restrict access, grant access,
+      deny access, read access, write access, has admin, admin rights, super admin, site admin, ownership,
+      roles, admin role, default role, member role, role id, role name, assign role, add role, remove role,
+      user can, can view, can edit, user identity, claims principal,
+      disable account, disable user, deactivate user, suspend user, ban user, activate user, activate account,
+      lock account, account locked, lockout, verify email, email verified, email verification, remember me,
+      token valid, valid token, invalid token, signed token, token expired, generate token, create token, revoke,
+      confirmation token, guest token, order token, user token,
+      session expire, session expiry, session lifetime,
       access token, refresh token, id token, api token, reset token, session token, verification token,
       share token, invite token, verify token, validate token, check token, token expiry, token ttl, verify signature,
       api key, access key, secret, private key, signing key, encrypt, decrypt, encryption, hmac, pbkdf,
@@ -53,7 +64,7 @@ domains:
       認証, 認可, 権限, パスワード, ログイン, 密码, 权限, 登录,
     ]
     hints: [session, token, role, cookie, security, identity, ability, policy, grant, deny, access, claim,
-            principal, invitation, current user, "401", "403"]
+            principal, invitation, "401", "403"]
     packages: [bcrypt, scrypt, argon2, passlib, pyjwt, jsonwebtoken, jjwt, authlib, oauthlib, allauth, auth0,
                okta, keycloak, cognito, omniauth, devise, doorkeeper, cancancan, cancan, pundit, casbin,
                passport, next auth, spring security, starter security, webauthn, sanctum, identity server]
@@ -61,6 +72,9 @@ domains:
       - '(?P<a_credential>-----BEGIN [A-Z ]*PRIVATE KEY|\b(AKIA[A-Z0-9]{16}|gh[pousr]_\w{30}|xox[abp]-\w{8}))'
       - '(?i)(?P<a_user_in_the_session>\bsession(\[|\.|->|\.get\()[''":]?(user|uid|admin|role))'
       - '(?i)(?P<an_access_check>\b(can|cannot|admin)\?|\bcan(not)? :\w|\broles?[\])''"]* ?(===?|!==?|not in|in) |(user|owner|tenant)(_?id|\.id)?(\(\))? ?(===?|!==?) ?[\w.$>-]*(user|owner|tenant|id\b)|\b(if|unless)\b.*\b(user|actor)\.(admin|can))'
+      - '(?i)(?P<a_rule_about_the_user>\bcan_\w+\?|\bcan\w+\(\$?(user|actor|current)|\b(if|unless)\b.*(request\.user|\.admin\b|\.role\b))'
+      - '(?i)(?P<a_query_limited_to_a_user>\b(filter|where|find\w*)\b.*\b(request\.user|owner))'
+      - '(?i)(?P<a_check_of_a_token>\b(if|unless)\b.*token\b)'
   payments:
     terms: [
       payment, pay, payout, payable, payee, payer, payroll, paid, unpaid, billing, billable, invoice, invoicing,
@@ -73,6 +87,11 @@ domains:
       unit price, total price, line price, price list, calculate price, shipping cost, shipping price,
       shipping rate, subtotal, grand total, order total, cart total, line total, total amount, calculate total,
       currency rate, amount due, amount cents, price cents, exchange rate,
+      base price, sale price, net price, gross price, tier price, price calculator, price calculation, round price,
+      item total, items total, total cost, total due, total net, total gross, update totals, shipping total,
+      net amount, gross amount, order amount, shipping amount, capture amount, delivery cost, postage,
+      promotional price, apply promotion, price rule, cart rule, convert currency, shipping calculator,
+      currency conversion, currency converter, credit memo, loyalty point, reward point, installment, calculate shipping,
       決済, 支払, 請求, 返金, 課金, 消費税, カード番号, 支付, 退款,
     ]
     hints: [price, amount, total, money, currency, cost, cents, balance, credit, checkout, promotion,
@@ -83,7 +102,8 @@ domains:
     patterns:
       - '(?P<a_card_number>(^|[^\w.])(4\d{3}|5[1-5]\d\d)([ -]?\d{4}){3}\b)'
       - '(?P<a_payment_key>\b[sr]k_live_)'
-      - '(?i)(?P<arithmetic_on_money>(price|amount|cents|balance)[\])''"(]*( [*/]|\*| [-+*]=) ?[ \w(]| \* [\w.$>-]*(price|amount)\b)'
+      - '(?i)(?P<arithmetic_on_money>(price|amount|cents|balance)[\])''"(]*( [*/]| - |\*| [-+*]=) ?[ \w(]| \* [\w.$>-]*(price|amount)\b)'
+      - '(?i)(?P<rounding_of_money>\b(round|floor|ceil|bc(mul|add|div|sub))\b.*(price|amount))'
   controls:
     paths: [
       # CI

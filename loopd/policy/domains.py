@@ -10,6 +10,7 @@ from loopd.config import pattern
 from loopd.config.domain import Domain
 from loopd.config.policy import Policy
 from loopd.policy.file_kind import kind, loads_tests
+from loopd.policy.markup import COMPONENT
 from loopd.policy.outline import IMPORT, Side
 from loopd.policy.vocabulary import Found, find, fold, split
 
@@ -19,7 +20,7 @@ MAX_HITS = 5
 # The share of a file's lines that must name a term for the file to be about it.
 _ABOUT = 0.3
 _ABOUT_WITH_HINTED_LINE = 0.12
-_ABOUT_WITH_HINTED_PATH = 0.05
+_ABOUT_WITH_HINTED_PATH = 0.1
 _MIN_MENTIONS = 3
 # Up to this many lines, a file has one job, and what it imports says which.
 _SHORT_FILE = 100
@@ -97,8 +98,11 @@ def _by_path(domain: Domain, file: _File) -> str | None:
     if domain.paths and _listed(domain.paths, [fold(file.change.path).replace("\n", " ")]):
         return "the policy lists this path"
     found = find(domain.words, file.name)
-    if not found and file.kind in ("code", "test"):
-        found = find(domain.packages, file.name, inflect=False) or find(domain.terms, file.name)
+    is_code = file.kind in ("code", "test")
+    if not found and (is_code or COMPONENT.search(file.change.path)):
+        # A component that is only restyled or reworded is still a program: its folder counts.
+        name = file.name if is_code else file.name.rpartition(b"/")[0]
+        found = find(domain.packages, name, inflect=False) or find(domain.terms, name)
     return f"the path names '{found[1]}'" if found else None
 
 

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from loopd.change import Change
+from loopd.policy.markup import PAGE, working_parts
 from loopd.policy.outline import IMPORT
 
 Kind = Literal["prose", "listing", "test", "code"]
@@ -11,9 +12,9 @@ Kind = Literal["prose", "listing", "test", "code"]
 
 _PROSE = re.compile(
     r"\.(md|mdx|markdown|rst|adoc|pot?|xlf|xliff|resx|css|scss|sass|less|svg|png|jpe?g|gif|webp|ico|woff2?)$"
-    r"|(^|/)(readme|license|licence|notice|authors|changelog|changes|copying|notes)(\.txt)?$"
+    r"|\.(js|css)\.map$|(^|/)(readme|license|licence|notice|authors|changelog|changes|copying|notes)(\.txt)?$"
 )
-_PROSE_FOLDER = re.compile(r"(^|/)(docs?|locales?|i18n|l10n|lang|translations)/")
+_PROSE_FOLDER = re.compile(r"(^|/)(docs?|locales?|i18n|l10n|lang|languages?|translations?)/")
 _DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties")
 _MANIFEST = re.compile(r"requirements|(package|composer)\.json$|pom\.xml$")
 # Lock files name every indirect dependency, and CI workflows, which are controls anyway, all name secrets.
@@ -21,43 +22,68 @@ _LISTING = re.compile(
     r"\.(lock|lockfile|feature|snap)$|(^|/)((packages?|pnpm)[.-]lock\.(json|yaml)|go\.sum)$"
     r"|^\.github/workflows/[^/]*\.ya?ml$"
 )
-_TEST = re.compile(r"(^|[/._-])(tests?|specs?|e2e)[/._-]")
-_TEST_MODULE = re.compile(r"\b(tests?|specs?|e2e)[./_]|_test\b")
-_MARKUP = re.compile(r"(html?|\.erb|\.twig|\.jinja2?|\.hbs|\.blade\.php|\.vue|\.svelte|\.[jt]sx)$")
-_STYLE = r"""(?:class|className|style)="[\w :;!#%./\[\]-]*+\""""
-_LAYOUT = re.compile(rf"</?(?:div|span|p|h[1-6]|section|strong|small|i|br|hr)(?: {_STYLE})*+ ?/?>| {_STYLE}")
-_TEST_CASE = re.compile(r"(def|function|func) (test|Test)|\b(it|test|describe)[ (]['\"]|@Test|\[(Fact|Test)")
+_TESTS = "(tests?|specs?|e2e|behat|cypress)"
+_TEST = re.compile(rf"(^|[/._-]){_TESTS}[/._-]")
+_TEST_MODULE = re.compile(rf"\b{_TESTS}[./_\\;]|_test\b", re.IGNORECASE)
+# Literals, keys and punctuation, with no call, variable or interpolation: nothing in it can run.
+_TABLE = re.compile(
+    r"""
+    (?: return | export\ default | module\.exports\ = | declare\(strict_types=1\) | array\ ?\( | => | \w++:
+      | [\s\[\]{}),:;] | '(?:[^'\\]|\\.)*+' | "(?:[^"\\$]|\\.)*+"
+      | /\*(?:[^*]|\*(?!/))*+\*/ | //[^\r\n?\u2028\u2029]*+(?=[\r\n])
+    )*+
+    """,
+    re.VERBOSE,
+)
+_TEST_CASE = re.compile(
+    r"(def|function|func) (test|Test)|\b(it|test|describe)[ (]['\"]|@Test|\[(Fact|Test)"
+    r"|[@\[](Given|When|Then)\b|@pytest\.fixture|FactoryBot\.define|RSpec\.|\bcy\.\w+\(|org\.junit"
+)
 
 
 def kind(change: Change) -> Kind:
-    """A folder's name never makes a program prose, and nor does a suffix once the file can be run."""
+    """Neither a folder's name nor a suffix makes prose of a file that can do something."""
     path = change.path.casefold()
     if _LISTING.search(path):
         return "code" if _runs(change) else "listing"
     is_data = path.endswith(_DATA) and not _MANIFEST.search(path)
     if _PROSE.search(path) or (is_data and _PROSE_FOLDER.search(path)):
         return "code" if _runs(change) else "prose"
-    if _TEST.search(path) and (is_data or _TEST_CASE.search(change.new or change.old or "")):
+    if _PROSE_FOLDER.search(path) and path.endswith((".php", ".js", ".ts")) and _only_literals(change):
+        return "prose"
+    if _TEST.search(path) and (is_data or _TEST_CASE.search(change.old or change.new or "")):
         return "test"
-    return "prose" if _MARKUP.search(path) and _only_layout(change) else "code"
+    return "prose" if PAGE.search(path) and _only_layout(change) else "code"
+
+
+def _only_literals(change: Change) -> bool:
+    if change.opaque or _becomes_executable(change):
+        return False
+    # A PHP file that does not start with its tag could open one inside what looks like a string.
+    texts = [(text or "").lstrip("\ufeff").removeprefix("<?php") for text in (change.old, change.new)]
+    return all(_TABLE.fullmatch(text) and "<?" not in text for text in texts)
 
 
 def _only_layout(change: Change) -> bool:
-    """Is the markup the same but for layout tags, and literal classes and styles?"""
+    """Is the markup the same but for layout tags, literal classes and styles, and wording?"""
     if not (change.old and change.new and change.added + change.removed):
         return False
     return _content(change.old) == _content(change.new)
 
 
 def _content(markup: str) -> list[str]:
-    return [content for line in _LAYOUT.sub("", markup).split("\n") if (content := line.strip())]
+    return [content for line in working_parts(markup).split("\n") if (content := line.strip())]
 
 
 def _runs(change: Change) -> bool:
-    was, now = (blob.startswith("100755") for blob in change.blobs)
     text = change.new or ""
     scripted = change.path.lower().endswith(".svg") and "<script" in text.lower()
-    return now > was or scripted or text.startswith(("#!", "<?php"))
+    return _becomes_executable(change) or scripted or text.startswith(("#!", "<?php"))
+
+
+def _becomes_executable(change: Change) -> bool:
+    was, now = (blob.startswith("100755") for blob in change.blobs)
+    return now > was
 
 
 def loads_tests(change: Change) -> bool:

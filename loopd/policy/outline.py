@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from loopd.policy.markup import PAGE, working_parts
 from loopd.policy.vocabulary import split
 
 IMPORT = re.compile(r"\s*+(import|from|require|use|using)\b|.{0,200}\b(require\(|from ['\"])")
@@ -38,12 +39,12 @@ class Side:
 
     @cached_property
     def code(self) -> str:
-        """The text with its whole-line comments emptied."""
+        """The text with its whole-line comments emptied, and a page's layout and wording."""
         text = self.text.removeprefix("\ufeff").replace("\r\n", "\n")
         for suffix, comment in _COMMENTS.items():
             if re.search(suffix, self.path):
-                return re.sub(comment, _emptied, text, flags=re.MULTILINE)
-        return text
+                text = re.sub(comment, _emptied, text, flags=re.MULTILINE)
+        return working_parts(text) if PAGE.search(self.path) else text
 
     @cached_property
     def lines(self) -> list[str]:

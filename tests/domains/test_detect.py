@@ -87,6 +87,8 @@ def test_any_change_counts_in_a_sensitive_path(path, domain):
         ("x = PayPalClient()", "payments"),
         ("return price * 0.9", "payments"),
         ("x = '4111 1111 1111 1111'", "payments"),
+        ("x = round(price, 2)", "payments"),
+        ("x = amount - 1", "payments"),
         ("password = input()", "auth"),
         ("pass\u200bword = input()", "auth"),
         ("x = hashPasswords(y)", "auth"),
@@ -132,6 +134,11 @@ def test_a_sensitive_line_counts_wherever_the_code_is_put(path, line, domain):
         ("static/login.css", ".password { color: red }"),
         ("yarn.lock", "registry-auth-token@3:\n  version 3"),
         ("tests/test_list.py", "def test_sorts(client):\n    client.login(password='x')"),
+        ("lang/en/auth.php", "<?php\n/* Mail */\nreturn array('a' => ['password' => \"Don't pay\"]);\n"),
+        ("src/locales/en.ts", "\ufeffexport default {\r\n  // Cart\r\n  refund: 'Refund',\r\n}\r\n"),
+        ("dist/app.js.map", '{"names": ["password"]}'),
+        ("menu.twig", "<a title=\"Refunds\">Invoices</a> {{ 'menu.tax'|trans }} {{ t('Login') }}"),
+        ("tests/fixtures.py", "@pytest.fixture\ndef order():\n    return Order(billing_address=None)"),
         ("web/hooks/useSize.ts", "export const size = 1"),
     ],
 )
@@ -148,7 +155,10 @@ def test_look_alikes_prose_and_test_scaffolding_are_left_alone(path, text):
         ("views.py", "    if user.role != 'admin': return"),
         ("views.py", "    if post.owner_id != user.id: return"),
         ("views.py", "    abort(403)"),
+        ("views.py", "    posts = posts.filter(author=request.user)"),
+        ("views.py", "    if token != expected: return"),
         ("posts.rb", "    return unless can?(:edit, post)"),
+        ("posts.rb", "    return unless member.can_post?"),
         ("Posts.cs", "    [Authorize]"),
         ("Posts.php", '    /** @IsGranted("EDIT") */'),
     ],
@@ -211,6 +221,45 @@ def test_only_a_change_of_layout_is_harmless_in_a_sensitive_page(before, after, 
     assert domains(edit("login.tsx", page, page.replace(before, after))) == found
 
 
+@pytest.mark.parametrize(
+    ("path", "found"), [("Refund.tsx", set()), ("payments/x.html", set()), ("payments/X.tsx", {"payments"})]
+)
+def test_rewording_counts_only_for_a_component_in_a_sensitive_folder(path, found):
+    assert domains(edit(path, "<p>Try again</p>", "<p>Try later</p>")) == found
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<p><%= refund(order) %></p>",
+        "<p>{refund}</p>",
+        "<b>// {refund()}</b>",
+        "<script>delete order.tax</script>",
+        "<p>Our IBAN is DE02 1203</p>",
+        'send("t(", order.tax, ")")',
+        'send(" title=", order.tax, "")',
+    ],
+)
+def test_code_and_numbers_in_a_page_are_not_wording(text):
+    assert domains(added("x.jsx", text)) == {"payments"}
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("lang/en.php", "<?php return ['a' => refund()];"),
+        ("lang/en.php", "<?php return ['a' => 'refund'('all')];"),
+        ("lang/en.php", '<?php return ["{$order->refund()}"];'),
+        ("lang/en.php", "'<?php refund() ?>'"),
+        ("lang/en.js", "export default {a: `${refund()}`}"),
+        ("lang/en.js", "// a\u2028refund()\n"),
+        ("config/shop.php", "<?php return ['refund' => 'always'];"),
+    ],
+)
+def test_only_a_table_of_literals_among_translations_is_prose(path, text):
+    assert domains(added(path, text)) == {"payments"}
+
+
 def test_a_document_that_can_be_run_is_code():
     assert domains(added("notes.md", "#!/bin/sh\nrefund 1")) == {"payments"}
     assert domains(added("logo.svg", "<script>send(password)</script>")) == {"auth"}
@@ -219,10 +268,13 @@ def test_a_document_that_can_be_run_is_code():
     }
 
 
-def test_a_test_case_is_code_once_the_product_imports_it():
+@pytest.mark.parametrize(
+    "line", ["from tests.test_x import test_x", "use App\\Tests\\X;", "using App.Tests;"]
+)
+def test_a_test_case_is_code_once_the_product_imports_it(line):
     hidden = added("tests/test_x.py", "def test_x():\n    refund(1)")
     assert domains(hidden) == set()
-    assert domains(hidden, added("app.py", "from tests.test_x import test_x")) == {"payments"}
+    assert domains(hidden, added("app", line)) == {"payments"}
 
 
 @pytest.mark.parametrize("code", ["card_number = 1", "def refund():\n    pass", "def f():\n    stripe.go()"])
@@ -233,6 +285,12 @@ def test_a_test_case_does_not_hide_the_code_beside_it(code):
 def test_a_file_with_no_test_case_is_code_in_any_folder():
     text = "def f(x):\n    return x.name\n"
     assert domains(edit("tests/helpers.py", text, text.replace("name", "ssn"))) == {"pii"}
+
+
+def test_adding_a_test_case_does_not_turn_a_helper_into_a_test():
+    text = "def f(x):\n    return x.name\n"
+    hidden = text.replace("name", "ssn") + "def test_x():\n    pass\n"
+    assert domains(edit("tests/helpers.py", text, hidden)) == {"pii"}
 
 
 def test_a_test_counts_by_its_name():
@@ -269,7 +327,7 @@ def test_reasons_hold_no_values():
 )
 def test_hits_are_bounded_in_a_large_repetitive_file(unit):
     text = unit * (300_000 // len(unit)) + "\nrefund()"
-    for path in "x.py", "tests/x.js":
+    for path in "x.py", "tests/x.js", "x.tsx", "lang/x.php":
         assert 0 < len(detect([added(path, text)], built_in())) <= MAX_HITS
 
 
