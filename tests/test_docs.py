@@ -26,7 +26,7 @@ MODELS = {
 def test_every_example_loads_and_every_link_leads_somewhere(page):
     text = page.read_text()
     for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
-        file = re.match(r"# ([\w./-]+)", block)[1]
+        file = re.match(r" *# ([\w./-]+)", block)[1]
         (model, *_) = (model for pattern, model in MODELS.items() if re.fullmatch(pattern, file))
         validate(model, yaml.parse(block.encode(), file))
     for path, anchor in re.findall(

@@ -84,7 +84,8 @@ def carry_run_on(engine: Engine, run_id: str) -> Run:
 
 
 def tell_outcome(run: Run) -> None:
-    say(f"Run {run.id} is {run.state}{': ' if run.detail or run.result else '.'}{run.detail or run.result}")
+    said = f". {run.detail}" if run.detail else f": {run.result}" if run.result else "."
+    say(f"Run {run.id} is {run.state}{said}")
 
 
 def exit_code(runs: list[Run]) -> Exit:

@@ -81,7 +81,9 @@ def _proposal(proposal: Proposal) -> None:
         _indented("Objection", objection["text"], fg="red")
     for hit in proposal.hits[:HITS_SHOWN]:
         place = f"{hit['path']}:{hit['line']}" if hit["line"] else hit["path"]
-        _indented(hit["domain"], f"{one_line(place)} {hit['reason']}", fg="yellow")
+        _indented(
+            hit["domain"], f"{one_line(place)}{' (removed)' * hit['removed']} {hit['reason']}", fg="yellow"
+        )
     if len(proposal.hits) > HITS_SHOWN:
         say(f"  …and {len(proposal.hits) - HITS_SHOWN:,} more, in --json.")
 

@@ -11,6 +11,7 @@ import click
 from loopd.cli.output import json_option, print_json, say
 from loopd.config import folder, schedule
 from loopd.config.folder import Config
+from loopd.config.suite import problems as suite_problems
 from loopd.engine.lint import warnings_for
 from loopd.errors import Exit, LoopdError, Problem
 from loopd.text import plural
@@ -26,7 +27,7 @@ def validate_command(root: Path, start: str | None, as_json: bool) -> None:
         raise LoopdError(f"{root} is not a loopd folder. Run `loopd init`, or name one with -C FOLDER.")
     config = folder.load(root)
     after = _moment(start, config.settings.timezone)
-    errors, warnings = config.problems + _suite_problems(root), list(warnings_for(config))
+    errors, warnings = config.problems + suite_problems(root), list(warnings_for(config))
     loops = {name: _next_times(config, name, after) for name in sorted(config.loops)}
     if as_json:
         problems = {
@@ -37,12 +38,6 @@ def validate_command(root: Path, start: str | None, as_json: bool) -> None:
     else:
         _print(config, loops, errors, warnings)
     sys.exit(Exit.USAGE if errors else Exit.FINE)
-
-
-def _suite_problems(root: Path) -> list[Problem]:
-    from loopd.config import suite
-
-    return suite.problems(root)
 
 
 def _moment(text: str | None, zone: str) -> datetime:

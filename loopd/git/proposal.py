@@ -22,7 +22,7 @@ def build(space: Workspace, message: str) -> str:
     listing, tracked = space.walk(), space.tracked()
     new = listing.files - tracked.keys()
     ignored = _ignored_by_base(space, [*new, *listing.repositories])
-    new -= ignored
+    new -= ignored | _cached(new, tracked)
     submodules = tuple(f"{path}/" for path, mode in tracked.items() if mode == "160000")
     nested = [path for path in listing.repositories if path not in ignored or path.startswith(submodules)]
     if nested := nested or [path for path in new if path.startswith(submodules)]:
@@ -69,6 +69,13 @@ def _check_size(space: Workspace, paths: Collection[str], new: Collection[str]) 
         )
     if sum((space.tree / path).lstat().st_size for path in paths) > MAX_BYTES:
         raise Unproposable("The changed files are over 100 MiB. Remove what was generated.")
+
+
+def _cached(new: set[str], tracked: Collection[str]) -> set[str]:
+    """Tools such as ruff mark their own cache folders, so few repositories list them."""
+    marked = [path.removesuffix("CACHEDIR.TAG") for path in new if path.endswith("/CACHEDIR.TAG")]
+    caches = tuple(each for each in marked[:100] if not any(path.startswith(each) for path in tracked))
+    return {path for path in new if path.startswith(caches) or "/__pycache__/" in f"/{path}"}
 
 
 def _ignored_by_base(space: Workspace, paths: list[str]) -> set[str]:

@@ -89,6 +89,12 @@ def test_the_bases_ignore_rules_decide(worked, shop):
     assert set(worked(script)[2]) == {".gitignore", "sly.py", "b.tmp"}
 
 
+def test_a_tools_own_cache_is_left_out_but_a_tracked_folder_cannot_pose_as_one(worked):
+    script = "mkdir .cache __pycache__; touch .cache/CACHEDIR.TAG .cache/a __pycache__/a.pyc"
+    found = worked(f"{script} shop/CACHEDIR.TAG shop/new.py")[2]
+    assert set(found) == {"shop/CACHEDIR.TAG", "shop/new.py"}
+
+
 @pytest.mark.parametrize("script", ["git init -q vendor", "git init -q shop", "echo 'gitdir: /' > shop/.git"])
 def test_a_nested_repository_is_an_objection(worked, script):
     with pytest.raises(proposal.Unproposable, match="nested repository"):
