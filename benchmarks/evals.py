@@ -10,9 +10,11 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from tests.support.agents import DOCKER_HOST, IMAGE, agent_env
 from tests.support.cli import LOOPD, clean_env
@@ -38,6 +40,7 @@ AGENT_EVAL_DRIVER = f"""
       const {{ result }} = await runSingleEval(loadFixture("evals", "task"), options);
       if (result.status !== "passed") throw new Error(result.error);
     }}
+    console.log("passed");
     process.exit(0);
 """
 AGENT_EVAL_IMAGE = f"""
@@ -55,27 +58,36 @@ def run(command, cwd=None, env=None):
     return done.stdout
 
 
-def measure(label, trials, command, cwd, **env):
-    """The median of a few runs. The first of them also makes the tool's database."""
-    times = []
+class Tool(NamedTuple):
+    label: str
+    command: list
+    cwd: Path
+    env: dict
+    passed: str
+    """What it prints if every trial passed."""
+
+
+def race(trials, *tools):
+    """The tools take turns, so that a busy moment slows all alike. The last is the one to compare with."""
+    times = {tool.label: [] for tool in tools}
     for _ in range(REPEATS):
-        start = time.perf_counter()
-        output = run(command, cwd, clean_env(HOME=str(cwd), **env))
-        times.append(time.perf_counter() - start)
-    print(f"{label:58} {median(times):6.2f} s {median(times) / trials * 1000:7.1f} ms a trial", flush=True)
-    return median(times), output
+        for tool in tools:
+            start = time.perf_counter()
+            output = run(tool.command, tool.cwd, clean_env(HOME=str(tool.cwd), **tool.env))
+            times[tool.label].append(time.perf_counter() - start)
+            assert tool.passed in output, output
+    for label, each in times.items():
+        ratio = median(each) / median(times[tools[-1].label])
+        print(f"{trials:3} trials, {label:40} {median(each):6.2f} s {ratio:5.2f} of the last", flush=True)
 
 
 def loopd(folder, label, trials, sandbox, checker):
+    folder = folder / f"{sandbox} {label}"
     suite = {"fixtures": "evals/task", "worker": {"run": WORK}, "trials": trials, "concurrency": 1}
     write(folder / "evals/task", FILES | checker)
     write(folder, {"evals/speed.yaml": json.dumps(suite | {"sandbox": {"kind": sandbox, "image": IMAGE}})})
     command = [LOOPD, "eval", "speed", "--json"]
-    seconds, output = measure(
-        f"{trials} trials, loopd, {sandbox}, {label}", trials, command, folder, **agent_env()
-    )
-    assert json.loads(output)["results"][0]["passed"] == trials
-    return seconds
+    return Tool(f"loopd, {sandbox}, {label}", command, folder, agent_env(), f'"passed": {trials},')
 
 
 def install(name, package):
@@ -98,7 +110,7 @@ def install(name, package):
 
 
 def promptfoo(folder):
-    """It has no workspaces, so its provider makes one. It takes no diff and keeps no files."""
+    """Its provider makes the workspace. Its assertion starts no process, like loopd's file check."""
     script = f'd=$(mktemp -d) && cp -r task/. "$d" && cd "$d" && {WORK} && cat answer.txt && rm -r "$d"'
     test = {"assert": [{"type": "contains", "value": "done"}]}
     config = {"prompts": ["Answer."], "providers": ["exec: sh worker.sh"], "tests": [test]}
@@ -110,11 +122,10 @@ def promptfoo(folder):
     }
     program = [PEERS / "promptfoo/node_modules/.bin/promptfoo", "eval", "--no-cache", "--no-table"]
     command = ["unshare", "--net", *program, "--max-concurrency", "1", "--repeat", str(TRIVIAL)]
-    seconds, output = measure(f"{TRIVIAL} trials, {PROMPTFOO}", TRIVIAL, command, folder, **env)
-    assert f"{TRIVIAL} passed" in output, output
-    return seconds
+    return Tool(PROMPTFOO, command, folder, env, f"{TRIVIAL} passed")
 
 
+@contextmanager
 def agent_eval(folder):
     package = json.dumps({"type": "module", "devDependencies": {"vitest": VITEST}})
     agent = json.dumps({"name": "agent", "version": "1.0.0", "bin": {"claude": "claude"}})
@@ -133,29 +144,25 @@ def agent_eval(folder):
     )  # The name is fixed in the peer.
     try:
         env = install("agent-eval", AGENT_EVAL) | {"DOCKER_HOST": DOCKER_HOST}
-        label = f"{SANDBOXED} trials, {AGENT_EVAL}, docker"
-        return measure(label, SANDBOXED, [PEERS / "node22/bin/node", "driver.mjs"], folder, **env)[0]
+        yield Tool(f"{AGENT_EVAL}, docker", [PEERS / "node22/bin/node", "driver.mjs"], folder, env, "passed")
     finally:
         run([*docker, "rmi", "--force", "node:24-slim"])
 
 
 def main():
-    with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        file, command = "a: {file: answer.txt, matches: done}", "a: {run: grep -q done answer.txt}"
-        trivial = loopd(folder / "file", "a file check", TRIVIAL, "host", {"EVAL.yaml": file})
-        loopd(folder / "command", "a command check", TRIVIAL, "host", {"EVAL.yaml": command})
-        if "--no-peer" not in sys.argv:
-            print(f"  loopd's time over promptfoo's: {trivial / promptfoo(folder / 'promptfoo'):.2f}")
-        checker = {"EVAL.ts": CHECKER, "package.json": '{"type": "module"}'}
-        times = {
-            kind: loopd(folder / kind, "vitest", SANDBOXED, kind, checker)
-            for kind in ("bubblewrap", "docker")
+    with TemporaryDirectory() as scratch, ExitStack() as stack:
+        folder, with_peer = Path(scratch), "--no-peer" not in sys.argv
+        checks = {
+            "a file check": "a: {file: answer.txt, matches: done}",
+            "a command check": "a: {run: grep done answer.txt}",
         }
-        if "--no-peer" not in sys.argv:
-            peer = agent_eval(folder / "agent-eval")
-            for kind, seconds in times.items():
-                print(f"  loopd's time on {kind} over @vercel/agent-eval's: {seconds / peer:.2f}")
+        ours = [loopd(folder, label, TRIVIAL, "host", {"EVAL.yaml": each}) for label, each in checks.items()]
+        race(TRIVIAL, *ours, *([promptfoo(folder / "promptfoo")] if with_peer else []))
+        ours = [
+            loopd(folder, "vitest", SANDBOXED, kind, {"EVAL.ts": CHECKER})
+            for kind in ("bubblewrap", "docker")
+        ]
+        race(SANDBOXED, *ours, *([stack.enter_context(agent_eval(folder / "peer"))] if with_peer else []))
 
 
 if __name__ == "__main__":

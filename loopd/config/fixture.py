@@ -33,7 +33,7 @@ def _inside(text: str) -> str:
 
 Inside = Annotated[Text, AfterValidator(_inside)]
 _WORD = r"""(?:[^\s;&<>'"\\]|'[^']*'|"[^"\\]*")+"""
-Words = Annotated[str, matching(rf"{_WORD}(?: +{_WORD})*\s*", "is not one command, such as git commit.")]
+Words = Annotated[str, matching(rf"{_WORD}(?: +{_WORD})*\s*", "is not one command with plain spaces.")]
 
 
 class Check(Model):
