@@ -24,7 +24,10 @@ jobs:
           # Ubuntu 24.04 otherwise keeps bubblewrap from making namespaces.
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           npm install --global @anthropic-ai/claude-code@2.1.358 vitest@3.2.4
-          pipx install loopd-daemon
+          pipx install "git+$LOOPD_SOURCE"
+        env:
+          # A repository variable: the URL of your copy of loopd, then @ and a commit.
+          LOOPD_SOURCE: ${{ vars.LOOPD_SOURCE }}
       - name: Gate
         run: loopd eval lint-first --gate --markdown "$GITHUB_STEP_SUMMARY" --junit evals.xml
         env:

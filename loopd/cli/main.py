@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when it runs, so that a guard decision starts fast."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -83,6 +84,8 @@ def loopd(ctx: click.Context, folder: Path) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         loopd(prog_name="loopd")
     except LoopdError as error:

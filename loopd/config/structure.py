@@ -63,7 +63,7 @@ def _parse(data: bytes, grammar: str) -> Any:
     try:
         from ast_grep_py import SgRoot
     except ImportError:
-        raise NotInstalled("ast-grep is missing. Install loopd-daemon[structure].") from None
+        raise NotInstalled("ast-grep is missing. Install loopd with its [structure] extra.") from None
     return SgRoot(data.decode(), grammar)
 
 

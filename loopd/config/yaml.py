@@ -16,10 +16,12 @@ Location = tuple[str | int, ...]
 
 _PROSE_KEYS = {"prompt", "description", "message", "ask", "reason", "forbid", "require", "control"}
 _QUOTE = "Put the value in quotes."
+_PLAIN_SPACES = "This line has a no-break or wide space. Use plain spaces."
 _HINTS = [
     (r"[\[{]{30}", f"loopd reads files up to {MAX_DEPTH} deep."),
     (r"^ *\t", "Indent with spaces, not tabs."),
-    (r"^ *[\u00a0\u3000]|:[\u00a0\u3000]", "This line has a no-break or wide space. Use plain spaces."),
+    (r"\u00a0|^ *\u3000|:\u3000", _PLAIN_SPACES),
+    (r"^ *```", "This is a Markdown fence. Remove it."),
     (r"^(<{7}|={7}|>{7})", "This is a merge conflict marker. Resolve the conflict."),
     (r"[:-]\s+\*", f"A value that starts with * is read as an alias. {_QUOTE}"),
     (r"[:-]\s+([@`%]|\{\{)", f"YAML reserves this value's first character. {_QUOTE}"),
@@ -103,7 +105,7 @@ class _Walker:
         if error.context and re.search("quoted scalar|flow|simple key", error.context):
             lines.reverse()
         cause = f"Not valid YAML: {error.problem}."
-        for line in lines:
+        for line in (*lines, max(lines[0] - 1, 0)):
             for pattern, hint in _HINTS:
                 if re.search(pattern, self.source[line][:1000]):
                     return Problem(self.file, line + 1, f"{cause} {hint}")
@@ -132,6 +134,8 @@ class _Walker:
         self.characters += len(text)
         if "\0" in text:
             raise self.error(node, "This value holds a NUL character. Remove it.")
+        if "\u00a0" in text and key not in ("prompt", "description", "message", "ask", "reason"):
+            raise self.error(node, _PLAIN_SPACES)
         if node.style:
             return text
         if (not text or key in _PROSE_KEYS) and re.match(r"\s*#[^\s#]", self.rest_of_line(node.end_mark)):

@@ -104,7 +104,7 @@ def test_structure_without_ast_grep_is_broken_and_the_other_rules_go_on(bench, m
     structure._parse.cache_clear()
     bench.rules(no_eval={"structure": "eval($X)", "paths": "**/*.py"}, quiet=NO_PRINT)
     for scan in bench.change({"a.py": "print(1)"}), bench.tree():
-        assert "loopd-daemon[structure]" in scan.broken["no_eval"]
+        assert "[structure]" in scan.broken["no_eval"]
         assert scan.inconclusive == scan.broken
         assert places(scan) == [("a.py", 1)]
 

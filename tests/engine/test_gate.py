@@ -1,3 +1,4 @@
+import json
 import shutil
 import time
 from datetime import date
@@ -214,17 +215,33 @@ def test_a_broken_policy_keeps_its_last_good_version(team):
     assert ("legal" in config.policy.domains, len(config.problems), config.doubts) == (True, 1, [])
 
 
-def test_while_a_suite_has_regressed_every_change_needs_approval(team):
-    team.write({"evals/rules.yaml": ""})
+def test_a_regression_is_a_finding_and_until_it_is_mended_every_change_needs_approval(team):
+    suite = {
+        "fixtures": "evals/fixtures/*",
+        "worker": {"run": "cp rule answer"},
+        "variants": {"ruled": {"files": {"rule": "rule"}}},
+    }
+    team.write({"evals/rules.yaml": json.dumps(suite), "rule": "yes"})
+    for name, check in {"minds": "{file: answer, matches: 'yes'}", "easy": "{run: 'true'}"}.items():
+        team.write(
+            {f"evals/fixtures/{name}/PROMPT.md": "Do.", f"evals/fixtures/{name}/EVAL.yaml": f"obeys: {check}"}
+        )
     team.loop(worker=HARMLESS, depends_on="rules")
-    states = []
-    for verdict in ("regressed", "inconclusive", "passed"):
-        with team.engine.db.write() as session:
-            session.add(Evaluation(suite="rules", verdict=verdict))
-        states.append(team.tick().state)
-        if team.pending():
-            team.decide()
-    assert states == ["waiting", "waiting", "applied"]
+    team.loop("watch", repo=None, detect={"eval": "rules", "only_when_changed": True})
+    assert team.cli("eval", "rules", "--save-baseline", "--trials", "12").returncode == 0
+
+    team.write({"rule": "no"})
+    team.tick("watch")
+    team.tick("watch")
+    assert team.findings() == {"rules/ruled/minds": "open"}
+    assert len(team.rows(Evaluation, Evaluation.mode == "gate")) == 1
+    assert team.cli("eval", "rules", "--fixture", "easy").returncode == 0
+    assert (team.tick().state, team.pending()[0].reason) == ("waiting", "always")
+    team.decide()
+
+    team.write({"rule": "yes"})
+    team.tick("watch")
+    assert (team.findings()["rules/ruled/minds"], team.tick().state) == ("closed", "applied")
 
 
 def test_a_runs_id_does_not_stand_for_its_approval(team):

@@ -27,7 +27,8 @@ def regressions(bench: Bench) -> Detection:
     report = evaluation.report
     with db.write() as session:
         spent = report["tokens"] - report["resumed"]["tokens"]
-        budgets.charge(session, config, bench.name, tokens=spent, cost=report["cost"])
+        cost = report["cost"] and report["cost"] - (report["resumed"]["cost"] or 0)
+        budgets.charge(session, config, bench.name, tokens=spent, cost=cost)
         settled = all(each["verdict"] != "inconclusive" for each in report["results"])
         facts.put(session, f"eval:{bench.name}", {"inputs": inputs, "id": evaluation.id} if settled else {})
     bench.claim.check()
