@@ -10,7 +10,7 @@ from apscheduler.triggers.base import BaseTrigger
 
 from loopd.config import schedule
 from loopd.config.folder import Config
-from loopd.engine import ticks
+from loopd.engine import jobs, ticks
 from loopd.engine.context import Engine
 from loopd.errors import Unavailable
 
@@ -48,6 +48,9 @@ class Clock:
     def follow(self, config: Config) -> None:
         """Take up these schedules. Starts over if the wall clock jumped, or a tick could not be recorded."""
         offset = time.time() - time.monotonic()
+        if offset < self._offset - 60:
+            with self.engine.db.write() as session:
+                jobs.look_again(session)
         if self._behind or abs(offset - self._offset) > 5:
             self._offset, self._behind, self._groups, self._config = offset, False, {}, None
             self._scheduler.remove_all_jobs()

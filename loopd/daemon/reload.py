@@ -23,14 +23,12 @@ def watch(engine: Engine, seen: object, stop: Event) -> None:
     """Activate the folder whenever it differs from `seen`, a `fingerprint`."""
     while not stop.is_set():
         try:
-            folders = _watched(engine)
-            for _ in _hints(folders, stop):
+            for _ in _hints(_watched(engine), stop):
                 if (current := fingerprint(engine)) != seen:
                     activate(engine)
                     engine.config()
                     seen = current
-                    if _watched(engine) != folders:
-                        break
+                    break  # to watch afresh: a watch dies with a folder that is replaced
         except (LoopdError, OSError, RuntimeError) as error:
             log.warning("The folder could not be read; trying again. %s", error)
             stop.wait(2)
@@ -56,16 +54,15 @@ def _paths(engine: Engine) -> list[Path]:
     return [*settings, *folders, *(path for folder in folders for path in folder.glob("*"))]
 
 
-def _watched(engine: Engine) -> set[tuple[Path, int]]:
-    """With their inodes, since a watch dies with a folder that is replaced."""
+def _watched(engine: Engine) -> set[Path]:
     linked = [path.resolve().parent for path in _paths(engine) if path.is_symlink()]
-    return {(path, path.stat().st_ino) for path in (engine.root, *_folders(engine), *linked) if path.is_dir()}
+    return {path for path in (engine.root, *_folders(engine), *linked) if path.is_dir()}
 
 
-def _hints(folders: set[tuple[Path, int]], stop: Event) -> Iterator[None]:
+def _hints(folders: set[Path], stop: Event) -> Iterator[None]:
     """Yields when something may have changed: at the start, on each event, and now and then."""
     events = watchfiles.watch(
-        *(path for path, _ in folders),
+        *folders,
         watch_filter=None,
         recursive=False,
         step=250,

@@ -136,6 +136,7 @@ def serve(engine: Engine, ready: Callable[[], None] = lambda: None) -> None:
         else:
             from loopd.store import wakeup
 
+            wakeup.install(engine.db, nodes.alive(engine))
             stack.enter_context(wakeup.listening(engine.db, holder.me(), daemon.dispatcher.wake))
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             # In a thread: the handler could interrupt the main one while it holds an event's lock.

@@ -103,6 +103,13 @@ def release_held(session: Session) -> None:
     announce(session)
 
 
+def look_again(session: Session) -> None:
+    """After the clock is set back, times that were chosen under the old one lie too far ahead."""
+    waiting = col(Job.not_before).is_not(None), col(Job.kind) != "timer"
+    session.exec(update(Job).where(*waiting).values(not_before=AT_ONCE))
+    announce(session)
+
+
 def take(engine: Engine, job_ids: Collection[int]) -> list[Claim]:
     """Claim those of the jobs that are still free and due."""
     if not job_ids:

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Timer
 
 from loopd.errors import LoopdError, Unavailable
 from loopd.text import scrub
@@ -52,12 +53,17 @@ class Git:
             if error.filename == "git":
                 raise LoopdError("git is not on the PATH. Install git 2.39 or later.") from None
             raise GitError(f"{self.cwd} is not a folder.") from None
+        # Not communicate's own timeout, which polls for the exit. Only a remote can hang.
+        deadline = Timer(TIMEOUT, os.killpg, [process.pid, signal.SIGKILL])
         with process:
+            if self.user_config:
+                deadline.start()
             try:
-                out, err = process.communicate(stdin, TIMEOUT)
-            except subprocess.TimeoutExpired:
-                os.killpg(process.pid, signal.SIGKILL)
-                raise GitError(f"git {args[0]} gave no answer in {TIMEOUT} s.") from None
+                out, err = process.communicate(stdin)
+            finally:
+                deadline.cancel()
+        if process.returncode == -signal.SIGKILL:
+            raise GitError(f"git {args[0]} was killed, or gave no answer in {TIMEOUT} s.")
         if process.returncode not in allow:
             raise GitError(
                 f"git {args[0]} failed: {scrub((err + out[-500:]).decode(errors='replace')).strip()[-1500:]}"

@@ -33,14 +33,13 @@ def _options(db: Database) -> dict[str, Any]:
     return {"conninfo": url, "kwargs": {"options": f"-c search_path={SCHEMA}"}, "min_size": 1, "max_size": 2}
 
 
-def install(db: Database) -> None:
+def install(db: Database, alive: Collection[str]) -> None:
     with db.write() as session:
         raw: Any = session.connection().connection.driver_connection
         raw.execute(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}; SET LOCAL search_path = {SCHEMA}")
         if not raw.execute("SELECT to_regclass('procrastinate_jobs')").fetchone()[0]:
             raw.execute(SchemaManager.get_schema())
-        # Calls to nodes that died.
-        raw.execute("DELETE FROM procrastinate_jobs")
+        raw.execute("DELETE FROM procrastinate_jobs WHERE queue_name <> ALL(%s)", [list(map(_queue, alive))])
 
 
 def call(session: Session, nodes: Collection[str]) -> None:
@@ -55,10 +54,12 @@ def call(session: Session, nodes: Collection[str]) -> None:
 
 @contextmanager
 def listening(db: Database, node: str, wake: Callable[[], None]) -> Iterator[None]:
-    install(db)
     logging.getLogger("procrastinate").setLevel(logging.CRITICAL)
     logging.getLogger("psycopg").setLevel(logging.CRITICAL)
     loop = asyncio.new_event_loop()
+    loop.set_exception_handler(
+        lambda _, context: log.warning("A wake-up call failed. %r", context.get("exception"))
+    )
     task = loop.create_task(_listen(db, node, wake))
     thread = Thread(target=loop.run_until_complete, args=[asyncio.wait([task])], daemon=True)
     thread.start()

@@ -162,6 +162,5 @@ def crash(team, monkeypatch, owner, name, *, after):
 def hurry(team):
     """Do now the jobs that are backing off or watching."""
     with team.engine.db.write() as session:
-        for job in session.exec(select(Job).where(Job.kind != "timer")):
-            job.not_before = jobs.AT_ONCE
+        jobs.look_again(session)
     team.work()
