@@ -43,18 +43,25 @@ def hosting(url: str, settings: Settings) -> Hosting | None:
         return None
     host = parts["host"].lower()
     address = host + (parts["port"] or "")
-    known = {"github.com": Forge(kind="github")} | settings.forges
+    known = _known(settings)
     if not (forge := known.get(address) or known.get(host)):
         return None
     site = f"{parts['scheme']}://{address}" if parts["scheme"] in ("http", "https") else ""
-    root = f"{site or f'https://{host}'}/{parts['prefix']}"
-    api = (
-        "https://api.github.com"
-        if host == "github.com"
-        else root + ("api/v3" if forge.kind == "github" else "api/v1")
-    )
-    token_env = forge.token_env or f"{forge.kind.upper()}_TOKEN"
-    return Hosting(forge.kind, (forge.api_url or api).rstrip("/"), parts["repo"], token_env, site)
+    api = f"{site or f'https://{host}'}/{parts['prefix']}api/{'v3' if forge.kind == 'github' else 'v1'}"
+    if host == "github.com":
+        api, site = "https://api.github.com", site if parts["scheme"] == "https" else ""
+    return Hosting(forge.kind, (forge.api_url or api).rstrip("/"), parts["repo"], _variable(forge), site)
+
+
+def _known(settings: Settings) -> dict[str, Forge]:
+    """github.com needs no entry, but never gets the token of a forge that has one."""
+    listed = {host.lower(): forge for host, forge in settings.forges.items()}
+    taken = "GITHUB_TOKEN" in map(_variable, listed.values())
+    return {"github.com": Forge(kind="github", token_env="GITHUB_COM_TOKEN" if taken else None)} | listed
+
+
+def _variable(forge: Forge) -> str:
+    return forge.token_env or f"{forge.kind.upper()}_TOKEN"
 
 
 def require(url: str, settings: Settings) -> Hosting:

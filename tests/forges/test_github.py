@@ -1,10 +1,10 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 
 from loopd.config.settings import Settings
 from loopd.git import forge
-from loopd.git.hosting import hosting
+from loopd.git.hosting import Hosting, hosting
 from loopd.store.columns import now
 from loopd.store.tables import Finding, Job
 from tests.support.github import TOKEN, GitHub
@@ -16,6 +16,7 @@ def github(team, shop, tmp_path, monkeypatch):
     with GitHub(shop) as server:
         server.clone_url = f"{server.url}/team/shop.git"
         (tmp_path / ".gitconfig").write_text(f'[url "{shop.path}"]\ninsteadOf = {server.clone_url}\n')
+        monkeypatch.setattr(forge, "SPACING", 0)
         monkeypatch.setenv("HOME", str(tmp_path))
         monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
         team.settings(forges={"127.0.0.1": {"kind": "github", "api_url": server.url}})
@@ -50,9 +51,33 @@ def test_throttling_is_waited_out(team, github):
     assert team.rows(Job, Job.kind == "apply")[0].not_before > now() + timedelta(seconds=800)
 
 
-def test_a_missing_token_loses_nothing(team, github, monkeypatch):
-    monkeypatch.delenv("GITHUB_TOKEN")
-    assert "GITHUB_TOKEN" in team.tick().detail
+def test_throttling_that_looks_like_a_bad_request_is_waited_out_too(team, github):
+    github.mishaps, github.excuse = [(False, 422, {})], "Validation Failed: was submitted too quickly"
+    assert team.tick().state == "waiting"
+    hurry(team)
+    assert (team.runs()[0].state, len(github.pulls)) == ("applied", 1)
+
+
+def test_creations_keep_their_distance(team, github, monkeypatch):
+    monkeypatch.setattr(forge, "SPACING", 1)
+    team.loop(repo=github.clone_url, detect="seq 2", worker=HARMLESS, apply="pull-request")
+    team.tick()
+    first, second = (datetime.fromisoformat(each["created_at"]) for each in github.pulls)
+    assert second - first >= timedelta(seconds=1)
+
+
+@pytest.mark.parametrize("name", ["shop", "renamed"])
+def test_a_netrc_does_not_replace_the_token(github, tmp_path, name):
+    (tmp_path / ".netrc").write_text("default login someone password else\n")
+    host = Hosting("github", github.url, f"team/{name}", "GITHUB_TOKEN", "")
+    assert forge.get(host, github.add("branch")["html_url"]).state == "open"
+
+
+@pytest.mark.parametrize("token", ["", f"“{TOKEN}”", f"{TOKEN}\nmore"])
+def test_a_missing_or_mangled_token_loses_nothing(team, github, monkeypatch, token):
+    monkeypatch.setenv("GITHUB_TOKEN", token)
+    detail = team.tick().detail
+    assert "GITHUB_TOKEN" in detail and TOKEN not in detail
     monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
     hurry(team)
     assert team.runs()[0].state == "applied"
@@ -124,3 +149,14 @@ def test_a_token_goes_to_no_lookalike_host():
         hosting(f"https://{host}/team/shop", Settings())
         for host in ("github.com.example.com", "github.com@example.com")
     )
+
+
+def test_the_token_of_a_github_of_ones_own_does_not_go_to_github_com():
+    settings = Settings(forges={"Git.Example.com": {"kind": "github"}})
+    own, public = (hosting(f"https://{host}/a/b", settings) for host in ("git.example.com", "github.com"))
+    assert (own.token_env, public.token_env) == ("GITHUB_TOKEN", "GITHUB_COM_TOKEN")
+
+
+def test_a_token_never_goes_to_github_com_unencrypted(monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    assert not hosting("http://github.com/team/shop", Settings()).git_credentials

@@ -17,6 +17,7 @@ class GitHub(ThreadingHTTPServer):
         self.pulls, self.comments = [], []
         self.mishaps = []
         """For the next creations: (whether it takes effect, status, headers)."""
+        self.excuse = "Trouble"
         Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def add(self, branch, repo_id=1, **fields):
@@ -60,6 +61,8 @@ class Handler(BaseHTTPRequestHandler):
         query, rest = dict(parse_qsl(url.query)), url.path.removeprefix(PULLS)
         if self.refused():
             return None
+        if url.path.startswith("/repos/team/renamed/"):
+            return self.reply(301, {}, {"Location": self.path.replace("renamed", "shop")})
         if rest[1:].isdigit():
             return self.reply(200, self.server.pulls[int(rest[1:]) - 1])
         items = self.server.comments if rest == "/comments" else self.listed(query)
@@ -93,4 +96,4 @@ class Handler(BaseHTTPRequestHandler):
             )
         takes_effect, status, headers = self.server.mishaps.pop(0) if self.server.mishaps else (True, 201, {})
         pull = self.server.add(body["head"], title=body["title"], body=body["body"]) if takes_effect else {}
-        return self.reply(status, pull if status == 201 else {"message": "Trouble"}, headers)
+        return self.reply(status, pull if status == 201 else {"message": self.server.excuse}, headers)
