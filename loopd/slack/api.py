@@ -48,6 +48,8 @@ for name in ("slack_sdk", "websocket"):
 class Outage(Unavailable):
     """No answer came. The call may have taken effect."""
 
+    wait = 0.0
+
 
 class Declined(LoopdError):
     """Slack said no to one call. Others may still work."""

@@ -25,6 +25,7 @@ _STATES = {
     "expired": "⌛ Expired",
     "withdrawn": "⚪ Withdrawn",
 }
+_OUTCOME_STATES = {"pending": "🟡 Did it take effect?", "approved": "✅ Settled", "rejected": "⛔ Abandoned"}
 _CHOICES = {
     "approve": "approved",
     "reject": "rejected",
@@ -54,8 +55,16 @@ class Card:
         return self.approval.state == "pending"
 
     @property
-    def title(self) -> str:
-        return short(": ".join(dict.fromkeys([self.run.loop, self.run.title])), 250)
+    def asks_outcome(self) -> bool:
+        return self.approval.reason == "unknown-outcome"
+
+
+def title(run: Run, limit: int = 250) -> str:
+    return short(": ".join(dict.fromkeys([run.loop, run.title])), limit)
+
+
+def progress(needs: list[quorum.Need], limit: int) -> str:
+    return short(", ".join(str(need).removeprefix(f"{quorum.DEFAULT} ") for need in needs), limit)
 
 
 def read(session: Session, settings: Settings, approval_id: str) -> Card:
@@ -67,7 +76,8 @@ def read(session: Session, settings: Settings, approval_id: str) -> Card:
 
 
 def render(card: Card) -> Json:
-    heading = f"{_STATES[card.approval.state]} · {card.title}"
+    states = _STATES | _OUTCOME_STATES if card.asks_outcome else _STATES
+    heading = f"{states[card.approval.state]} · {title(card.run)}"
     blocks = [paragraph([[bold(heading)], *_purpose(card)]), paragraph(_evidence(card.proposal))]
     words = {"The worker says": card.proposal.summary, "Output": card.proposal.output}
     said: list[Line] = [[bold(f"{who}: "), short(text, 500)] for who, text in words.items() if text.strip()]
@@ -75,11 +85,11 @@ def render(card: Card) -> Json:
         blocks.append(paragraph(said, "quote"))
     standing = _waiting(card) if card.pending else _ending(card)
     blocks.append(paragraph([*_votes(card), *standing, _ids(card), dashboard(card.settings, card.run.id)]))
-    return message(heading, blocks + [_buttons(card.approval)] * card.pending)
+    return message(heading, blocks + [_buttons(card)] * card.pending)
 
 
 def reminder(card: Card) -> Json:
-    heading = f"Still waiting for a decision · {card.title}"
+    heading = f"Still waiting for a decision · {title(card.run)}"
     return message(heading, [paragraph([[bold(heading)], *_waiting(card)])])
 
 
@@ -89,8 +99,9 @@ def _purpose(card: Card) -> list[Line]:
     lines: list[Line] = [[short(card.approval.why, 500)]]
     if run.repo:
         lines.append([bold("Repository: "), short(where, 150)])
-    if card.pending and card.approval.reason != "unknown-outcome":
-        lines.append([bold("If approved: "), short(scrub(card.effect), 200)])
+    if card.pending:
+        lead = "loopd tried to: " if card.asks_outcome else "If approved: "
+        lines.append([bold(lead), short(scrub(card.effect), 200)])
     return lines
 
 
@@ -132,9 +143,7 @@ def _verdict(verdict: Json) -> str:
 
 
 def _votes(card: Card) -> list[Line]:
-    said = [
-        f"{each.person} {_CHOICES[each.choice]}{each.reason and ': '}{each.reason}" for each in card.votes
-    ]
+    said = [f"{v.person} {_CHOICES[v.choice]}{v.reason and ': '}{v.reason}" for v in card.votes]
     return [[line] for line in some(list(dict.fromkeys(reversed(said))), 4, 250)]
 
 
@@ -149,12 +158,10 @@ def _waiting(card: Card) -> list[Line]:
         for who in need.approvers.who
         if settings.person(slack=who) not in need.approved_by
     )
+    mentions = [part for who in list(awaited)[:MENTIONS] for part in (" ", mention(settings, who))]
     return [
-        [bold("Approvals: "), short(", ".join(map(str, needs)), 300)],
-        [
-            "Waiting for",
-            *(part for who in list(awaited)[:MENTIONS] for part in (" ", mention(settings, who))),
-        ],
+        [bold("Approvals: "), progress(needs, 300)],
+        ["Waiting for", *mentions],
         ["With no decision by ", date(approval.expires), ", the answer is no."],
     ]
 
@@ -175,10 +182,10 @@ def _ids(card: Card) -> Line:
     return [f"Attempt {card.proposal.attempt}{commit} · loopd show {card.approval.id}"]
 
 
-def _buttons(approval: Approval) -> Json:
-    offered = _OUTCOME_BUTTONS if approval.reason == "unknown-outcome" else _BUTTONS
+def _buttons(card: Card) -> Json:
+    offered = _OUTCOME_BUTTONS if card.asks_outcome else _BUTTONS
     elements = [
-        {"type": "button", "action_id": action, "value": approval.id, "text": label(text)}
+        {"type": "button", "action_id": action, "value": card.approval.id, "text": label(text)}
         | ({"style": _STYLES[action]} if action in _STYLES else {})
         for action, text in offered.items()
     ]

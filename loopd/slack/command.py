@@ -1,11 +1,13 @@
 """/loopd."""
 
+from functools import partial
+
 from sqlmodel import col, select
 
 from loopd.engine import control, quorum, status
 from loopd.engine.context import Engine
 from loopd.errors import Refused
-from loopd.slack import people
+from loopd.slack import card, people
 from loopd.slack.api import Json, connect
 from loopd.slack.blocks import Line, bold, link, short, some
 from loopd.store.slack_tables import SlackMessage
@@ -16,19 +18,21 @@ USAGE = "Use /loopd status, /loopd approvals, /loopd pause [loop] or /loopd resu
 
 
 def obey(engine: Engine, payload: Json) -> list[Line]:
-    settings, (verb, *rest) = engine.config().settings, payload["text"].split() or ["status"]
-    verb, domains = verb.lower(), list(settings.approvers)
-    changes = verb in ("pause", "resume") and len(rest) <= 1
-    voter = people.voter(settings, payload["user_id"], domains if changes else None)
-    if changes:
-        if not quorum.may_decide(settings, domains, voter):
-            raise Refused(f"Only a listed approver may {verb} loops.")
-        loop = rest[0] if rest else None
-        return [
-            [short(control.set_paused(engine, loop, verb == "pause", quorum.name(settings, voter)), 2000)]
-        ]
+    verb, *rest = payload["text"].split() or ["status"]
+    verb, voter = verb.lower(), people.voter(engine.config().settings, payload["user_id"], None)
+    if verb in ("pause", "resume") and len(rest) <= 1:
+        return [[short(_pause(engine, voter, verb, rest[0] if rest else None), 2000)]]
     reports = {"status": _status, "approvals": _approvals}
     return reports[verb](engine) if verb in reports and not rest else [[USAGE]]
+
+
+def _pause(engine: Engine, voter: quorum.Voter, verb: str, loop: str | None) -> str:
+    """No failing group lookup can keep someone who is listed by name from stopping a loop."""
+    settings = engine.config().settings
+    allowed = partial(quorum.may_decide, settings, list(settings.approvers))
+    if not (allowed(voter) or allowed(people.voter(settings, voter.slack, settings.approvers))):
+        raise Refused(f"Only a listed approver may {verb} loops.")
+    return control.set_paused(engine, loop, verb == "pause", quorum.name(settings, voter))
 
 
 def _status(engine: Engine) -> list[Line]:
@@ -55,8 +59,7 @@ def _approvals(engine: Engine) -> list[Line]:
         }
     lines: list[Line] = []
     for each in waiting[:LISTED]:
-        key, needs = each.approval.id, short(", ".join(map(str, each.needs)), 80)
-        what = short(f"{each.run.loop}: {each.run.title}", 120)
+        key, what, needs = each.approval.id, card.title(each.run, 120), card.progress(each.needs, 80)
         lines.append(["• ", link(pages[key], key) if key in pages else key, f" {what} ({needs})"])
     more = ["…and more: `loopd approvals` lists them all."] * (len(waiting) > LISTED)
     return [*lines, more] if lines else [["Nothing waits for a person."]]

@@ -19,12 +19,8 @@ def problems(settings: Settings, loop_channels: Iterable[str | None] = ()) -> li
         found += _scopes(slack)
     except LoopdError as error:
         return list(dict.fromkeys([*found, str(error)]))
-    channels = [
-        settings.slack.channel,
-        *(each.channel for each in settings.approvers.values()),
-        *loop_channels,
-    ]
-    for channel in filter(None, dict.fromkeys(channels)):
+    channels = [settings.slack.channel, *(each.channel for each in settings.approvers.values())]
+    for channel in filter(None, dict.fromkeys([*channels, *loop_channels])):
         found += _ask(partial(_channel, slack, channel), f"Channel {channel}: ")
     for who in dict.fromkeys(who for each in settings.approvers.values() for who in each.who):
         found += _ask(partial(_approver, settings, slack, who), f"Approver {who}: ")

@@ -24,6 +24,7 @@ MISSED_PONGS = 3
 CHECK_EVERY = 300
 """Seconds between checks of the bot token, so that a revoked one shows before it is needed."""
 MAX_BACKOFF = 30
+SHARED = "Another installation uses this Slack app, and takes some clicks. Give each its own."
 
 
 class Connection(SocketModeClient):
@@ -34,6 +35,7 @@ class Connection(SocketModeClient):
         self.peers = 0
         """How many connections the app had at this one's hello; 0 before it."""
         self.ended = ""
+        self.on_open_listeners.append(lambda _: self._stop_dialling())
         self.on_message_listeners.append(lambda _, raw: self._read(raw))
         self.on_error_listeners.append(lambda _, error: self._end(one_line(scrub(str(error)))))
         self.on_close_listeners.append(lambda _: self._end("closed"))
@@ -41,6 +43,10 @@ class Connection(SocketModeClient):
 
     def connect_to_new_endpoint(self, force: bool = False) -> None:
         """The SDK would hang up first, losing clicks, and come straight back even when told to stay away."""
+
+    def _stop_dialling(self) -> None:
+        """An address is good for one socket, and the SDK would try it again twice a second."""
+        self.current_session_runner.event.set()
 
     def _read(self, raw: str) -> None:
         frame = json.loads(raw)
@@ -81,9 +87,8 @@ class Link:
     def _open(self) -> tuple[Connection, bool]:
         """The old connection stays until the new one is greeted, and its last clicks are acknowledged."""
         app, old = connect(self.engine.config().settings, APP), self.current
-        new = Connection(
-            self.engine, app.call("apps_connections_open", app_token=app.token)["url"], self.changed
-        )
+        url = app.call("apps_connections_open", app_token=app.token)["url"]
+        new = Connection(self.engine, url, self.changed)
         new.connect()
         self._wait(lambda: new.peers or new.ended, TIMEOUT)
         if not new.peers:
@@ -101,10 +106,7 @@ class Link:
         opened, checked, pong, missed, fine = time.monotonic(), 0.0, 0.0, 0, False
         while not (connection.ended or self.stopping.is_set()):
             if not fine or time.monotonic() - checked > CHECK_EVERY:
-                sharing = (
-                    "Another installation uses this Slack app, and takes some clicks. Give each its own."
-                )
-                checked, fine = time.monotonic(), self._note(sharing if crowded else "")
+                checked, fine = time.monotonic(), self._note(SHARED if crowded else "")
             self._wait(lambda: connection.ended, PING)
             heard = connection.current_session.last_pong_tm if connection.current_session else 0.0
             pong, missed = heard, missed + 1 if heard == pong else 0

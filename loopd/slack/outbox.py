@@ -16,7 +16,7 @@ from loopd.engine.handlers import Handler
 from loopd.engine.jobs import Claim, Wait
 from loopd.errors import Unavailable
 from loopd.slack import blocks, card, routing, trouble
-from loopd.slack.api import Declined, Json, connect
+from loopd.slack.api import Declined, Json, Outage, connect
 from loopd.slack.posting import Poster
 from loopd.store.columns import now
 from loopd.store.slack_tables import SlackMessage
@@ -88,7 +88,7 @@ class Round:
 
     def __init__(self, poster: Poster, config: Config) -> None:
         self.poster, self.config, self.db = poster, config, poster.claim.engine.db
-        self.failed: dict[str, Declined] = {}
+        self.failed: dict[str, Declined | Outage] = {}
         self.sent: dict[str, dict[str, SlackMessage]] = defaultdict(dict)
         with self.db.read() as session:
             self.errands = _errands(session, config)
@@ -97,7 +97,7 @@ class Round:
             for each in session.exec(select(SlackMessage).where(of_approvals | of_notices)):
                 self.sent[each.subject][each.channel] = each
 
-    def go(self) -> dict[str, Declined]:
+    def go(self) -> dict[str, Declined | Outage]:
         # Buttons that should be gone come first, then people who are waited for, and then the news.
         self.errands.sort(key=lambda each: (each.subject not in self.sent, each.kind != "approval"))
         for errand in self.errands:
@@ -168,14 +168,17 @@ class Round:
         return self.sent[subject].setdefault(channel, SlackMessage(subject=subject, channel=channel))
 
     def _post(self, sent: SlackMessage, content: Json, thread: str | None = None) -> bool:
-        return bool(sent.ts) or self._try(
-            _posting(sent.channel), sent, lambda: self.poster.post(sent, content, thread)
-        )
+        part = _posting(sent.channel)
+        return bool(sent.ts) or self._try(part, sent, lambda: self.poster.post(sent, content, thread))
 
     def _attach(self, sent: SlackMessage, files: Callable[[], dict[str, str]]) -> bool:
-        return sent.attached or self._try(
-            f"Uploading to {sent.channel}", sent, lambda: self.poster.attach(sent, files())
-        )
+        part = f"Uploading to {sent.channel}"
+        try:
+            return sent.attached or self._try(part, sent, lambda: self.poster.attach(sent, files()))
+        except Outage as error:
+            # Files go to a host of their own, which a firewall may block while messages get through.
+            self.failed[part] = error
+            return False
 
     def _try(self, part: str, sent: SlackMessage, action: Callable[[], None]) -> bool:
         if part in self.failed:

@@ -1,7 +1,6 @@
 """Who someone is. Slack is asked each time: a remembered answer would let a removed member count."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 
 from loopd.config.settings import Settings
 from loopd.engine import quorum
@@ -9,17 +8,15 @@ from loopd.engine.quorum import Voter
 from loopd.errors import Refused
 from loopd.slack.api import Declined, Slack, connect
 
-_lookups = ThreadPoolExecutor(32, "slack-groups")
-
 
 def voter(settings: Settings, user: str, domains: Iterable[str] | None) -> Voter:
     """A full member of the workspace, with the groups that matter for these domains. Raises Refused."""
     slack = connect(settings)
-    wanted = [] if domains is None else _groups(settings, user, list(domains))
-    asked = {group: _lookups.submit(_is_in, slack, group, user) for group in wanted}
+    # First, so that a guest's clicks cannot use up the few group lookups that Slack allows.
     if standing(slack, user):
         raise Refused("Only full members of this workspace can use loopd.")
-    return Voter(slack=user, groups=[group for group, answer in asked.items() if answer.result()])
+    wanted = [] if domains is None else _groups(settings, user, list(domains))
+    return Voter(slack=user, groups=[group for group in wanted if _is_in(slack, group, user)])
 
 
 def standing(slack: Slack, user: str) -> str:

@@ -6,15 +6,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
+from slack_sdk.web import SlackResponse
+
 from loopd.engine.jobs import Claim
 from loopd.slack.api import Declined, Json, Slack
+from loopd.slack.blocks import bold, fit, message, paragraph
 from loopd.store.columns import now
 from loopd.store.slack_tables import SlackMessage
 from loopd.text import digest
 
 CLOCK_SKEW = timedelta(minutes=10)
 SNIPPET_LIMIT = 1_000_000
+AS_TEXT = 10_000
+"""The bytes of its files that a thread shows, where Slack takes none."""
 
+_NO_FILES = {"file_uploads_disabled", "file_uploads_except_images_disabled", "file_type_not_allowed"}
+_NO_FILES |= {"file_upload_size_restricted", "storage_limit_reached"}
 _UNEDITABLE = {"message_not_found", "cant_update_message", "edit_window_closed"}
 
 
@@ -24,15 +31,11 @@ class Poster:
     slack: Slack
 
     def post(self, sent: SlackMessage, content: Json, thread: str | None = None) -> None:
-        if sent.ts:
-            return
         if found := sent.started and self._find(sent, thread):
             sent.channel_id, sent.ts = found
         else:
             with self._intent(sent):
-                quiet = {"unfurl_links": False, "unfurl_media": False, "mrkdwn": False, "parse": "none"}
-                where = {"channel": sent.channel, "thread_ts": thread}
-                reply = self.slack.call("chat_postMessage", **where, **_marked(sent, content), **quiet)
+                reply = self._say(sent.channel, thread, _marked(sent.subject, content))
             sent.channel_id, sent.ts, sent.shown = reply["channel"], reply["ts"], _digest(content)
         sent.started = None
         self._save(sent)
@@ -43,7 +46,7 @@ class Poster:
             return
         try:
             where = {"channel": sent.channel_id, "ts": sent.ts}
-            self.slack.call("chat_update", **where, **_marked(sent, content), parse="none")
+            self.slack.call("chat_update", **where, **_marked(sent.subject, content), parse="none")
             sent.shown = _digest(content)
         except Declined as error:
             if error.code not in _UNEDITABLE:
@@ -53,13 +56,27 @@ class Poster:
 
     def attach(self, sent: SlackMessage, files: Mapping[str, str]) -> None:
         """Put files, by name, into the message's thread."""
-        uploads = [_upload(name, text.encode()) for name, text in files.items() if text]
-        if uploads and not (sent.started and self._has_files(sent)):
+        files = {name: text for name, text in files.items() if text}
+        if files and not (sent.started and self._has_files(sent)):
             with self._intent(sent):
-                where = {"channel": sent.channel_id, "thread_ts": sent.ts}
-                self.slack.call("files_upload_v2", **where, file_uploads=uploads)
+                self._share(sent, files)
         sent.started, sent.attached = None, True
         self._save(sent)
+
+    def _share(self, sent: SlackMessage, files: Mapping[str, str]) -> None:
+        uploads = [_upload(name, text.encode()) for name, text in files.items()]
+        try:
+            self.slack.call(
+                "files_upload_v2", channel=sent.channel_id, thread_ts=sent.ts, file_uploads=uploads
+            )
+        except Declined as error:
+            if error.code not in _NO_FILES:
+                raise
+            self._say(sent.channel, sent.ts, _marked("files", _as_text(files, error.code)))
+
+    def _say(self, channel: str, thread: str | None, content: Json) -> SlackResponse:
+        quiet = {"unfurl_links": False, "unfurl_media": False, "mrkdwn": False, "parse": "none"}
+        return self.slack.call("chat_postMessage", channel=channel, thread_ts=thread, **content, **quiet)
 
     @contextmanager
     def _intent(self, sent: SlackMessage) -> Iterator[None]:
@@ -79,12 +96,13 @@ class Poster:
 
     def _find(self, sent: SlackMessage, thread: str | None) -> tuple[str, str] | None:
         for channel, each in self._own_messages(sent, thread):
-            if any(block.get("block_id") == sent.subject for block in each.get("blocks", [])):
+            if _is_marked(sent.subject, each):
                 return channel, each["ts"]
         return None
 
     def _has_files(self, sent: SlackMessage) -> bool:
-        return any(each.get("files") for _, each in self._own_messages(sent, sent.ts))
+        replies = self._own_messages(sent, sent.ts)
+        return any(each.get("files") or _is_marked("files", each) for _, each in replies)
 
     def _own_messages(self, sent: SlackMessage, thread: str | None) -> Iterator[tuple[str, Json]]:
         assert sent.started
@@ -103,9 +121,25 @@ class Poster:
                 raise
 
 
-def _marked(sent: SlackMessage, content: Json) -> Json:
+def _marked(mark: str, content: Json) -> Json:
     first, *rest = content["blocks"]
-    return content | {"blocks": [first | {"block_id": sent.subject}, *rest]}
+    return content | {"blocks": [first | {"block_id": mark}, *rest]}
+
+
+def _is_marked(mark: str, content: Json) -> bool:
+    return any(block.get("block_id") == mark for block in content.get("blocks", []))
+
+
+def _as_text(files: Mapping[str, str], code: str) -> Json:
+    title = f"Slack refused a file ({code}), so here is its text."
+    blocks = [paragraph([[title]])]
+    for name, text in files.items():
+        shown = fit(text, AS_TEXT // len(files))
+        heading = (
+            name if shown == text else f"{name}, cut short. loopd's command line and dashboard have it all."
+        )
+        blocks += [paragraph([[bold(heading)]]), paragraph([[shown]], "preformatted")]
+    return message(title, blocks)
 
 
 def _digest(content: Json) -> str:

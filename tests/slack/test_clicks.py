@@ -109,6 +109,7 @@ def test_an_unknown_outcome_offers_done_run_again_and_abandon(team, slack, servi
         eventually(lambda: len(slack.posted()) == 3)
         asked = dict(zip(["done", "again", "abandon"], slack.posted(), strict=True))
         assert all(list(each.buttons) == list(asked) for each in asked.values())
+        assert all(words in asked["again"].shown for words in ("Did it take effect?", command["run"]))
         answers = [slack.click(AIKO, message, action) for action, message in asked.items()]
         assert [each.split(".")[0] for each in answers] == ["Recorded as done", "Approved", "Rejected"]
         eventually(lambda: (team.root / "effects").read_text() == "ran\n" * 4)
@@ -133,3 +134,12 @@ def test_the_slash_command_shows_members_how_things_stand_and_lets_approvers_pau
         assert slack.command(DAN, "resume job") == "Only a listed approver may resume loops."
         assert slack.command(AIKO, "resume job") == "Resumed job."
         eventually(lambda: any(each.text == "cara paused job" for each in slack.posted()))
+
+
+def test_groups_are_not_looked_up_for_a_guest_nor_for_a_pause_by_someone_listed_by_name(team, slack, serving):
+    team.settings(**slack.settings(payments={"who": [GROUP]}))
+    team.tick()
+    with serving():
+        assert slack.click(GUEST, slack.card(), "approve") == STRANGER
+        assert slack.command(AIKO, "pause job") == "Paused job."
+    assert "usergroups.users.list" not in slack.calls

@@ -46,6 +46,14 @@ def test_the_daemon_starts_in_an_outage_and_catches_up_after_it(team, slack, ser
         eventually(lambda: not wrong())
 
 
+def test_a_used_address_is_not_dialled_again_during_an_outage(slack, serving):
+    with serving():
+        slack.down, before = True, len(slack.calls)
+        slack.drop()
+        eventually(lambda: slack.calls[before:].count("apps.connections.open") > 6)
+    assert len(slack.dialled) == 1
+
+
 def test_revoked_tokens_are_reported_before_anyone_needs_them(slack, serving):
     with serving() as wrong:
         slack.revoked.add(BOT_TOKEN)

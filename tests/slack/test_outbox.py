@@ -263,6 +263,30 @@ def test_a_diff_that_cannot_be_uploaded_is_reported_and_follows_later(team, slac
     assert len(slack.posted()) == 2
 
 
+def test_a_file_host_that_is_out_of_reach_holds_up_no_message(team, slack, deliver):
+    slack.files_down = True
+    team.tick()
+    say(team, "news")
+    assert f"Uploading to {GENERAL}: Slack cannot be reached" in deliver()
+    asked, _ = slack.posted()
+    slack.files_down = False
+    assert deliver() == ""
+    assert len(slack.files(asked)) == 1
+
+
+@pytest.mark.parametrize("code", ["file_uploads_disabled", "file_upload_size_restricted"])
+def test_where_files_are_refused_for_good_the_thread_gets_their_text(team, slack, deliver, code):
+    slack.fail_next("files.getUploadURLExternal", *[code] * 9)
+    slack.fail_next("chat.postMessage", None, "lost")
+    team.tick()
+    say(team, "report", '"請求書"\n' * 50_000)
+    deliver()
+    assert deliver() == ""
+    (diff,), (report,) = map(slack.thread, slack.posted())
+    assert "+def refund(order)" in diff.shown and "cut short" not in diff.shown
+    assert code in report.shown and "message.txt, cut short" in report.shown
+
+
 @pytest.mark.parametrize(
     ("token", "cause"),
     [

@@ -155,9 +155,11 @@ class FakeSlack:
         self.groups = {GROUP: [CARA]}
         names = {GENERAL: "general", PAYMENTS_ROOM: "payments", LOOP_ROOM: "loop"}
         self.channels = {key: {"id": key, "name": name, "is_member": True} for key, name in names.items()}
-        self.messages, self.calls, self.faults = [], [], []
+        self.messages, self.calls, self.faults, self.dialled = [], [], [], []
         self.down = False
         """Every request gets a 503 page."""
+        self.files_down = False
+        """Only the host that takes uploads is out of reach, as behind a firewall."""
         self.pace = 0
         """Seconds that must pass between posts to one channel. Slack's own is about 1."""
         self.page_size = 200
@@ -293,6 +295,7 @@ class FakeSlack:
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def _socket(self, request):
+        self.dialled.append(request.match_info["ticket"])
         if self.down or request.match_info["ticket"] not in self._tickets:
             return web.Response(status=503)
         self._tickets.remove(request.match_info["ticket"])
@@ -322,6 +325,8 @@ class FakeSlack:
         return web.Response(text="ok")
 
     async def _upload(self, request):
+        if self.files_down:
+            return web.Response(status=503)
         self._uploads[request.match_info["id"]]["data"] = await request.read()
         return web.Response(text="OK")
 
