@@ -10,6 +10,7 @@ import statistics
 import time
 from collections import defaultdict
 from datetime import timedelta
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import ProxyHandler, Request, build_opener
@@ -27,9 +28,12 @@ from tests.support.team import Team
 
 HISTORIES = [(100, 10, 10), (100_000, 10, 10), (100_000, 1000, 1000)]
 """Runs, loops and pending approvals."""
-RUN = "a000000001"
+RUN, HUGE_RUN = "a000000001", "a000000002"
+DIFF_LINES = {1: 300, 2: 120_000}
+"""By run. The second is about as long a diff as loopd stores."""
 PAGES = [
     *["", "loops/loop-1", f"runs/{RUN}", "runs", "runs?state=waiting", "runs?loop=loop-1&state=applied"],
+    f"runs/{HUGE_RUN}",
     *["runs?page=1999", "findings", "findings?state=closed", "findings?state=closed&loop=loop-1"],
     *["evals", "evals/suite-0", "lessons", "metrics", "healthz"],
 ]
@@ -41,7 +45,7 @@ WORDS = sorted({word for line in SOURCE for word in line.lower().split() if word
 
 
 def patch(lines):
-    added = "".join(f"+{line}\n" for line in SOURCE[:lines])
+    added = "".join(f"+{line}\n" for line in islice(cycle(SOURCE), lines))
     return f"diff --git a/a.py b/a.py\n--- /dev/null\n+++ b/a.py\n@@ -0,0 +1,{lines} @@\n{added}"
 
 
@@ -77,7 +81,7 @@ def evaluation(number, at, chance):
 
 def rows(number, loop, at, waits, chance):
     """All that one run leaves behind, as (table, values). One run in five draws an objection."""
-    run, key, lines = f"a{number:09x}", f"shop/module_{number}.py", 300 if number == 1 else 3
+    run, key, lines = f"a{number:09x}", f"shop/module_{number}.py", DIFF_LINES.get(number, 3)
     found = {"loop": loop, "repo": "shop", "title": f"Replace the deprecated calls in {key}"}
     state = {"state": "open", "closed": None} if waits else {"state": "closed", "closed": at}
     yield Finding, found | state | {"id": number, "key": key, "opened": at, "wanted": False, "last_run": run}

@@ -52,8 +52,14 @@ def files(diff: str, hits: list[Hit]) -> list[File]:
     for hit in hits:
         by_path[inert(hit["path"]).replace("\n", "\\n")].append(hit)
     # Past the place where a huge diff was cut, no line's file or number is known.
-    whole = "\n" + re.split(r"\n\[\d+ characters cut\]\n", diff)[0].removesuffix("\n")
-    sections = [(_path(each), f"{each}\n") for each in whole.split("\ndiff --git ")[1:]]
+    head, *tail = re.split(r"\n\[\d+ characters cut\]\n", diff)
+    parts = ("\n" + head.removesuffix("\n")).split("\ndiff --git ")[1:]
+    sections = [(_path(each), f"{each}\n") for each in parts]
+    if tail:
+        unseen = by_path.keys() - {"", *(path for path, _ in sections)}
+        sections += [
+            (path, "\nThe diff is too long, and was cut before this file.") for path in sorted(unseen)
+        ]
     shown, room, paint = [], MAX_LINES, MAX_HIGHLIGHTED
     for path, section in sorted(sections, key=lambda pair: pair[0] not in by_path)[:MAX_FILES]:
         shown.append(file := _file(path, section, by_path.get(path, []), room))

@@ -23,8 +23,7 @@ class Suite(NamedTuple):
 
 def suites(visit: Visit) -> Page:
     visit.rows = SUITES_SHOWN
-    names = _names(visit)[visit.offset :][: visit.rows + 1]
-    return Page("evals", suites=[_suite(visit, name) for name in names])
+    return Page("evals", suites=[_suite(visit, name) for name in visit.window(_names(visit))])
 
 
 def suite(visit: Visit) -> Page:

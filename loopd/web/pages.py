@@ -24,9 +24,7 @@ _TICKS = (
 def overview(visit: Visit) -> Page:
     found, words = status.status(visit.engine), visit.given.get("q", "").casefold()
     matching = [each for each in found.loops if words in f"{each.name} {each.description}".casefold()]
-    loops = sorted(matching, key=lambda each: WORST_FIRST.index(each.health))[visit.offset :][
-        : visit.rows + 1
-    ]
+    loops = visit.window(sorted(matching, key=lambda each: WORST_FIRST.index(each.health)))
     # The status already tells of the files and of Slack.
     faults = [cause for part, cause in visit.health().items() if cause and part not in ("config", "slack")]
     return Page(
@@ -110,7 +108,7 @@ def lessons(visit: Visit) -> Page:
     if seen != inputs:
         found = recurring(visit.session, visit.config)
         visit.memory["lessons"] = inputs, found
-    return Page("lessons", lessons=found[visit.offset :][: visit.rows + 1])
+    return Page("lessons", lessons=visit.window(found))
 
 
 def missing(_: Visit) -> Page:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from sqlmodel import Session
@@ -14,6 +14,7 @@ from loopd.engine.context import Engine
 from loopd.errors import LoopdError, choices
 
 Health = Callable[[], dict[str, str]]
+Row = TypeVar("Row")
 FILTERS = ("loop", "state", "q")
 
 
@@ -43,6 +44,9 @@ class Visit:
     @property
     def offset(self) -> int:
         return (self.page - 1) * self.rows
+
+    def window(self, rows: list[Row]) -> list[Row]:
+        return rows[self.offset :][: self.rows + 1]
 
     @property
     def loop(self) -> str:

@@ -61,3 +61,10 @@ def test_highlighting_changes_no_text(suffix, lines):
     html = [sub(r'<span class="[\w -]+">|</span>', "", str(escape(line.text))) for line in file.lines[1:]]
     assert "<" not in "".join(html)
     assert [unescape(each) for each in html] == [inert(line) for line in lines]
+
+
+def test_a_sensitive_file_that_was_cut_from_the_stored_diff_still_shows_its_reasons():
+    whole = "".join(patch(f"{name}.txt", ["x"] * 500) for name in "abc")
+    first, _ = diff.files(clip(whole, 400), [hit("b.txt", 7)])
+    assert (first.path, first.hits, first.lines) == ("b.txt", [hit("b.txt", 7)], [])
+    assert "cut before this file" in first.notes[0]
