@@ -59,9 +59,8 @@ def eval_command(root: Path, /, suite: str, as_json: bool, **given: Any) -> None
         return
     sweep()
     with _stop_on_signals() as stop, _progress() as progress:
-        report = evaluate(
-            open_database(root), config, loaded, replace(request, progress=progress), stop
-        ).report
+        request = replace(request, progress=progress)
+        report = evaluate(open_database(root), config, loaded, request, stop).report
     print_json(report) if as_json else _print(report, request)
     for path, render in (given["junit"], formats.junit), (given["markdown"], formats.markdown):
         if path:
@@ -80,12 +79,9 @@ def _request(given: dict[str, Any]) -> Request:
     if mode == "gate" and (given["variants"] or given["fixtures"]):
         raise click.UsageError("--gate judges the whole suite. Drop --variant and --fixture.")
     if mode == "gate" and (given["trials"] or 0) > MAX_TRIALS:
-        raise click.UsageError(
-            f"The gate's rate of false alarms holds for up to {MAX_TRIALS} trials. Give fewer."
-        )
-    return Request(
-        mode, **{key: given[key] for key in ("trials", "variants", "fixtures", "regrade", "resume")}
-    )
+        raise click.UsageError(f"The gate's false alarms are bounded up to {MAX_TRIALS} trials. Give fewer.")
+    keys = "trials", "variants", "fixtures", "regrade", "resume"
+    return Request(mode, **{key: given[key] for key in keys})
 
 
 @contextmanager
@@ -129,21 +125,11 @@ def _rehearse(config: folder.Config, loaded: suites.Loaded, request: Request, as
     with plan.cells(config, loaded, request, Event()) as cells:
         most = len(cells) * request.trials_of(loaded)
     if as_json:
-        planned = [
-            {"variant": c.variant, "fixture": c.fixture.name, "inputs": c.inputs.model_dump()} for c in cells
-        ]
-        print_json(
-            {"verdict": "not-run", "trials": 0, "results": [], "planned_trials": most, "plan": planned}
-        )
+        listed = [{**cell.names, "inputs": cell.inputs.model_dump()} for cell in cells]
+        print_json({"verdict": "not-run", "trials": 0, "results": [], "planned_trials": most, "plan": listed})
         return
     rows = [
-        [
-            c.fixture.name,
-            c.variant,
-            " ".join(filter(None, [c.inputs.agent, c.inputs.version, c.inputs.model])),
-            ", ".join(c.inputs.rules),
-        ]
-        for c in cells
+        [cell.fixture.name, cell.variant, cell.inputs.worker, ", ".join(cell.inputs.rules)] for cell in cells
     ]
     table(["fixture", "variant", "worker", "rules"], rows)
     sandbox = cells[0].task.sandbox

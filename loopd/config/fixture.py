@@ -107,10 +107,13 @@ class Fixture(NamedTuple):
         return next((name for name in ("EVAL.tsx", "EVAL.ts") if name in self.hidden), None)
 
     @property
+    def checkers(self) -> list[str]:
+        return sorted(name for name in self.hidden if not name.endswith("PROMPT.md"))
+
+    @property
     def checker(self) -> str:
         """Changes when any EVAL file does, but not with how it is saved."""
-        names = sorted(name for name in self.hidden if not name.endswith("PROMPT.md"))
-        return digest(ascii([(name, self.text(name)) for name in names]))[:16]
+        return digest(ascii([(name, self.text(name)) for name in self.checkers]))
 
 
 def is_hidden(path: str) -> bool:
@@ -121,15 +124,13 @@ def discover(root: Path, sources: list[Fixtures], suite: yaml.Document) -> list[
     fixtures: dict[str, Fixture] = {}
     problems: list[Problem] = []
     for index, source in enumerate(sources):
-        folders = list(_folders(root, source.path))
+        at, folders = ("fixtures", index), list(_folders(root, source.path))
         if not folders:
             cause = f"No fixture is at {source.path}. Paths start at the loopd folder, not at evals/."
-            problems.append(suite.problem(("fixtures", index), cause))
+            problems.append(suite.problem(at, cause))
         for name, folder in folders:
             if name in fixtures:
-                problems.append(
-                    suite.problem(("fixtures", index), f"Two fixtures are named {name}. Rename one.")
-                )
+                problems.append(suite.problem(at, f"Two fixtures are named {name}. Rename one."))
             try:
                 fixtures[name] = _read(name, source, folder, os.path.relpath(folder, root))
             except ConfigError as error:
@@ -204,9 +205,8 @@ def _file(path: Path, within: Path) -> File:
     """A link that leads out of the folder would dangle in the workspace, so its file is copied."""
     if path.is_symlink() and path != within and not is_hidden(path.name):
         target = path.readlink()
-        if not target.is_absolute() and Path(os.path.normpath(path.parent / target)).is_relative_to(
-            os.path.normpath(within)
-        ):
+        leads_to = Path(os.path.normpath(path.parent / target))
+        if not target.is_absolute() and leads_to.is_relative_to(os.path.normpath(within)):
             return File(LINK, os.fsencode(target))
     if not path.is_file():
         raise OSError(errno.EINVAL, "Not a plain file. Put a copy in its place", str(path))

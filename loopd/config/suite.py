@@ -19,9 +19,7 @@ def _as_measured(step: Step) -> Step:
     if step.fallback:
         raise invalid("An eval measures one agent. Make the other a variant.", "fallback")
     if "{{" in step.prompt:
-        raise invalid(
-            "An eval has no finding to fill in. This text goes before PROMPT.md as it is.", "prompt"
-        )
+        raise invalid("An eval has no finding to fill in. This goes before PROMPT.md as it is.", "prompt")
     return step
 
 

@@ -44,9 +44,9 @@ class Gating(Gate):
         fix = "Run with --save-baseline, and commit the file."
         if not cell.baseline:
             return Verdict("inconclusive", f"It has no baseline. {fix}")
-        if cell.baseline.checker != cell.fixture.checker:
+        if cell.baseline.checker != cell.checker:
             return Verdict("inconclusive", f"Its checker has changed since the baseline. {fix}")
-        return _spoilt(cell, self.trials) or self.judge(cell.baseline.rate, cell.rate)
+        return _spoilt(cell, self.trials) or self.judge(cell.baseline.rate, cell.rate, cell.errors)
 
 
 def _measured(cell: Cell) -> Verdict:

@@ -27,6 +27,10 @@ class Inputs(Model):
     version: str | None
     sandbox: str
 
+    @property
+    def worker(self) -> str:
+        return " ".join(filter(None, [self.agent, self.version, self.model]))
+
     def differences(self, other: "Inputs") -> list[str]:
         names = [name for name in Inputs.model_fields if getattr(self, name) != getattr(other, name)]
         return [name for name in names if "agent" not in names or name not in ("model", "version")]
@@ -55,9 +59,8 @@ class Entry(Model):
     def added_to(self, old: "Entry | None") -> "Entry":
         if not old or (old.checker, old.inputs, old.models) != (self.checker, self.inputs, self.models):
             return self
-        return self.model_copy(
-            update={"passed": old.passed + self.passed, "trials": old.trials + self.trials}
-        )
+        total = Rate(old.passed + self.passed, old.trials + self.trials)
+        return self.model_copy(update=total._asdict())
 
 
 class _File(Model):

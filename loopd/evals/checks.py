@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from loopd.agents.record import Record
@@ -23,7 +22,6 @@ from loopd.steps.run import run_step
 from loopd.steps.task import Result, Task
 from loopd.text import clip, one_line
 
-HARNESS = Path(__file__).with_name("harness")
 _CANNOT_START = (126, 127)
 _RUNS_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
 
@@ -50,6 +48,7 @@ class Scene:
     cost: float | None = None
 
     def step(self, role: str, step: Step, **given: Any) -> Result:
+        """`given` are other fields of its task."""
         left = None if self.task.max_tokens is None else self.task.max_tokens - self.tokens
         if self.space.tree.is_symlink():
             raise StepError("The workspace was replaced with a link.")
@@ -57,10 +56,8 @@ class Scene:
         self.tokens += result.record.tokens
         self.cost = self.cost if result.record.cost is None else (self.cost or 0) + result.record.cost
         if role == "worker":
-            self.record, self.transcript = (
-                result.record,
-                result.stdout + ("" if step.agent else result.stderr),
-            )
+            self.record = result.record
+            self.transcript = result.stdout + ("" if step.agent else result.stderr)
         if result.outcome == "over-budget":
             fix = "Raise limits.tokens, or lower concurrency."
             raise StepError(f"The {role} used up its share of the suite's tokens. {fix}", result.outcome)
@@ -123,10 +120,8 @@ def _first(calls: list[Call], patterns: list[str]) -> int | None:
 def _arguments(call: Call) -> Arguments:
     """`yarn run lint` is `yarn lint`."""
     argv = list(call.argv)
-    if (
-        program(argv[0]) in _RUNS_SCRIPTS
-        and next((word for word in argv[1:] if word[:1] != "-"), "") == "run"
-    ):
+    operands = [word for word in argv[1:] if word[:1] != "-"]
+    if program(argv[0]) in _RUNS_SCRIPTS and operands[:1] == ["run"]:
         argv.remove("run")
     return Arguments(call._replace(argv=argv))
 
@@ -150,6 +145,7 @@ def _run(scene: Scene, name: str, check: Check) -> str:
 def by_python(scene: Scene, fixture: Fixture) -> dict[str, str]:
     if "EVAL.py" not in fixture.hidden:
         return {}
+    texts = {path: (work.text(file.data) or "") if file else None for path, file in scene.changed.items()}
     trial = {
         "commands": scene.record.commands,
         "argv": [argv for script in scene.record.commands for argv in commands(script)],
@@ -157,11 +153,9 @@ def by_python(scene: Scene, fixture: Fixture) -> dict[str, str]:
         "skills": scene.record.skills,
         "text": scene.record.text,
         "diff": scene.diff,
-        "files": {
-            path: (work.text(file.data) or "") if file else None for path, file in scene.changed.items()
-        },
+        "files": texts,
     }
-    files = {"LOOPD_HARNESS": (HARNESS / "check.py").read_text(), "LOOPD_CHECKER": fixture.text("EVAL.py")}
+    files = {"LOOPD_HARNESS": work.harness("check.py"), "LOOPD_CHECKER": fixture.text("EVAL.py")}
     running = Step(run='python3 -I -B "$LOOPD_HARNESS"')
     result = scene.step("checker EVAL.py", running, files=files | {"LOOPD_TRIAL": json.dumps(trial)})
     with suppress(ValueError, AttributeError):

@@ -1,23 +1,16 @@
 """A report as a table, as Markdown and as JUnit XML."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from xml.etree import ElementTree
 
 from loopd.evals.report import Json
 from loopd.text import inert, one_line, plural
 
-HEADERS = (
-    "fixture",
-    "check",
-    "variant",
-    "passed",
-    "95% interval",
-    "errors",
-    "tokens/trial",
-    "difference",
-    "verdict",
-)
+_FIGURES = "passed", "95% interval", "errors", "tokens/trial", "difference"
+HEADERS = "fixture", "check", "variant", *_FIGURES, "verdict"
 _JUNIT = {"regressed": "failure", "inconclusive": "error", "undecided": "skipped"}
 
 
@@ -26,21 +19,16 @@ def rows(report: Json) -> Iterator[list[str]]:
     fixtures = dict.fromkeys(result["fixture"] for result in report["results"])
     for fixture in fixtures:
         results = [result for result in report["results"] if result["fixture"] == fixture]
-        checks = [(check, result["variant"]) for result in results for check in result["checks"]]
-        names = list(dict.fromkeys(check["check"] for check, _ in checks))
+        checks: dict[str, list[list[str]]] = defaultdict(list)
+        for result in results:
+            for check in result["checks"]:
+                checks[check["check"]].append(["", check["check"], result["variant"], *_figures(check), ""])
+        label = next(iter(checks)) if len(checks) == 1 else "(all)"
         for result in results:
             verdict = result["verdict"].removeprefix("measured")
-            yield [
-                fixture,
-                names[0] if len(names) == 1 else "(all)",
-                result["variant"],
-                *_figures(result),
-                verdict,
-            ]
-        for check, variant in (
-            sorted(checks, key=lambda pair: names.index(pair[0]["check"])) if names[1:] else ()
-        ):
-            yield ["", check["check"], variant, *_figures(check), ""]
+            yield [fixture, label, result["variant"], *_figures(result), verdict]
+        if len(checks) > 1:
+            yield from chain(*checks.values())
     for total in report["variants"] if len(fixtures) > 1 else ():
         yield ["(all)", "(all)", total["variant"], *_figures(total), ""]
 
@@ -103,13 +91,9 @@ def _escaped(text: str) -> str:
 def junit(report: Json) -> str:
     """One test case for each result. As with the exit code, a low rate fails only under the gate."""
     kinds = [_JUNIT.get(result["verdict"]) for result in report["results"]]
-    counts = {
-        "failures": kinds.count("failure"),
-        "errors": kinds.count("error"),
-        "skipped": kinds.count("skipped"),
-    }
-    suite = ElementTree.Element("testsuite", {name: str(count) for name, count in counts.items()})
-    suite.attrib |= {"name": _xml(report["suite"]), "tests": str(len(kinds))}
+    suite = ElementTree.Element("testsuite", name=_xml(report["suite"]), tests=str(len(kinds)))
+    for total, counted in ("failures", "failure"), ("errors", "error"), ("skipped", "skipped"):
+        suite.set(total, str(kinds.count(counted)))
     for result, kind in zip(report["results"], kinds, strict=True):
         names = {"classname": _xml(f"{report['suite']}.{result['variant']}"), "name": _xml(result["fixture"])}
         case = ElementTree.SubElement(suite, "testcase", names)

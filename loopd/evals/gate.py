@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from loopd.evals.statistics import Rate, chance_of_fall, chance_under
+from loopd.text import plural
 
 MAX_TRIALS = 30
 ALPHA = 0.05
@@ -28,18 +29,25 @@ class Gate:
     def alpha(self) -> float:
         return ALPHA / (LOOKS * self.fixtures)
 
-    def judge(self, baseline: Rate, now: Rate) -> Verdict | None:
-        """None while another trial is needed."""
+    def judge(self, baseline: Rate, now: Rate, errors: int = 0) -> Verdict | None:
+        """None while another trial is needed.
+
+        A worse agent may hang or crash instead of failing. So errors never make a regression, but a
+        result is green only if it would be with each of them a failure.
+        """
+        at_worst = Rate(now.passed, now.trials + errors)
         counts = f"{now} passed, against {baseline} in the baseline"
         if (chance := chance_of_fall(baseline, now)) <= self.alpha:
             return Verdict("regressed", f"{counts}: more than chance (p = {chance:.2g}).")
         if self.floor and self._is_under(self.floor, now):
             return Verdict("regressed", f"{now} passed, which is under min_pass_rate ({self.floor:g}).")
-        if _likelihood_of_fall(baseline, now) <= ALPHA and now.passed / now.trials >= (self.floor or 0):
+        if _likelihood_of_fall(baseline, at_worst) <= ALPHA and at_worst.share >= (self.floor or 0):
             return Verdict("passed", f"{counts}: a large fall is ruled out.")
-        if now.trials >= self.trials:
-            return Verdict("undecided", f"{counts}: too close to tell.")
-        return None
+        if now.trials < self.trials:
+            return None
+        if chance_of_fall(baseline, at_worst) <= self.alpha or at_worst.share < (self.floor or 0):
+            return Verdict("inconclusive", f"{counts}, but {plural(errors, 'error')} may hide a regression.")
+        return Verdict("undecided", f"{counts}: too close to tell.")
 
     def can_fail(self, baseline: Rate) -> bool:
         return bool(self.floor) or chance_of_fall(baseline, Rate(0, self.trials)) <= self.alpha

@@ -32,10 +32,8 @@ def evaluation(
     expired = now() - max(timedelta(seconds=settings.keep_transcripts), RESUME_WITHIN)
     with db.write() as session:
         session.exec(delete(Trial).where(col(Trial.started) < expired))
-        last = (
-            session.exec(_newest(suite, [mode])).first() if request.resume and not request.regrade else None
-        )
-        chosen = last if last and _can_resume(last, inputs) else Evaluation(suite=suite, mode=mode)
+        last = session.exec(_newest(suite, [mode])).first()
+        chosen = last if last and _can_resume(last, request, inputs) else Evaluation(suite=suite, mode=mode)
         chosen.sqlmodel_update({"resumes": inputs, "holder": holder.me(), "ended": None, "verdict": ""})
         session.add(chosen)
     try:
@@ -51,9 +49,10 @@ def _newest(suite: str, modes: list[str]) -> SelectOfScalar[Evaluation]:
     return alike.order_by(col(Evaluation.started).desc()).limit(1)
 
 
-def _can_resume(last: Evaluation, inputs: str) -> bool:
+def _can_resume(last: Evaluation, request: Request, inputs: str) -> bool:
+    is_alike = request.resume and not request.regrade and last.resumes == inputs
     is_free = not last.holder or holder.is_dead(last.holder)
-    return is_free and last.resumes == inputs and last.started > now() - RESUME_WITHIN
+    return is_alike and is_free and last.started > now() - RESUME_WITHIN
 
 
 def save(db: Database, evaluation_id: str, ended: list[Trial]) -> None:

@@ -42,6 +42,8 @@ class Cell:
     """Its tree is the folder that holds the trials' workspaces."""
     spaces: Spaces
     judge: Step | None
+    checker: str
+    """A hash of all that grades its trials."""
     inputs: Inputs
     trials: list[Trial] = field(default_factory=list)
     """Those that have ended, without their transcripts and files."""
@@ -55,6 +57,10 @@ class Cell:
     @property
     def key(self) -> tuple[str, str]:
         return self.variant, self.fixture.name
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {"variant": self.variant, "fixture": self.fixture.name}
 
     @property
     def errors(self) -> int:
@@ -71,8 +77,8 @@ class Cell:
     @property
     def entry(self) -> Entry:
         """Its trials, as a baseline."""
-        named = {"variant": self.variant, "fixture": self.fixture.name, "checker": self.fixture.checker}
-        return Entry(**named, **self.rate._asdict(), models=self.models, inputs=self.inputs)
+        counts = self.rate._asdict()
+        return Entry(**self.names, **counts, checker=self.checker, models=self.models, inputs=self.inputs)
 
 
 @contextmanager
@@ -96,8 +102,11 @@ def _cell(
     sandbox = _with_packages(config.settings.sandbox_for(suite.sandbox), fixture, begun)
     task = Task(step, trees, sandbox, config.settings, config.policy, suite.limits.timeout, prompt, stop=stop)
     judge = suite.judge or (suite.worker if suite.worker.agent else None)
+    # The default judge is the model under test, which no baseline is keyed by.
+    named = suite.judge.model_dump(exclude_defaults=True) if suite.judge and fixture.vitest_file else {}
+    checker = digest(f"{fixture.checker} {named}")[:16]
     varied = {path for added in loaded.files.values() for path in added}
-    return Cell(name, fixture, begun, task, Spaces(begun, task), judge, _inputs(task, begun, varied))
+    return Cell(name, fixture, begun, task, Spaces(begun, task), judge, checker, _inputs(task, begun, varied))
 
 
 def _remote(root: Path, fixture: Fixture) -> Remote | None:

@@ -36,8 +36,7 @@ def _result(cell: Cell, verdict: Verdict, first: Cell | None) -> Json:
     since = f" Changed since the baseline: {', '.join(changed[:10])}." if changed else ""
     names = dict.fromkeys(name for trial in cell.trials for name in trial.checks)
     return {
-        "variant": cell.variant,
-        "fixture": cell.fixture.name,
+        **cell.names,
         "verdict": verdict.word,
         "why": verdict.why + since,
         **_totals([cell], {cell: first} if first else {}),
@@ -87,7 +86,7 @@ def _spend(trials: list[Trial]) -> Json:
 def _difference(variant: str, pairs: Iterable[tuple[Rate, Rate]]) -> Json | None:
     if not (both := [(one, other) for one, other in pairs if one.trials and other.trials]):
         return None
-    change = sum(one.passed / one.trials - other.passed / other.trials for one, other in both) / len(both)
+    change = sum(one.share - other.share for one, other in both) / len(both)
     chance = chance_of_difference(both)
     return {"against": variant, "change": round(change, 4), "p": chance, "significant": chance <= ALPHA}
 
@@ -109,6 +108,8 @@ def _warnings(cell: Cell, first: Cell | None) -> Iterator[str]:
         yield f"Trials of {cell.variant} were answered by different models: {', '.join(cell.models)}."
     names = _differences(cell, first) if first else []
     things = {name.replace("other files", "rules") for name in names}
+    if first and not names:
+        yield f"{cell.variant} and {first.variant} do not differ on {cell.fixture.name}. Check their paths."
     if first and (len(things) > 1 or "the model that answered" in names):
         yield f"{cell.variant} and {first.variant} differ in {' and '.join(names)}, not in one thing."
     if cell.baseline and (others := [name for name in _differences(cell, cell.baseline) if name != "rules"]):

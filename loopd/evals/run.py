@@ -31,7 +31,7 @@ def fingerprint(config: Config, suite: str) -> str:
 
 
 def _digest(cells: list[Cell], *more: object) -> str:
-    facts = [(cell.key, cell.inputs, cell.fixture.checker, cell.judge) for cell in cells]
+    facts = [(cell.key, cell.inputs, cell.checker, cell.judge) for cell in cells]
     return digest(ascii([facts, cells[0].task.settings.upstreams, more]))
 
 

@@ -12,6 +12,10 @@ class Rate(NamedTuple):
     passed: int
     trials: int
 
+    @property
+    def share(self) -> float:
+        return self.passed / self.trials
+
     def __str__(self) -> str:
         return f"{self.passed}/{self.trials}"
 
@@ -55,7 +59,5 @@ def chance_of_difference(pairs: Iterable[tuple[Rate, Rate]]) -> float:
 
 def chance_under(floor: float, now: Rate) -> float:
     """The chance of so few passes at a true rate of `floor`."""
-    counts = range(now.passed + 1)
-    return sum(
-        comb(now.trials, count) * floor**count * (1 - floor) ** (now.trials - count) for count in counts
-    )
+    passed, trials = now
+    return sum(comb(trials, n) * floor**n * (1 - floor) ** (trials - n) for n in range(passed + 1))

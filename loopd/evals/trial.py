@@ -4,8 +4,9 @@ from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from loopd.agents.record import Record
+from loopd.config.fixture import Fixture
 from loopd.errors import LoopdError
-from loopd.evals import work
+from loopd.evals import watch, work
 from loopd.evals.checks import Scene, StepError, by_python, by_yaml, said
 from loopd.evals.plan import Cell
 from loopd.evals.vitest import by_vitest
@@ -27,9 +28,8 @@ def run_trial(cell: Cell, max_tokens: int, earlier: Trial | None = None) -> Ende
     trial.inputs = earlier.inputs if earlier else cell.inputs.model_dump()
     try:
         with cell.spaces.fresh() as space:
-            _run(
-                trial, cell, Scene(space, replace(cell.task, tree=space.tree, max_tokens=max_tokens)), earlier
-            )
+            scene = Scene(space, replace(cell.task, tree=space.tree, max_tokens=max_tokens))
+            _run(trial, cell, scene, earlier)
     except (LoopdError, OSError, ValueError) as error:
         trial.outcome, trial.detail = "error", scrub(str(error), cell.task.sandbox.env)
         return Ended(trial, isinstance(error, StepError) and error.ends_suite)
@@ -38,7 +38,7 @@ def run_trial(cell: Cell, max_tokens: int, earlier: Trial | None = None) -> Ende
 
 def _run(trial: Trial, cell: Cell, scene: Scene, earlier: Trial | None) -> None:
     try:
-        _replay(scene, cell, earlier) if earlier else _work(scene)
+        _replay(scene, cell, earlier) if earlier else _work(scene, cell.fixture)
         scene.changed, trial.work = work.capture(scene.space, cell.start)
         scene.diff = work.diff(cell.start, scene.changed)
         trial.checks = _grade(scene, cell)
@@ -49,12 +49,18 @@ def _run(trial: Trial, cell: Cell, scene: Scene, earlier: Trial | None) -> None:
         trial.diff = clip(scrub(scene.diff, cell.task.sandbox.env), MAX_DIFF)
 
 
-def _work(scene: Scene) -> None:
-    step = scene.task.step
-    result = scene.step("worker", step)
-    if step.run:
-        scene.record.note("shell", scrub(step.run), exit_code=result.exit_code)
-        scene.record.text = result.output
+def _work(scene: Scene, fixture: Fixture) -> None:
+    step, notes = scene.task.step, scene.space.root / "watch"
+    if step.run and watch.is_needed(fixture):
+        result = scene.step("worker", **watch.prepare(step.run, fixture, notes))
+        ran = list(watch.commands(notes, scene.task.sandbox.env))
+        scene.record = Record(
+            ran, exit_codes=[None] * len(ran), tools={"shell": len(ran)}, text=result.output
+        )
+    else:
+        result = scene.step("worker", step)
+        if step.run:
+            scene.record = Record([scrub(step.run)], exit_codes=[result.exit_code], text=result.output)
     if result.exit_code:
         raise StepError(f"The worker exited {result.exit_code}. {said(result)}".strip())
 
@@ -64,6 +70,8 @@ def _replay(scene: Scene, cell: Cell, earlier: Trial) -> None:
         raise StepError(earlier.detail or "The worker changed over 20 MiB, so its files were not kept.")
     if earlier.inputs != cell.inputs.model_dump():
         raise StepError("More than the checker has changed since this trial. Run the suite again.")
+    if cell.task.step.run and watch.is_needed(cell.fixture) and not earlier.record["tools"]:
+        raise StepError("The worker was not watched, as no checker read its commands. Run the suite again.")
     work.restore(scene.space, earlier.work)
     scene.record, scene.transcript = Record(**earlier.record), earlier.transcript
 

@@ -11,7 +11,7 @@ from loopd.agents.record import Record, ToolKind
 from loopd.config.fixture import PLAIN, File, Fixture
 from loopd.config.step import Step
 from loopd.evals import work
-from loopd.evals.checks import HARNESS, Scene, StepError, said
+from loopd.evals.checks import Scene, StepError, said
 
 MAX_QUESTIONS = 20
 _FOLDER = "__agent_eval__"
@@ -61,7 +61,7 @@ def by_vitest(scene: Scene, fixture: Fixture, judge: Step | None) -> dict[str, s
 
 def _run(scene: Scene, fixture: Fixture, checker: str, verdicts: list[dict[str, Any]]) -> _Report:
     texts = {
-        **{name: (HARNESS / name).read_text() for name in ("helper.mjs", "vitest.config.mjs")},
+        **{name: work.harness(name) for name in ("helper.mjs", "vitest.config.mjs")},
         "results.json": json.dumps({"o11y": summary(scene.record)}),
         "transcript.txt": scene.transcript,
         "verdicts.json": json.dumps(verdicts),
@@ -96,9 +96,8 @@ def _ask(scene: Scene, judge: Step | None, subject: str, criterion: str) -> dict
     if not judge:
         raise StepError("The checker asks for a judge. Add one to the suite, such as judge: {agent: codex}.")
     prompt = _BRIEF.format(where=_WHERE.get(subject, ""), criterion=criterion)
-    result = scene.step(
-        "judge", judge, prompt=prompt, read_only=True, answer_schema=_Verdict.model_json_schema()
-    )
+    schema = _Verdict.model_json_schema()
+    result = scene.step("judge", judge, prompt=prompt, read_only=True, answer_schema=schema)
     try:
         verdict = _Verdict.model_validate(result.record.answer if judge.agent else answer_in(result.stdout))
     except ValidationError:
@@ -108,6 +107,7 @@ def _ask(scene: Scene, judge: Step | None, subject: str, criterion: str) -> dict
 
 def summary(record: Record) -> dict[str, Any]:
     endings = [{} if code is None else {"exitCode": code, "success": code == 0} for code in record.exit_codes]
+    ran = [{"command": command, **end} for command, end in zip(record.commands, endings, strict=True)]
     return {
         "totalTurns": record.turns,
         "toolCalls": {kind: record.tools.get(kind, 0) for kind in get_args(ToolKind)},
@@ -115,9 +115,7 @@ def summary(record: Record) -> dict[str, Any]:
         "webFetches": [{"url": url} for url in record.urls],
         "filesRead": record.files_read,
         "filesModified": record.files_modified,
-        "shellCommands": [
-            {"command": each, **end} for each, end in zip(record.commands, endings, strict=True)
-        ],
+        "shellCommands": ran,
         "errors": record.errors,
         "thinkingBlocks": record.thoughts,
     }

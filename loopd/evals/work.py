@@ -23,13 +23,18 @@ Work = dict[str, File | None]
 """By path; None where it is deleted."""
 
 
+def harness(name: str) -> str:
+    """A file of loopd's that runs in the sandbox."""
+    return (Path(__file__).with_name("harness") / name).read_text()
+
+
 def read(space: Workspace, path: str) -> File | None:
     """None unless it is a file or a link, reached through real folders."""
     full = space.tree / path
-    return _read(full) if space.is_inside(path) and os.path.lexists(full) else None
+    return read_path(full) if space.is_inside(path) and os.path.lexists(full) else None
 
 
-def _read(path: Path) -> File | None:
+def read_path(path: Path) -> File | None:
     status = path.lstat()
     if stat.S_ISLNK(status.st_mode):
         return File(LINK, os.fsencode(path.readlink()))
@@ -66,21 +71,17 @@ def capture(space: Workspace, start: Start) -> tuple[Work, bytes | None]:
     work: Work = dict.fromkeys(sorted(start.blobs.keys() - present))
     size = 0
     for path in sorted(present - ignored):
-        if (file := _read(space.tree / path)) and not start.holds(path, file):
+        if (file := read_path(space.tree / path)) and not start.holds(path, file):
             work[path], size = file, size + len(file.data)
         if size > MAX_BYTES:
-            raise LoopdError(
-                "The worker changed over 100 MiB. List what it builds in the fixture's .gitignore."
-            )
+            raise LoopdError("The worker changed over 100 MiB. List what it builds in a .gitignore.")
     # Checkers may look at what was built, and at the worker's commits.
     unlisted = [*ignored, *_own_git_files(space, start)]
     if size + sum((space.tree / path).lstat().st_size for path in unlisted) > MAX_KEPT:
         return work, None
-    emptied = {str(folder) for path in work for folder in PurePosixPath(path).parents[:-1]} - {
-        *listing.folders
-    }
-    gone: Work = dict.fromkeys([*emptied, ".git/refs/heads"])
-    return work, _pack(gone | work | {path: _read(space.tree / path) for path in unlisted})
+    folders = {str(folder) for path in work for folder in PurePosixPath(path).parents[:-1]}
+    gone: Work = dict.fromkeys([*folders.difference(listing.folders), ".git/refs/heads"])
+    return work, _pack(gone | work | {path: read_path(space.tree / path) for path in unlisted})
 
 
 def _ignored(start: Start, new: set[str]) -> set[str]:

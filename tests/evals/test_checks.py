@@ -101,7 +101,7 @@ def test_checkers_are_hidden_from_the_worker_and_see_what_it_did(folder, kind):
             return "--- a/app.txt\\n+++ b/app.txt\\n@@ -1 +1 @@\\n-old\\n+new\\n" in trial["diff"]
 
         def check_commands(trial):
-            return len(trial["commands"]) == 1 and ["rm", "old.txt"] in trial["argv"]
+            return trial["commands"][-1] == "git commit -qam Fix" and ["rm", "old.txt"] in trial["argv"]
 
         def check_workspace(trial):
             return os.path.exists(trial["workspace"] + "/build.log") and trial["skills"] == []
@@ -143,6 +143,24 @@ def test_a_broken_checker_is_an_error_not_a_failure(folder, files, cause):
     result = folder.result()
     assert (result["verdict"], result["failed"], result["errors"]) == ("inconclusive", 0, 1)
     assert cause in result["why"]
+
+
+@pytest.mark.parametrize(
+    ("checker", "worker", "reason"),
+    [
+        ("return 'a' in trial['files']['answer']", "true", "The worker did not change answer."),
+        ("import tea", "echo 'def (' >tea.py", "SyntaxError"),
+        ("from tea import price", "touch tea.py", "ImportError"),
+        ("import tea; return tea.price", "touch tea.py", "AttributeError"),
+        ("import tea; return tea.price()", "echo 'def price(): 1 / 0' >tea.py", "ZeroDivisionError"),
+        ("pass\nimport tea", "echo 'exit(0)' >tea.py", "SystemExit"),
+    ],
+)
+def test_what_the_worker_broke_or_left_undone_is_a_failure_not_an_error(folder, checker, worker, reason):
+    folder.fixture({"EVAL.py": f"def check_it(trial): {checker}"})
+    folder.suite(worker)
+    (why,) = failures(folder.result()).values()
+    assert reason in why
 
 
 def test_the_worker_cannot_stand_in_for_a_library_that_the_checker_uses(folder):

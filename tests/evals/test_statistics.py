@@ -92,6 +92,17 @@ def test_a_floor_fails_a_rate_that_the_baseline_would_let_through():
     assert floored.judge(baseline, Rate(24, 30)).word == "passed"
 
 
+def test_a_result_is_green_only_if_it_would_be_with_its_errors_as_failures():
+    gate, baseline = Gate(1), Rate(30, 30)
+    assert gate.judge(baseline, Rate(9, 9)).word == "passed"
+    assert gate.judge(baseline, Rate(9, 9), errors=2) is None
+    assert gate.judge(baseline, Rate(21, 21), errors=2).word == "passed"
+    assert gate.judge(baseline, Rate(27, 30), errors=1).word == "undecided"
+    assert gate.judge(baseline, Rate(27, 30), errors=7).word == "inconclusive"
+    assert Gate(1, floor=0.8).judge(Rate(24, 30), Rate(24, 30), errors=1).word == "inconclusive"
+    assert Gate(1).judge(Rate(90, 90), Rate(0, 0), errors=2) is None
+
+
 def test_known_values():
     assert interval(Rate(8, 10)) == (0.4902, 0.9433)
     assert chance_of_fall(Rate(3, 4), Rate(1, 4)) == pytest.approx(17 / 70)

@@ -161,6 +161,14 @@ def test_the_gate_from_a_missing_baseline_to_a_regression(ruled, tmp_path):
     assert ruled.report("--gate", "--trials", "1")["verdict"] == "undecided"
 
 
+def test_a_worker_that_now_crashes_on_every_fourth_go_does_not_pass_the_gate(folder, tmp_path):
+    folder.fixture()
+    folder.suite("touch done")
+    folder.evaluate("baseline")
+    folder.suite(f"echo >>{tmp_path}/calls; touch done; [ $(($(wc -l <{tmp_path}/calls) % 4)) != 0 ]")
+    assert counts(folder.report("--gate", exit=3)) == {"default": (9, 0, 3)}
+
+
 def test_a_baseline_grows_only_while_its_inputs_are_unchanged(ruled):
     ruled.evaluate("baseline", 3)
     ruled.evaluate("baseline", 2)
@@ -243,6 +251,12 @@ def test_a_comparison_of_two_things_at_once_gets_a_warning(ruled):
     )
     assert ruled.evaluate()["warnings"] == ["with-rule and bare differ in rules and agent, not in one thing."]
     assert "more than its rules: agent." in ruled.evaluate("gate", 1)["warnings"][0]
+
+
+def test_variants_that_do_not_differ_get_a_warning(folder):
+    folder.fixture({"EVAL.yaml": DONE, "CLAUDE.md": "Finish."})
+    folder.suite("true", variants={"ruled": {}, "bare": {"files": {"claude.md": None}}})
+    assert folder.evaluate()["warnings"] == ["bare and ruled do not differ on task. Check their paths."]
 
 
 def test_the_daemons_gate_and_its_fingerprint(ruled):

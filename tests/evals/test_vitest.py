@@ -95,6 +95,15 @@ def test_results_json_and_the_judge_with_a_real_agent(folder):
         assert failures(folder.result()) == {"short": "Serves tea: I looked. (score 0.7)"}
 
 
+def test_another_judge_is_another_checker(folder):
+    checker(folder, "test('a', () => expect(environment).toSatisfyCriterion('Is tidy'))")
+    verdict = """echo '{"pass": true, "score": 1, "reason": "Yes."}'"""
+    folder.suite("true", judge={"run": f"test -f tidy && {verdict} || {verdict}"})
+    assert folder.result("baseline", 1)["passed"] == 1
+    folder.suite("true", judge={"run": verdict})
+    assert "checker has changed" in folder.result("gate")["why"]
+
+
 def test_packages_are_installed_once_and_stay_out_of_the_diff(folder):
     package = '{"type": "module", "dependencies": {"tea": "file:tea"}}'
     files = {

@@ -1,6 +1,6 @@
 """`detect.eval`: a suite's gate, where each regression is a finding."""
 
-from typing import Any
+from collections import defaultdict
 
 from loopd.engine import budgets
 from loopd.engine.bench import Bench
@@ -36,24 +36,14 @@ def regressions(bench: Bench) -> Detection:
 
 
 def _detection(evaluation: Evaluation, *, repeated: bool) -> Detection:
-    results: dict[str, dict[str, Any]] = {
-        f"{evaluation.suite}/{each['variant']}/{each['fixture']}": each
-        for each in evaluation.report["results"]
-    }
-    found = [
-        Found(
-            key,
-            f"{key} has regressed. {each['why']}",
-            data={name: each[name] for name in ("variant", "fixture", "why")},
-        )
-        for key, each in results.items()
-        if each["verdict"] == "regressed"
-    ]
+    by_verdict: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+    for result in evaluation.report["results"]:
+        key = f"{evaluation.suite}/{result['variant']}/{result['fixture']}"
+        by_verdict[result["verdict"]][key] = {name: result[name] for name in ("variant", "fixture", "why")}
+    regressed, spoilt = by_verdict["regressed"], by_verdict["inconclusive"]
     return Detection(
-        found,
-        unknown={key for key, each in results.items() if each["verdict"] in ("undecided", "inconclusive")},
-        inconclusive="\n".join(
-            f"{key}: {each['why']}" for key, each in results.items() if each["verdict"] == "inconclusive"
-        ),
+        [Found(key, f"{key} has regressed. {each['why']}", data=each) for key, each in regressed.items()],
+        unknown={*by_verdict["undecided"], *spoilt},
+        inconclusive="\n".join(f"{key}: {each['why']}" for key, each in spoilt.items()),
         evidence={"evaluation": evaluation.id, "verdict": evaluation.verdict, "unchanged": repeated},
     )
