@@ -7,22 +7,27 @@ catalogue:
     forbid:
       - '\b(?:AKIA|ASIA)[A-Z0-9]{16}\b'
       - '(?i:aws_?secret_?(?:access_?)?key)\W{1,6}(?P<value>[A-Za-z0-9/+]{40})'
-      - '\b(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{60,}|glpat-[\w-]{20,})'
+      - '\b(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{60,}|gl(?:pat|rt|dt|ptt)-[\w-]{20,})'
       - '\b(?:xox[abeprs]|xapp-\d)-[0-9A-Z]{8,}-[A-Za-z0-9-]{10,}'
       - 'hooks\.slack\.com/services/T[A-Z0-9]{8,}/B[A-Z0-9]{8,}/(?P<value>[A-Za-z0-9]{24})'
-      - '\b[sr]k_live_[A-Za-z0-9]{20,}'
-      - '\bsk-(?:(?:ant|proj|svcacct|admin)-[\w-]{40,}|[A-Za-z0-9]{48}\b)'
+      - '\b(?:[sr]k_live_[A-Za-z0-9]{20,}|whsec_[A-Za-z0-9]{32,}|sq0(?:atp|csp)-[\w-]{22,})'
+      - '\bsk-(?:(?:ant|proj|svcacct|admin|or-v1)-[\w-]{40,}|[A-Za-z0-9]{48}\b)'
       - '\b(?:AIza[\w-]{35}|GOCSPX-[\w-]{28})'
       - '\b(?:npm_[A-Za-z0-9]{36}\b|pypi-AgE[\w-]{50,}|hf_[A-Za-z]{34}\b|dckr_pat_[\w-]{27})'
       - '\b(?:SG\.[\w-]{22}\.[\w-]{43}|shp(?:at|ss|ca)_[a-f0-9]{32}|do[po]_v1_[a-f0-9]{64}|hvs\.[\w-]{90,})'
-      - '\bAccountKey=(?P<value>[A-Za-z0-9+/]{86}==)'
+      - '\b(?:Account|SharedAccess)Key=(?P<value>[A-Za-z0-9+/]{43,86}==?)'
+      - '\b(?:gsk_|xai-|lin_api_|sbp_|rubygems_|sntryu_|AGE-SECRET-KEY-1)[A-Za-z0-9]{40,}'
+      - '\b(?:dapi[a-f0-9]{32}|glsa_\w{41}|ATATT3[\w=-]{100,}|[a-f0-9]{32}-us\d\d?\b|\w{14}\.atlasv1\.[\w=-]{60,})'
+      - '(?:^|[\s"''=:>])(?P<value>[\w.~-]{3}\dQ~[\w.~-]{31,34})(?:$|[\s"''<,;])'  # Microsoft Entra
+      - '(?:\b|bot)\d{8,10}:(?P<value>AA[\w-]{33})'  # Telegram
+      - 'discord(?:app)?\.com/api/webhooks/\d+/(?P<value>[\w-]{60,})'
     unless: '(?i)example|x{8}|0{12}|your|redacted|^Eby8vdM02xN'  # the last is Azure's published emulator key
 
   private-key:
     message: *no-secrets
     tags: [secrets, security, compliance]
     control: SOC 2 CC6.1
-    paths: ["!test/", "!tests/", "!__tests__/", "!spec/", "!testdata/", "!*[._-]test.*"]
+    paths: ["![Tt]est/", "![Tt]ests/", "!__tests__/", "!spec/", "!testdata/", "!*[._-]test.*"]
     forbid: '-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\\+[nr]|[\s"'',#+]|[A-Z][\w-]+: [^\n\\]*)*(?P<value>[A-Za-z0-9+/=]{40,}(?:(?:\\+[nr]|[\s"'',#+])+[A-Za-z0-9+/=]+)*)'
 
   hard-coded-password:
@@ -31,26 +36,33 @@ catalogue:
     control: SOC 2 CC6.1
     paths: &not-samples
       - "**"
-      - "!test/"
-      - "!tests/"
+      - "![Tt]est/"
+      - "![Tt]ests/"
+      - "!*.*Tests/"
       - "!__tests__/"
       - "!__mocks__/"
       - "!spec/"
+      - "!/features/support/"
       - "!e2e/"
       - "!cypress/"
       - "!.ci/"
       - "!*[._-]ci.*"
+      - "!ci.y*ml"
       - "!seed*/"
       - "!testdata/"
-      - "!fixtures/"
+      - "!*[Ff]ixtures*/"
       - "!test_*"
       - "!*[._-]test.*"
       - "!*[._-]spec.*"
       - "!conftest.py"
-      - "!docs/"
+      - "!*docs/"
+      - "!testing/"
+      - "!phpunit.xml*"
+      - "!*.lock"
+      - "!*-lock.*"
       - "!examples/"
       - "!sample*/"
-      - "!.env.test"
+      - "!.env.test*"
       - "!*.example"
       - "!*.sample"
       - "!locale*/"
@@ -61,17 +73,31 @@ catalogue:
       - "!*.rst"
       - "!vendor/"
       - "!node_modules/"
+      - "!.yarn/"
       - "!*.min.js"
+    # What matches is masked in diffs, so a value holds no bracket unless it is surely no code.
     forbid:
-      - '(?i:passw(?:or)?d|secret(?:_?key)?|(?:api|access|auth)_?(?:key|token))["'']?\]? *(?::=|=>|=|:|: ?\w+ =) *["''](?P<value>[^\s"'']{8,})["'']'
-      - '^[ -]*(?:export |ENV )?[\w.]*(?i:passw(?:or)?d|secret(?:_?key)?|api_?key|_token)(?:=|: +)(?P<value>[\w+/=!@#%^&*~-]{8,}) *(?:$|\s#)'
-      - '\b[a-z][a-z0-9+]+://[^\s/:@"'']*:(?P<value>[^\s/@"'']{8,})@[\w-]+\.[\w.-]+'
+      - '^[A-Z_]*(?:PASSWORD|SECRET_KEY) = ["''](?P<value>[^\s"''`]*[({][^\s"''`]*)["'']$'
+      # Quoted: assigned, the fallback for a variable, or passed to a setter.
+      - '(?i:passw(?:or)?d|(?:\b|_)(?:pass|pwd)|secret(?:_?key(?:_base)?)?|(?:api|access|auth|signing|encryption)[_-]?(?:key|token))["'']?\]?\)?(?: string)? *(?::=|=>|=|:|: ?&?\w+ =|\|\||\?\?|value=) *["''](?P<value>[^\s"''`({]{8,})["'']'
+      - '(?:\(["''][A-Z_]*(?:PASSWORD|SECRET|SECRET_KEY|API_KEY|TOKEN)["''], *(?:default=)?|\.set(?:Password|ApiKey|\w*Secret)\()["''](?P<value>[^\s"''`({]{8,})["'']'
+      # Unquoted: a line of settings, a connection string, XML or a URL.
+      - '^[ -]*(?:export |ENV )?[\w.-]*(?i:passw(?:or)?d|_pass|secret(?:[_-]?key(?:_base)?)?|api[_-]?key|_token)(?:=|: +)(?P<value>[\w+/=!@#%^&*~-]{8,}) *(?:$|\s#)'
+      - '(?i);(?:password|pwd)=(?P<value>[^\s;&"''`({]{8,})(?:$|[\s;&"''])'
+      - '(?i)<(?:password|\w*secret|apikey)>(?P<value>[^\s<`({]{8,})</'
+      - '\b[a-z][a-z0-9+]+://[^\s/:@"'']*:(?P<value>[^\s/@"''`({]{8,})@[\w-]+\.[\w.-]+'
+      # Where ordinary code looks the same, only a long value counts.
+      - '(?i:token)["'']?\]? *(?::=|=>|=|:) *["''](?P<value>[A-Za-z0-9]{24,}|eyJ[\w-]+\.eyJ[\w-]+\.[\w-]{20,})["'']'
+      - '(?:\b(?:Bearer|Authorization: (?:Basic|[Tt]oken)) |:_authToken=|(?:TOKEN|KEY)=eyJ)(?P<value>[\w.+/=-]{24,})'
+      - '^[\w.-]*(?i:password|secret(?:_key)?|api_key|token) = (?P<value>[A-Za-z0-9+/=]{16,})$'
+      - '://[^\s/:@"'']*:(?P<value>[A-Za-z0-9]{11,})@'
     unless:
-      - '^\D+$'
-      - '^[^A-Za-z]+$'
-      - '(?i)example|x{5}|your|change|dummy|fake|test|sample|placeholder|redacted|12345|^1password|^[a-z]+123$'
-      - '^[$%<]|[{(]'
-      - '^[a-z]+\d*(?:_[a-z]+\d*)+$|^[A-Za-z]*(?i:password|secret|token|key)\d$|(?:String|Array)$'
+      - '^\D+$|^[^A-Za-z]+$'
+      - '(?i)example|x{5}|\*{3}|your|change|dummy|fake|test|sample|placeholder|redacted|12345|abc-?def|(?:1a){4}|^hunter2|^1password|^[a-z]+123$'
+      - '(?i)^[a-z_]*(?:passw(?:or)?d|secret)\w*$|^pi_\w+_secret_'  # a name, or what Stripe hands to browsers
+      - '^\$\w+$|^%.*%$|^<.*>$|\$\(|\{.*\}|%\(\w+\)|(?:^|\|)m(?:in|ax):'  # filled in later, or a validation rule
+      - '^\$(?:\d[a-z]?|argon2\w+)\$|^ENC\[|^6LeIxAcT'  # hashed, encrypted, or reCAPTCHA's published key
+      - '^[a-z]+\d*(?:_[a-z]+\d*)+$|^[A-Z]+\d*(?:_[A-Z]+\d*)+$|^[A-Za-z]*(?i:token|key)\d$|(?:String|Array)$'
 
   personal-data-in-logs:
     message: Keep personal data and credentials out of logs. Log an id instead.
@@ -79,8 +105,8 @@ catalogue:
     control: GDPR Art. 32
     paths: *not-samples
     # A log call; its arguments so far, up to a place for code; then a personal field, whole.
-    forbid: '(?i)\b(?:_?log|_?logger|logging|console|slog)\.(?:log|trace|debug|info|warn|warning|error|exception|critical|fatal|print)(?:f|ln|w)?(?:\(\n?| )(?:(?:[^"''`()\n]|[,{(]\n|"[^"\n]*"|''[^''\n]*''|`[^`]*`|\([^()]*\))*?(?:[,{+%=:]|\s*["''`][^"`\n]*\{))??\s*(?P<value>(?:[\w$?@]+\.)*(?:get|\w+_|user|customer)?(?:e_?mail(?:_?address)?|phone(?:_?number)?|ssn|passw(?:or)?d|card_?number|cvv|iban|date_?of_?birth|birth_?date))(?:\(\))?\s*[,)}+]'
-    unless: '(?i)(?:^|[._])(?:has|is|send|should|use|needs?|requires?|masked|hashed|redacted|from|sender|support)_'
+    forbid: '(?i)(?:\b(?:_?log|_?logger|logging|console|slog|logrus|getLogger\([^()]*\))(?:\.|::|->)(?:(?:log)?(?:trace|debug|info|information|warn|warning|error|critical)(?:\(\)\.\w+)?|log|exception|fatal|print|withfield|[diwe])(?:f|ln|w)?(?:\(\n?| )|\b(?:error_log|trace!|debug!|info!|warn!|error!)\(\n?)(?:(?:[^"''`()\n]|[,{(]\n|"[^"\n]*"|''[^''\n]*''|`[^`]*`|\([^()]*\)|(?:zap|slog)\.\w+\()*?(?:[,{+%=]|\w:|: |=>| \.|\s*["''`][^"`\n]*(?:\{| \$)))??\s*(?P<value>(?:[\w$?@]+(?:\.|->|\[["'':]))*\$?(?:get|\w+_|user|customer)?(?:e_?mail(?:_?address)?|phone(?:_?number)?|ssn|passw(?:or)?d|(?:access|refresh)_?token|card_?number|cvv|iban|date_?of_?birth|birth_?date))(?:\(\)|["'']?\]|!r|")?\s*(?:[,)}+\]]|\. )'
+    unless: '(?i)(?:^|[._$>])(?:has|is|send|should|use|needs?|requires?|masked|hashed|redacted|from|sender|support)_'
 
   tls-off:
     message: Keep TLS certificate checks on. To trust a private CA, name its certificate.
@@ -88,14 +114,18 @@ catalogue:
     control: SOC 2 CC6.7
     paths: *not-samples
     forbid:
-      - '(?:[(,]|^) *(?:verify|verify_ssl|ssl_verify|verify_certs) ?= ?False\b'
-      - '\bssl\._create_unverified_context\b|(?:verify_mode|cert_reqs)["'']?\]? ?[=:] ?(?:ssl\.)?CERT_NONE|\.check_hostname ?= ?False'
-      - '\brejectUnauthorized["'']? ?[:=] ?false|\bNODE_TLS_REJECT_UNAUTHORIZED\W{1,6}0'
-      - '\bInsecureSkipVerify ?[:=] *true|\bdanger_accept_invalid_(?:certs|hostnames)\(true'
-      - '(?:=|=>|:) ?OpenSSL::SSL::VERIFY_NONE|\bCURLOPT_SSL_VERIFY(?:PEER|HOST) ?(?:,|=>) ?(?:(?i:false)|0)'
-      - '\b(?:NoopHostnameVerifier|InsecureTrustManagerFactory)(?:\.INSTANCE|\(\))|\.ALLOW_ALL_HOSTNAME_VERIFIER|\.DangerousAcceptAnyServerCertificateValidator'
-      - '\bcurl(?: [^|;&]*)? (?:-[sSfL]*k[sSfL]*|--insecure)(?: |$)|\bwget .*--no-check-certificate|-SkipCertificateCheck\b'
-      - '(?i)\b(?:http\.sslVerify[ =]false|strict-ssl[ =]false|GIT_SSL_NO_VERIFY[=:] ?["'']?(?:1|true)|insecure[-_]skip[-_](?:tls[-_])?verify ?[:=] ?true|validate_certs: (?:no|false))\b'
+      - '.*(?:(?:[(,.]|^) *(?:verify|verify_ssl|ssl_verify|verify_certs) ?= ?False\b|TCPConnector\(.*\bssl=False)'
+      - '.*(?:\bssl\._create_unverified_context\b|(?:verify_mode|cert_reqs)["'']?\]? ?[=:] ?(?:ssl\.)?CERT_NONE|\.check_hostname ?= ?False)'
+      - '.*\b(?:(?:rejectUnauthorized|strictSSL)["'']? ?[:=] ?false|(?:NODE_TLS_REJECT_UNAUTHORIZED|PYTHONHTTPSVERIFY)\W{1,6}0)'
+      - '.*\b(?:InsecureSkipVerify ?[:=] *true|danger_accept_invalid_(?:certs|hostnames)\(true|verify: :verify_none|SSL_(?:CTX_)?set_verify\(\w+, SSL_VERIFY_NONE)'
+      - '.*(?:(?:=|=>|:) ?OpenSSL::SSL::VERIFY_NONE|\bssl: \{ ?verify: false|\bCURLOPT_SSL_VERIFY(?:PEER|HOST) *(?:,|=>) ?(?:(?i:false)|0))'
+      - '.*(?:["'']verify(?:_peer|_peer_name)?["''] *=> false|(?:::|->)withoutVerifying\(\))'
+      - '.*(?:\b(?:NoopHostnameVerifier|InsecureTrustManagerFactory|TrustAllStrategy)(?:\.INSTANCE|\(\))|\.ALLOW_ALL_HOSTNAME_VERIFIER|\.DangerousAcceptAnyServerCertificateValidator)'
+      - '.*(?:[hH]ostnameVerifier|Certificate(?:Custom)?ValidationCallback\b).*(?:[-=]> ?true\b|\{ ?return true;)'
+      - '.*\bcheckServerTrusted\([^()]*\)[\w\s]*\{[ \n\t]*\}'
+      - '.*(?:\bcurl(?: [^|;&]*)? (?:-[sSfL]*k[sSfL]*|--insecure)(?: |$)|\bwget .*--no-check-certificate|-SkipCertificateCheck\b|--insecure-skip-tls-verify(?: |$))'
+      - '(?i).*\b(?:http\.sslVerify[ =]false|strict-ssl[ =]false|GIT_SSL_NO_VERIFY[=:] ?["'']?(?:1|true)|insecure[-_]skip[-_](?:tls[-_])?verify ?[:=] ?true|validate_certs: (?:no|false))\b'
+    unless: '\A\s*(?://|# |\* )[^\r]*\z'  # each pattern takes in the start of its line, so that this can tell a comment
 
   unpinned-action:
     message: Pin third-party CI actions to a full commit hash, since a tag or a branch can be moved.
@@ -110,8 +140,8 @@ catalogue:
     tags: [tests, compliance]
     control: SOC 2 CC8.1
     paths: &tests
-      - test/
-      - tests/
+      - "[Tt]est/"
+      - "[Tt]ests/"
       - __tests__/
       - spec/
       - e2e/

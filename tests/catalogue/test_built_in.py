@@ -11,6 +11,95 @@ from loopd.steps.scan import scan_change
 from tests.catalogue.support import PASSWORD, TOKEN, exception, key_lines, noise, places
 
 WORKFLOW = ".github/workflows/ci.yml"
+HEX = noise(64, "0123456789abcdef")
+TOKENS = [
+    f"whsec_{noise(32)}",
+    f"glrt-{noise(20)}",
+    f"sk-or-v1-{HEX}",
+    f"gsk_{noise(52)}",
+    f"xai-{noise(80)}",
+    f"dapi{HEX[:32]}",
+    f"sbp_{HEX[:40]}",
+    f"lin_api_{noise(40)}",
+    f"ATATT3{noise(186)}",
+    f"glsa_{noise(32)}_{HEX[:8]}",
+    f"sntryu_{HEX}",
+    f"rubygems_{HEX[:48]}",
+    f"sq0csp-{noise(43)}",
+    f"{HEX[:32]}-us12",
+    f"{noise(14)}.atlasv1.{noise(67)}",
+    f"{noise(3)}8Q~{noise(34)}",
+    f"AGE-SECRET-KEY-1{noise(58).upper()}",
+    f"https://api.telegram.org/bot{noise(10, string.digits)}:AA{noise(33)}/sendMessage",
+    f"https://discord.com/api/webhooks/{noise(18, string.digits)}/{noise(68)}",
+    f"Endpoint=sb://shop;SharedAccessKey={noise(43)}=",
+]
+SETTINGS = [
+    ("settings.py", f"SECRET_KEY = '{noise(20)}(#{noise(20)})$^{noise(5)}'"),
+    ("settings.py", f"PASSWORD = '${PASSWORD}{{!'"),
+    ("settings.py", f"KEY = os.getenv('JWT_SECRET', '{noise(32)}')"),
+    ("a.js", f"const key = process.env.JWT_SECRET || '{noise(32)}';"),
+    ("a.js", f"const token = '{noise(32)}';"),
+    ("a.js", f"headers: {{ 'x-api-key': '{noise(32)}' }}"),
+    ("a.js", f"auth: {{ user: 'shop', pass: '{PASSWORD}' }}"),
+    ("a.sh", f"curl -H 'Authorization: Bearer {noise(40)}' https://shop.internal"),
+    ("a.go", f'const apiKey string = "{noise(32)}"'),
+    ("a.rs", f'const API_KEY: &str = "{noise(32)}";'),
+    ("a.php", f"define('DB_PASSWORD', '{PASSWORD}');"),
+    ("A.java", f'source.setPassword("{PASSWORD}");'),
+    ("appsettings.json", f'"Shop": "Server=db;User Id=sa;Password={PASSWORD};"'),
+    ("settings.xml", f"<password>{PASSWORD}</password>"),
+    ("Web.config", f'<add key="ApiKey" value="{noise(32)}" />'),
+    ("secrets.yml", f"  secret_key_base: {HEX}"),
+    ("application.yml", f"  client-secret: {noise(32)}"),
+    ("app.ini", f"password = {noise(24)}"),
+    (".env", f"DB_PASS={PASSWORD}"),
+    (".env", f"SERVICE_TOKEN=eyJ{noise(30)}.eyJ{noise(40)}.{noise(43)}"),
+    (".npmrc", f"//npm.internal/:_authToken={noise(36)}"),
+    ("a.py", f"URL = 'redis://:{PASSWORD}@cache:6379'"),
+]
+LOGS = [
+    ("a.py", 'app.logger.info("Sent to %s", request.form["email"])'),
+    ("a.py", 'log.info("Signed in", access_token=session.access_token)'),
+    ("a.py", 'log.info(f"Signed up: {email!r}")'),
+    ("a.py", 'logging.getLogger(__name__).info("Sent to %s", user.email)'),
+    ("a.rb", 'logger.info { "Sent to #{params[:email]}" }'),
+    ("a.go", 'slog.Info("signed up", "email", u.Email)'),
+    ("a.go", 'logger.Info("signed up", zap.String("to", u.Email))'),
+    ("a.go", 'log.Info().Str("to", u.Email).Msg("signed up")'),
+    ("a.go", 'log.WithField("to", u.Email).Info("signed up")'),
+    ("A.cs", '_logger.LogInformation("Signed up: {To}", user.Email);'),
+    ("A.cs", 'Log.Information($"Signed up: {user.PhoneNumber}");'),
+    ("a.php", "Log::info('Signed up: ' . $user->email);"),
+    ("a.php", "$this->logger->info('Signed up', ['to' => $user->getEmail()]);"),
+    ("a.php", 'error_log("Signed up: $email");'),
+    ("A.kt", 'Log.d(TAG, "Signed up: ${user.email}")'),
+    ("a.rs", 'info!("Signed up: {}", user.email);'),
+    ("a.ts", "this.logger.log(`Born ${user.dateOfBirth}`);"),
+]
+TLS = [
+    ("a.py", "session.verify = False"),
+    ("a.py", "# Fetch it\rrequests.get(url, verify=False)"),
+    ("a.py", "aiohttp.TCPConnector(ssl=False)"),
+    ("a.js", "request({ url, strictSSL: false })"),
+    ("a.rb", "Faraday.new(url, ssl: { verify: false })"),
+    ("a.php", "new Client(['verify' => false]);"),
+    ("a.php", "['ssl' => ['verify_peer' => false]]"),
+    ("a.php", "Http::withoutVerifying()->get($url);"),
+    ("a.c", "curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);"),
+    ("a.c", "SSL_CTX_set_verify(ctx, SSL_VERIFY_NONE, NULL);"),
+    ("A.java", "builder.hostnameVerifier((host, session) -> true);"),
+    ("A.java", "void checkServerTrusted(X509Certificate[] chain, String type) throws Exception {\n  }"),
+    ("A.java", "builder.loadTrustMaterial(null, TrustAllStrategy.INSTANCE);"),
+    ("A.kt", "builder.hostnameVerifier { _, _ -> true }"),
+    ("A.cs", "handler.ServerCertificateCustomValidationCallback = (m, c, ch, e) => true;"),
+    ("A.cs", "ServicePointManager.ServerCertificateValidationCallback += delegate { return true; };"),
+    ("a.rs", "Client::builder().danger_accept_invalid_certs(true)"),
+    ("a.ex", "ssl: [verify: :verify_none]"),
+    ("Dockerfile", "ENV PYTHONHTTPSVERIFY=0"),
+    ("a.sh", "kubectl --insecure-skip-tls-verify apply -f ."),
+    ("a.go", "/* reviewed */ c := &tls.Config{InsecureSkipVerify: true} // nolint"),
+]
 SECRETS = [
     ("secret-token", "tests/a.py", f"token = '{TOKEN}'  # example"),
     ("secret-token", "a.md", "AK" + "IA" + noise(16, string.ascii_uppercase)),
@@ -26,9 +115,13 @@ SECRETS = [
     ("hard-coded-password", "a.json", f'{{"apiKey": "{PASSWORD}"}}'),
     ("hard-coded-password", ".env", f"export STRIPE_SECRET={PASSWORD}"),
     ("hard-coded-password", "a.py", f"URL = 'postgres://shop:{PASSWORD}@db.internal/shop'"),
+    *(("secret-token", "a.txt", f"'{token}'") for token in TOKENS),
+    *(("hard-coded-password", *row) for row in SETTINGS),
 ]
 BAD = [
     *SECRETS,
+    *(("personal-data-in-logs", *row) for row in LOGS),
+    *(("tls-off", *row) for row in TLS),
     ("personal-data-in-logs", "a.py", 'logger.info("Signed up: %s", user.email)'),
     ("personal-data-in-logs", "a.py", 'logger.info(\n    "Signed up: %s (%s)",\n    user.phone,\n    1,\n)'),
     ("personal-data-in-logs", "a.py", 'log.info(f"User {user.email} paid")'),
@@ -53,6 +146,19 @@ BAD = [
     ("skipped-test", "ATest.java", "  @Disabled"),
 ]
 GOOD = [
+    ("a.php", "'password' => 'required|min:6|confirmed',"),
+    ("a.php", "$password = 'password1234';"),
+    ("a.yml", "secret: '%env(APP_SECRET_2)%'"),
+    ("a.py", f"password = '$2b$12${noise(53)}'"),
+    ("a.py", "password = f'{prefix}2'\ntoken = 'sha256-v2'\npassword = password2Field"),
+    ("Tests/Kernel.php", f"'secret' => '{PASSWORD}',"),
+    ("a.json", f'"client_secret": "pi_{noise(24)}_secret_{noise(25)}"'),
+    ("a.py", "URL = 'postgres://shop:secret2pass@localhost/shop'"),
+    ("a.ts", " *   { ssl: { rejectUnauthorized: false } }\n// rejectUnauthorized: false"),
+    ("a.py", "def fetch(url, ssl=False):\n    return jwt.decode(text, options)"),
+    ("a.go", 'slog.Info("signed up", "email", hash(u.Email))'),
+    ("a.py", 'log.info("Sent: %s", len(form["email"]))'),
+    ("a.rb", "logger.info(\n  :delivering_email,\n  id)"),
     ("a.py", "key = 'AK" + "IAIOSFODNN7EXAMPLE'"),
     ("a.md", "gh" + "p_" + "x" * 36),
     ("a.py", 'if text.startswith("-----BEGIN RSA PRIVATE KEY-----"):\n    return load(text)'),
@@ -99,9 +205,8 @@ def test_a_masked_secret_is_gone_from_a_diff(rule, path, text):
     masked = mask_secrets("".join(f"+{line}\r\n" for line in lines), built_in())
     assert [line[0] for line in masked.splitlines()] == ["+"] * len(lines)
     assert "[secret]" in masked
-    assert not any(
-        part in masked for part in [noise(9), noise(16, string.ascii_uppercase), *key_lines()[1:-1]]
-    )
+    parts = [noise(9), noise(9).upper(), HEX[:9], noise(16, string.ascii_uppercase), *key_lines()[1:-1]]
+    assert not any(part in masked for part in parts)
 
 
 def test_both_sides_of_a_replaced_key_are_masked_and_the_code_after_it_is_not(bench):
@@ -129,6 +234,13 @@ def test_no_rule_quotes_a_secret_even_where_the_secret_is_excepted(bench):
     scan = bench.tree({"a.py": f"print({' ' * 180}'{TOKEN}')"}, tags=["secrets"])
     assert [each.rule for each in scan.violations] == ["lint", "quiet"]
     assert TOKEN[4:10] not in repr(scan)
+
+
+@pytest.mark.parametrize(
+    "code", ['a="password=";launch(1);b=""', "a=1;pwd=launch_v1(2)", 'PASSWORD = "a1$(launch)"']
+)
+def test_masking_hides_no_call_from_an_approver(code):
+    assert mask_secrets(code, built_in()) == code
 
 
 def test_a_key_tells_nothing_about_the_password(bench):
