@@ -1,5 +1,7 @@
 """lessons, and lessons add."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TextIO
@@ -11,7 +13,7 @@ from loopd.cli.output import json_option, print_json, say, table
 from loopd.engine import lessons
 from loopd.git import hosting
 from loopd.store.columns import new_id
-from loopd.text import one_line, plural
+from loopd.text import digest, one_line, plural
 
 
 @click.group("lessons", invoke_without_command=True)
@@ -28,18 +30,13 @@ def lessons_command(ctx: click.Context, everything: bool, as_json: bool) -> None
     if as_json:
         print_json([asdict(each) for each in found])
         return
-    rows = [
-        (
-            one_line(each.text, 70),
-            each.before,
-            each.rule or "none yet",
-            *((each.after, each.caught) if each.rule else ("", "")),
-        )
-        for each in found
-    ]
-    table(
-        ["objection", "raised", "rule", "raised since", "caught by rule"], rows, "No objection has recurred."
-    )
+    headers = ["objection", "raised", "rule", "raised since", "caught by rule"]
+    table(headers, map(_row, found), "No objection has recurred.")
+
+
+def _row(lesson: lessons.Lesson) -> tuple[object, ...]:
+    answer = (lesson.rule, lesson.after, lesson.caught) if lesson.rule else ("none yet", "", "")
+    return one_line(lesson.text, 70), lesson.before, *answer
 
 
 @lessons_command.command("add")
@@ -56,10 +53,7 @@ def add_command(
         raise click.UsageError("Give a comment, --file or --repo.")
     engine, config = here.open_engine(root)
     found = [(new_id(), text) for text in comments]
-    try:
-        found += [(f"{file.name}:{number}", line) for number, line in enumerate(file, 1)] if file else []
-    except UnicodeDecodeError:
-        raise click.BadParameter("This is not UTF-8 text. Save it as UTF-8.", param_hint="--file") from None
+    found += _lines(file) if file else []
     if repo:
         from loopd.git.forge import review_comments
 
@@ -69,3 +63,13 @@ def add_command(
         print_json({"added": added})
     else:
         say(f"Added {plural(added, 'comment')}. `loopd lessons` shows those that recur.")
+
+
+def _lines(file: TextIO) -> Iterator[tuple[str, str]]:
+    """An origin holds no line number, so a file that is edited and fed in again adds only its new lines."""
+    try:
+        counts = Counter(map(str.strip, file))
+    except UnicodeDecodeError:
+        raise click.BadParameter("This is not UTF-8 text. Save it as UTF-8.", param_hint="--file") from None
+    for text, count in counts.items():
+        yield from ((f"{Path(file.name).name}:{digest(text)[:8]}:{nth}", text) for nth in range(count))

@@ -4,8 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from math import ceil
+from threading import Lock
+from typing import NamedTuple
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
@@ -16,6 +19,7 @@ from loopd.store.tables import Remark
 from loopd.text import clip, digest, scrub
 
 MAX_REMARKS = 20_000
+DROPPED_AT_ONCE = 2_000
 EXAMPLES = 5
 
 
@@ -35,39 +39,72 @@ class Lesson:
     last: datetime
 
 
+class _Said(NamedTuple):
+    text: str
+    origin: str
+    at: datetime
+
+
+class _Grouper:
+    """Remembers its last answer, so that only new remarks need grouping."""
+
+    def __init__(self) -> None:
+        self.lock = Lock()
+        self.groups = Groups()
+        self.texts: list[str] = []
+        self.labels: list[int | None] = []
+
+    def group(self, texts: list[str], messages: list[str]) -> tuple[list[int | None], list[int | None]]:
+        """The group of each text, and the group that each rule's message is like."""
+        with self.lock:
+            if texts[: len(self.texts)] != self.texts:
+                self.groups, self.texts, self.labels = Groups(), [], []
+            self.labels = self.labels + [self.groups.add(text) for text in texts[len(self.texts) :]]
+            self.texts = texts
+            return self.labels, [self.groups.find(message) for message in messages]
+
+
+_GROUPER = _Grouper()
+
+
 def lessons(session: Session, config: Config, at_least: int = 2) -> list[Lesson]:
-    said = select(Remark.text, Remark.origin, Remark.at).where(
-        Remark.source != "catalogue", Remark.rule == ""
-    )
-    rows = reversed(session.exec(said.order_by(col(Remark.id).desc()).limit(MAX_REMARKS)).all())
-    groups = Groups()
-    members: dict[int, list[tuple[str, str, datetime]]] = defaultdict(list)
-    for text, origin, at in rows:
-        if (group := groups.add(text)) is not None:
-            members[group].append((text, origin, at))
-    like = {
-        groups.find(entry.message): name for name, entry in config.policy.catalogue.items() if is_teams(name)
-    }
-    recurring = {
-        group: rows for group, rows in members.items() if len({origin for _, origin, _ in rows}) >= at_least
-    }
-    found = [_lesson(session, config, rows, like.get(group)) for group, rows in recurring.items()]
+    entries = config.policy.catalogue
+    teams = {name: entry.message for name, entry in entries.items() if is_teams(name)}
+    remarks = _latest(session)
+    labels, answered = _GROUPER.group([each.text for each in remarks], list(teams.values()))
+    members: dict[int | None, list[_Said]] = defaultdict(list)
+    for label, remark in zip(labels, remarks, strict=True):
+        members[label].append(remark)
+    like = dict(zip(answered, teams, strict=True))
+    named = {label: name for name, entry in entries.items() for label in (name, *entry.tags)}
+    since, caught = facts.get(session, "rules", {}), _catches(session)
+    found = []
+    for group, rows in members.items():
+        if group is None or len(origins := {each.origin for each in rows}) < at_least:
+            continue
+        text = rows[0].text
+        key = "-".join([*(word[:20] for word in words(text)[:3]), digest(text)[:4]])
+        rule = named.get(key) or like.get(group)
+        start = datetime.fromisoformat(since[rule]) if rule in since else None
+        after = len({each.origin for each in rows if start and each.at > start})
+        examples = list(dict.fromkeys(each.text for each in rows))[:EXAMPLES]
+        counts = len(origins) - after, after, caught.get(rule, 0)
+        found.append(Lesson(key, text, examples, *counts, rule, rows[-1].at))
     return sorted(found, key=lambda each: (each.rule is not None, -each.before, each.key))
 
 
-def _lesson(
-    session: Session, config: Config, rows: list[tuple[str, str, datetime]], like: str | None
-) -> Lesson:
-    text = rows[0][0]
-    key = "-".join([*(word[:20] for word in words(text)[:3]), digest(text)[:4]])
-    named = (name for name, entry in config.policy.catalogue.items() if key in (name, *entry.tags))
-    rule = next(named, like)
-    since = facts.get(session, "rules", {}).get(rule)
-    after = {origin for _, origin, at in rows if since and at > datetime.fromisoformat(since)}
-    before = {origin for _, origin, _ in rows} - after
-    caught = session.exec(select(Remark.origin).where(Remark.rule == rule).distinct()).all() if rule else []
-    examples = list(dict.fromkeys(text for text, _, _ in rows))[:EXAMPLES]
-    return Lesson(key, text, examples, len(before), len(after), len(caught), rule, rows[-1][2])
+def _latest(session: Session) -> list[_Said]:
+    """A lesson is named after its first remark, so old ones drop out seldom, and many at a time."""
+    unanswered = Remark.source != "catalogue", Remark.rule == ""
+    total = session.exec(select(func.count(col(Remark.id))).where(*unanswered)).one()
+    dropped = ceil(max(total - MAX_REMARKS, 0) / DROPPED_AT_ONCE) * DROPPED_AT_ONCE
+    said = select(Remark.text, Remark.origin, Remark.at).where(*unanswered).order_by(col(Remark.id))
+    return [_Said(*row) for row in session.connection().execute(said.offset(dropped)).all()]
+
+
+def _catches(session: Session) -> dict[str | None, int]:
+    runs = select(Remark.rule, func.count(col(Remark.origin).distinct())).where(Remark.rule != "")
+    return dict(session.exec(runs.group_by(Remark.rule)).all())
 
 
 def add(engine: Engine, comments: Iterable[tuple[str, str]], actor: str) -> int:

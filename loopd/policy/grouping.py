@@ -1,22 +1,30 @@
 """Grouping remarks that make the same point, by the words that they share. No model is asked."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
+from functools import lru_cache
+from math import sqrt
 
-SIMILAR = 0.55
+SIMILAR = 0.44
+"""The least cosine between two remarks' stems. Below it, unrelated remarks start to meet."""
 MAX_WORDS = 60
 
 _PLACE = re.compile(
-    r"\w+://\S+|[\w./-]{1,200}\.\w{1,5}:\d+\S*|[\w.-]{1,100}/[\w./-]{1,200}\.\w{1,5}\b|\b[\w-]{1,100}\.(?:py|[jt]sx?|go|rb|java|md|rs|php)\b"
+    r"\b\w+://\S+|(?<![\w./-])[\w./-]{1,200}\.(?:\w{1,5}:\d\S*|(?:py|[jt]sx?|go|rb|java|md|rs|php)\b)"
+    r"|(?<![\w.-])[\w.-]{1,100}/[\w./-]{1,200}\.\w{1,5}\b",
+    re.ASCII,
 )
-_WORD = re.compile(r"[\u3040-\u9fff]+|[^\W\d_\u3040-\u9fff]{2,}")
+_WORD = re.compile(r"(?:(?=\w)[\u3040-\u9fff])+|[^\W\d_\u3040-\u9fff][^\W\d\u3040-\u9fff]+")
 _FILLER = frozenset(
-    """about again also always an and any are as at be because been but by call calls can could did do
-    does don done each fix fixed for from good has have here how if in instead into is isn it its
-    just lgtm line lines ll looks may me must need needs never nice nit no not of ok on once one
-    only or our please rather should so still than thank thanks that the their them then there these
-    they this those to too use used uses using was we were what when where which while why will with
-    would you your""".split()  # noqa: SIM905
+    """about add added adding after again all also always an and any are as at avoid be because been before
+    better both but by call calls can case change changed changes code consider could currently did do does
+    doesn don done each else etc even file fix fixed for from function get give good has have here how if in
+    inside instead into is isn it its just keep left leftover lgtm like line lines ll longer looks make makes
+    may maybe me means method might missing more move must need needs never new nice nit no not now of ok on
+    once one only or other otherwise our out over pass please possible probably proper properly rather really
+    replace right same see seems should since so some something still sure switch than thank thanks that the
+    their them then there these they think this those to too up use used uses using very want was way we well
+    were what when where which while who why will with without work would you your""".split()  # noqa: SIM905
 )
 
 
@@ -31,34 +39,47 @@ def words(text: str) -> list[str]:
     return list(dict.fromkeys(found))[:MAX_WORDS]
 
 
-def _stems(text: str) -> frozenset[str]:
-    stems = (re.sub(r"(?<=\w{3})(?:ing|ed|er|es|e|s)$", "", word) for word in words(text))
-    return frozenset(re.sub(r"(\w)\1$", r"\1", stem) for stem in stems)
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    if "_" in word:  # a name from the code
+        return word
+    bare = re.sub(r"(?<=\w{3})(?:ies|ied|ing|ed|er|es|e|s|ly|y)$", "", word)
+    return re.sub(r"(\w)\1$", r"\1", bare)[:6]
 
 
 class Groups:
     """A text joins the group whose first text it is most like, so later texts never move an earlier one."""
 
     def __init__(self) -> None:
-        self._sizes: list[int] = []
-        self._with_stem: dict[str, list[int]] = defaultdict(list)
+        self._firsts: list[frozenset[str]] = []
+        self._exactly: dict[frozenset[str], int] = {}
+        self._with_stem: dict[str, set[int]] = defaultdict(set)
 
     def find(self, text: str) -> int | None:
-        stems = _stems(text)
-        shared = Counter(group for stem in stems for group in self._with_stem.get(stem, ()))
-        scores = {
-            group: 2 * count / (len(stems) + self._sizes[group])
-            for group, count in shared.items()
-            if count > 1 or len(stems) == self._sizes[group]
-        }
-        best = max(sorted(scores), key=scores.__getitem__, default=None)
-        return best if best is not None and scores[best] >= SIMILAR else None
+        return self._nearest(frozenset(map(_stem, words(text))))
 
     def add(self, text: str) -> int | None:
         """The text's group, which may be new. None if it says nothing."""
-        if (group := self.find(text)) is not None or not (stems := _stems(text)):
+        stems = frozenset(map(_stem, words(text)))
+        if (group := self._nearest(stems)) is not None or not stems:
             return group
+        group = self._exactly[stems] = len(self._firsts)
+        self._firsts.append(stems)
         for stem in stems:
-            self._with_stem[stem].append(len(self._sizes))
-        self._sizes.append(len(stems))
-        return len(self._sizes) - 1
+            self._with_stem[stem].add(group)
+        return group
+
+    def _nearest(self, stems: frozenset[str]) -> int | None:
+        if stems in self._exactly:
+            return self._exactly[stems]
+        once: set[int] = set()
+        twice: set[int] = set()  # one word in common proves nothing
+        for groups in sorted((self._with_stem[each] for each in stems if each in self._with_stem), key=len):
+            twice |= once & groups
+            once |= groups
+        firsts = {group: self._firsts[group] for group in sorted(twice)}
+        scores = {
+            group: len(stems & first) / sqrt(len(stems) * len(first)) for group, first in firsts.items()
+        }
+        best = max(scores, key=scores.__getitem__, default=None)
+        return best if best is not None and scores[best] >= SIMILAR else None

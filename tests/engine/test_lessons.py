@@ -3,6 +3,7 @@ import yaml
 
 from loopd import shipped
 from loopd.engine import lessons
+from loopd.policy.grouping import Groups
 from loopd.store.tables import StepLog
 from tests.support.team import PAYMENTS
 
@@ -77,3 +78,26 @@ def test_a_draft_that_would_not_load_or_does_more_is_sent_back(team, spoil, obje
         team.engine, [("1", "Use the logger, not print."), ("2", "Don't print; use a logger")], "test"
     )
     assert objection in team.tick("lessons").feedback[0]
+
+
+def test_a_file_of_comments_that_is_edited_and_fed_in_again_adds_only_its_new_lines(team):
+    team.write({"said.txt": "Remove the unused import.\nPass a timeout.\nPass a timeout.\n"})
+    assert team.json("lessons", "add", "--file", team.root / "said.txt") == {"added": 3}
+    team.write({"said.txt": "Use Decimal for money.\r\nRemove the unused import.\r\nPass a timeout."})
+    assert team.json("lessons", "add", "--file", f"{team.root}/./said.txt") == {"added": 1}
+    assert [(each["text"], each["before"]) for each in team.json("lessons")] == [("Pass a timeout.", 2)]
+
+
+def test_only_new_remarks_are_grouped_and_old_ones_drop_out_together(team, monkeypatch):
+    monkeypatch.setattr(lessons, "MAX_REMARKS", 6)
+    monkeypatch.setattr(lessons, "DROPPED_AT_ONCE", 3)
+    grouped, add = [], Groups.add
+    monkeypatch.setattr(Groups, "add", lambda self, text: grouped.append(text) or add(self, text))
+    team.work()
+    keys, counts = [], []
+    for number in range(9):
+        lessons.add(team.engine, [(str(number), f"Close cursor {number} promptly.")], "test")
+        keys += [each.key for each in listed(team)]
+        counts += [each.before for each in listed(team)]
+    assert counts == [2, 3, 4, 5, 6, 4, 5, 6]
+    assert (len(set(keys)), len(grouped)) == (2, 6 + 6)
