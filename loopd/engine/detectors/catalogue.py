@@ -38,9 +38,12 @@ def scan(bench: Bench) -> Detection:
     excepted = [
         each.model_dump(mode="json") for each in policy.exceptions if each.live and each.rule in rules
     ]
+    # A file that grew too large, or gained a NUL, may still hold what was found in it.
+    unread = [f"{name}:{path}:" for path in result.skipped for name in rules if entries[name].covers(path)]
+    evidence: dict[str, object] = {"files": result.files, "skipped": Counter(result.skipped.values())}
     return Detection(
         found,
-        unknown_prefixes=tuple(f"{name}:" for name in result.broken),
+        unknown_prefixes=(*(f"{name}:" for name in result.broken), *unread),
         inconclusive="\n".join(unsure),
-        evidence={"files": result.files, "rules": rules, "exceptions": excepted},
+        evidence=evidence | {"rules": rules, "exceptions": excepted},
     )
