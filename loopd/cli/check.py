@@ -1,9 +1,11 @@
 """`loopd check`: the catalogue and the domains, on a change or on a whole tree."""
 
 import os
+import re
 import sys
 from collections import Counter
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +13,9 @@ import click
 
 from loopd.change import Change
 from loopd.cli.output import json_option, print_json, say
-from loopd.config.folder import load, load_policy
-from loopd.config.policy import Policy
+from loopd.config import yaml
+from loopd.config.folder import SETTINGS, load, load_policy
+from loopd.config.policy import Policy, built_in
 from loopd.errors import ConfigError, Exit, LoopdError
 from loopd.git import diff, files
 from loopd.git.local import Local, local
@@ -56,8 +59,7 @@ def check_command(
     tags = tuple(tag.strip() for each in tags for tag in each.split(","))
     here = (repo or Path.cwd()).resolve()
     with local(here, None if repo else os.environ.get("GIT_INDEX_FILE")) as source:
-        folder = _policy_folder(folder, source)
-        policy = load_policy(folder)
+        folder, policy = _policy(folder, source)
         entries = catalogue.select(policy, tags)
         if brief:
             _brief(source, [here / path for path in brief], entries, policy, as_json)
@@ -76,20 +78,40 @@ def check_command(
     sys.exit(Exit.FAILED if scan.violations else Exit.INCONCLUSIVE if unproven else Exit.FINE)
 
 
-def _policy_folder(folder: Path, source: Local) -> Path:
-    """Rules kept in a repository must hold in its subfolders too."""
+def _policy(folder: Path, source: Local) -> tuple[Path, Policy]:
+    """Rules kept in a repository hold in its subfolders too. Other tools also use the name policies/."""
     if not folder.is_dir():
         raise LoopdError(f"{folder} is not a folder. Correct -C.")
-    inside = [each for each in (folder, *folder.parents) if source.top and each.is_relative_to(source.top)]
-    return next((each for each in inside if any(each.glob("policies/*.y*ml"))), folder)
+    above = [each for each in folder.parents if source.top and each.is_relative_to(source.top)]
+    for each in folder, *above:
+        if (each / "policies").is_dir():
+            os.listdir(each / "policies")  # glob would take a folder that it may not read for an empty one
+        if not (written := list(each.glob("policies/**/*.[yY][aAmM]*"))):
+            continue
+        if (each / SETTINGS).exists() or (each / "loops").is_dir() or any(map(_is_loopds, written)):
+            return each, load_policy(each)
+        say(f"Passed over {each}/policies: no file there has a key of a loopd policy.", err=True)
+    return folder, built_in()
+
+
+def _is_loopds(file: Path) -> bool:
+    """Also when it is broken or mistyped, since that must be an error."""
+    data = yaml.read(file, str(file)) if not file.is_dir() else b""
+    try:
+        top = yaml.parse(data, file.name).data
+        keys = list(top) if isinstance(top, dict) else []
+    except ConfigError:
+        keys = re.findall(r"(?m)^(?:[^\w\n]*(?=catalogue))?(\w+)", data.decode("utf-8-sig", errors="replace"))
+    return any(get_close_matches(key.lower(), Policy.model_fields, cutoff=0.8) for key in keys)
 
 
 def _examine_change(
     source: Local, revisions: str | None, staged: bool, folder: Path, entries: Entries, policy: Policy
 ) -> tuple[Scan, list[Hit]]:
-    base, head = (
-        source.between(revisions) if revisions else (source.head(), source.uncommitted(staged=staged))
-    )
+    if revisions:
+        base, head = source.between(revisions)
+    else:
+        base, head = source.head(), source.uncommitted(staged=staged)
     changes = [replace(each, path=printable(each.path)) for each in diff.changes(source.git, base, head)]
     run = partial(_run, source, head, folder, policy)
     scan = scan_change(files.with_utf16(source.git, changes), entries, policy, run)
@@ -104,9 +126,8 @@ def _examine_tree(
     else:
         tree = source.uncommitted(staged=staged) if source.top else source.head()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "loopd", "scans")
-    return scan_tree(
-        source.git, tree, entries, policy, partial(_run, source, tree, folder, policy), cache
-    ), []
+    run = partial(_run, source, tree, folder, policy)
+    return scan_tree(source.git, tree, entries, policy, run, cache), []
 
 
 def _run(source: Local, tree: str, folder: Path, policy: Policy, command: str) -> Result:
@@ -118,14 +139,8 @@ def _run(source: Local, tree: str, folder: Path, policy: Policy, command: str) -
         raise ConfigError(*config.doubts)
     sandbox = config.settings.sandbox_for(Sandbox())
     with source.copy(tree) as checkout:
-        task = partial(
-            Task,
-            tree=checkout,
-            sandbox=sandbox,
-            settings=config.settings,
-            policy=policy,
-            timeout=COMMAND_SECONDS,
-        )
+        task = partial(Task, tree=checkout, sandbox=sandbox, settings=config.settings, policy=policy)
+        task = partial(task, timeout=COMMAND_SECONDS)
         for each in sandbox.setup:
             if (done := run_setup(task(Step(run=each)))).exit_code != 0:
                 return Result("error", f"setup failed: {one_line(done.detail or done.stderr[-300:], 300)}")
@@ -169,13 +184,9 @@ def _show(scan: Scan, hits: list[Hit], entries: Entries) -> None:
         say(f"Not read ({why}): {first}{f' and {count - 1:,} more' if count > 1 else ''}", dim=True)
     if left_out := [name for name in entries if name not in scan.examined]:
         say(f"Left out, for want of a reviewer or a change: {', '.join(left_out)}", dim=True)
-    rules = (
-        f"{plural(len(scan.examined), 'rule')} ({sum(map(catalogue.is_teams, scan.examined))} of your own)"
-    )
-    say(
-        f"{plural(len(scan.violations), 'violation')} in {plural(scan.files, 'file')}, under {rules}.",
-        bold=True,
-    )
+    found = f"{plural(len(scan.violations), 'violation')} in {plural(scan.files, 'file')}"
+    own = sum(map(catalogue.is_teams, scan.examined))
+    say(f"{found}, under {plural(len(scan.examined), 'rule')} ({own} of your own).", bold=True)
 
 
 def _show_domains(hits: list[Hit]) -> None:

@@ -77,7 +77,7 @@ class Entry(Model):
             raise invalid("This is empty, so it checks nothing. Fill it in.", empty)
         if self.unless and not (self.forbid or self.forbid_removing):
             raise invalid("This goes with forbid only. Remove it.", "unless")
-        if self.examples and (self.run or self.require_change):
+        if self.examples and (self.run or self.ask or self.require_change):
             raise invalid("Examples of this kind of entry cannot be checked. Remove them.", "examples")
         if self.structure or (self.examples and self.patterns):
             try:

@@ -54,10 +54,8 @@ class Local:
         index, exclude = _path(self.theirs, "index"), _path(self.theirs, "info/exclude")
         own = self.git.cwd
         (own / "info").mkdir(exist_ok=True)
-        copies = {index: "index", exclude: "info/exclude"}
-        for source, name in (
-            copies | {each: each.name for each in index.parent.glob("sharedindex.*")}
-        ).items():
+        shared = {each: each.name for each in index.parent.glob("sharedindex.*")}
+        for source, name in {index: "index", exclude: "info/exclude", **shared}.items():
             if source.is_file():
                 shutil.copy2(source, own / name)
         if not staged:

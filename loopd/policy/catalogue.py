@@ -30,8 +30,11 @@ class Violation(NamedTuple):
 def select(policy: Policy, tags: Sequence[str]) -> dict[str, Entry]:
     """The entries with these tags or names; all of them if there are none."""
     known = {label for name, entry in policy.catalogue.items() for label in (name, *entry.tags)}
-    if unknown := next((tag for tag in tags if tag not in known), None):
-        raise LoopdError(f"No catalogue entry has the tag or name {unknown}. {choices(unknown, known)}")
+    for tag in tags:
+        if tag not in known:
+            raise LoopdError(
+                f"No catalogue entry has the tag or name {tag or repr(tag)}. {choices(tag, known)}"
+            )
     return {name: entry for name, entry in policy.catalogue.items() if not tags or _has(name, entry, tags)}
 
 

@@ -16,17 +16,8 @@ from loopd.config.policy import Policy
 from loopd.errors import LoopdError, Unavailable
 from loopd.git import files
 from loopd.git.command import Git
-from loopd.policy import violations
-from loopd.policy.catalogue import (
-    SECRETS,
-    Entries,
-    Violation,
-    applies,
-    is_teams,
-    mask_secrets,
-    printable,
-    select,
-)
+from loopd.policy import catalogue, violations
+from loopd.policy.catalogue import SECRETS, Entries, Violation, applies, printable
 from loopd.policy.violations import Source
 from loopd.text import digest, one_line, scrub
 
@@ -120,8 +111,10 @@ def scan_tree(git: Git, commit: str, entries: Entries, policy: Policy, run: Run,
 
 def asked_in_vain(scan: Scan, tags: Sequence[str], policy: Policy) -> list[str]:
     """The team's rules, and the chosen tags, that read nothing. One built-in rule may well have no file."""
-    groups = {tag: list(select(policy, [tag])) for tag in tags} or {"the catalogue": list(policy.catalogue)}
-    groups |= {name: [name] for name in scan.examined if is_teams(name)}
+    groups = {tag: list(catalogue.select(policy, [tag])) for tag in tags} or {
+        "the catalogue": list(policy.catalogue)
+    }
+    groups |= {name: [name] for name in scan.examined if catalogue.is_teams(name)}
     return [label for label, names in groups.items() if not any(map(scan.examined.get, names))]
 
 
@@ -155,7 +148,7 @@ def _command(name: str, entry: Entry, paths: Collection[str], policy: Policy, ru
     result = run(entry.run or "")
     if result.outcome != "done":
         raise Unavailable(f"The command did not finish ({result.outcome}). {result.detail}")
-    output = mask_secrets(scrub(f"{result.stdout}\n{result.stderr}"), policy)
+    output = catalogue.mask_secrets(scrub(f"{result.stdout}\n{result.stderr}"), policy)
     said = "" if SECRETS in entry.tags else one_line(output.strip()[-500:], 500)
     if result.exit_code not in (0, 1):
         raise Unavailable(f"The command exited {result.exit_code}, not 0 or 1. {said}")
@@ -181,9 +174,7 @@ def _add(scan: Scan, found: Iterable[Violation], before: int = 0) -> int:
     count = 0
     for count, violation in enumerate(found, 1):
         if before + count > MAX_VIOLATIONS:
-            raise Unavailable(
-                f"It stopped at {MAX_VIOLATIONS:,} violations. Narrow its pattern or its paths."
-            )
+            raise Unavailable(f"It stopped at {MAX_VIOLATIONS:,} violations. Narrow its pattern or paths.")
         scan.violations.append(violation)
     return count
 

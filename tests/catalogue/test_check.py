@@ -117,6 +117,7 @@ def test_all_is_inconclusive_only_for_rules_that_someone_wrote_or_chose(bench):
         (["nowhere..HEAD"], "no commit named nowhere"),
         (["HEAD"], "Give a range"),
         (["--tag", "secret"], "Did you mean secrets?"),
+        (["--tag", ""], "tag or name ''"),
         (["--repo", "/"], "Cannot read a repository"),
         (["--brief", "/etc"], "outside the working tree"),
         (["--json", "--sarif"], "not both"),
@@ -184,3 +185,33 @@ def test_the_hook_stops_a_commit_that_was_not_staged_beforehand(shop):
     done = subprocess.run(["git", "commit", "-am", "Leak"], cwd=shop.path, env=GIT_ENV, capture_output=True)
     assert done.returncode == 1
     assert b"README.md:1: secret-token" in done.stderr
+
+
+KYVERNO = "apiVersion: kyverno.io/v2\nkind: PolicyException\nspec:\n  exceptions: []\n---\nkind: Other\n"
+
+
+def test_another_tools_policies_folder_is_passed_over_and_hides_no_rule_above_it(bench, shop):
+    shop.commit({"shop/policies/a.yaml": KYVERNO, "shop/policies/aws/b.yml": "policies: [{name: b}]"})
+    write(shop.path, {"a.py": "print(1)\n", "b.py": TOKEN})
+    done = loopd("check", "--json", cwd=shop.path / "shop")
+    assert found(done) == ["b.py:1"]
+    assert "Passed over" in done.stderr
+    shutil.copytree(bench.folder / "policies", shop.path / "policies")
+    assert found(loopd("check", "--json", cwd=shop.path / "shop")) == ["a.py:1", "b.py:1"]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        {"policies/a.yaml": "catalog: {}"},
+        {"policies/a.yaml": "\ufeffcatalogue:\n\ta: ["},
+        {"policies/a.yaml": '{"catalogue": {'},
+        {"policies/a.yaml.txt": "catalogue: {}"},
+        {"policies/team/a.yaml": "catalogue: {}"},
+        {"policies/a.yaml": "rules: {}", "loopd.yaml": ""},
+    ],
+)
+def test_a_spoilt_policy_is_not_mistaken_for_another_tools(shop, written):
+    write(shop.path, written)
+    done = loopd("check", cwd=shop.path / "shop")
+    assert (done.returncode, done.stderr[:9]) == (2, "policies/")

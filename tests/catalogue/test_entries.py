@@ -34,6 +34,7 @@ def load(folder, *lines):
         (["forbid: a", "examples:", "  good: [a]"], 6, "'a' is caught"),
         (["require: a", "examples: {bad: a}"], 5, "'a' passes"),
         (["run: lint", "examples: {bad: a}"], 5, "cannot be checked"),
+        (["ask: Is it kind?", "examples: {bad: a}"], 5, "cannot be checked"),
         (["structure: eval($X)"], 4, "Add a language"),
         (["structure: {language: pyton, pattern: x}"], 4, "Did you mean python?"),
         (["structure: {language: go, kind: nothing}"], 4, "Kind `nothing` is invalid"),
