@@ -1,6 +1,7 @@
 """new: add a loop."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -45,6 +46,8 @@ def new_command(root: Path, name: str, starter: str | None, repo: str | None) ->
     if taken := next(root.glob(f"loops/{name}.y*ml"), None):
         raise LoopdError(f"{taken} exists. Choose another name.")
     text = STARTERS[starter].read_text() if starter else BLANK
+    if repo and Path(repo).is_dir() and not (root / repo).is_dir():
+        repo = os.path.relpath(repo, root)  # it was typed from here, and will be read from the loopd folder
     if repo:
         text = re.sub(r"(?m)^repo: .*", lambda _: f"repo: {json.dumps(repo, ensure_ascii=False)}", text)
     header = editor.header("loop") if (root / editor.FOLDER).is_dir() else ""

@@ -14,6 +14,7 @@ from loopd.engine import lessons
 from loopd.store.tables import Proposal
 from tests.support import agents
 from tests.support.agents import Answer, Say, Shell
+from tests.support.cli import loopd
 from tests.support.needs import need
 from tests.support.repo import write
 
@@ -126,3 +127,9 @@ def test_dependency_updates(team, shop, start, tmp_path, monkeypatch):
         registry.shutdown()
     assert (run.title, run.state) == ("Update kettle to 2.0.0", "applied")
     assert "2.0.0" in shop.git("show", f"{run.result}:package-lock.json")
+
+
+def test_a_repository_is_named_from_where_the_command_is_typed(tmp_path):
+    write(tmp_path, {"ops/loops/.keep": "", "shop/README.md": ""})
+    assert loopd("-C", "ops", "new", "job", "--repo", "shop", cwd=tmp_path).returncode == 0
+    assert 'repo: "../shop"' in (tmp_path / "ops/loops/job.yaml").read_text()
