@@ -9,13 +9,13 @@ from sqlmodel import col, select
 from loopd.cli import session as here
 from loopd.cli.history import print_runs, run_json
 from loopd.cli.output import json_option, print_json, say
-from loopd.config.folder import SETTINGS, Config
+from loopd.config.folder import SETTINGS, Config, own_state
 from loopd.daemon import logs, systemd
-from loopd.engine import control, ticks
+from loopd.engine import control
 from loopd.engine.context import Engine
 from loopd.errors import ConfigError, Exit
 from loopd.store.columns import now
-from loopd.store.tables import LIVE, Job, Proposal, Run, Tick
+from loopd.store.tables import LIVE, Proposal, Run, Tick
 from loopd.text import plural
 
 
@@ -39,7 +39,7 @@ def serve_command(root: Path, log: str | None) -> None:
 @json_option
 @click.pass_obj
 def run_command(root: Path, loop: str, dry_run: bool, as_json: bool) -> None:
-    """Run one tick of LOOP here, until each of its runs has ended or waits."""
+    """Run one tick of LOOP, until each of its runs has ended or waits. A daemon that is up does the work."""
     engine, config = here.open_engine(root)
     _refuse_broken(config, loop)
     if dry_run:
@@ -48,8 +48,7 @@ def run_command(root: Path, loop: str, dry_run: bool, as_json: bool) -> None:
     if not as_json:
         logs.start(as_json=False)
     started = now()
-    tick_id = ticks.fire(engine, loop, here.actor(engine, config)).id
-    here.work_here(engine, col(Job.loop) == loop)
+    tick_id = here.see_tick_through(engine, loop, here.actor(engine, config))
     with engine.db.read() as session:
         tick = session.get_one(Tick, tick_id)
         touched = col(Run.state).in_(LIVE) | (col(Run.ended) >= started)
@@ -83,6 +82,7 @@ def _refuse_broken(config: Config, loop: str) -> None:
 def _rehearse(engine: Engine, config: Config, loop: str, as_json: bool) -> None:
     from loopd.engine.rehearsal import rehearse
 
+    own_state(engine.root)
     found = list(rehearse(engine, config, loop))
     if as_json:
         print_json(found)
@@ -102,7 +102,7 @@ def _rehearse(engine: Engine, config: Config, loop: str, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def pause_command(root: Path, loop: str | None, as_json: bool) -> None:
-    """Stop LOOP, or all loops. A step that is under way finishes; nothing new starts or lands."""
+    """Stop LOOP, or all loops. A stage that is under way finishes; nothing new starts or lands."""
     _set_paused(root, loop, True, as_json)
 
 

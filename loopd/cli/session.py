@@ -1,22 +1,30 @@
 """What the commands that change things share: who is asking, and doing jobs when no daemon will."""
 
+import logging
 import os
 import pwd
 import signal
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from sqlalchemy import ColumnElement
-from sqlmodel import col
+from sqlmodel import col, select
 
 from loopd.cli.output import say
-from loopd.config.folder import Config
-from loopd.engine import activation, nodes
+from loopd.config.folder import Config, own_state
+from loopd.engine import activation, nodes, ticks
 from loopd.engine.context import Engine
 from loopd.engine.quorum import Voter
-from loopd.errors import Exit, LoopdError
-from loopd.store.tables import Job, Run
+from loopd.engine.runs import RETRYING
+from loopd.errors import Exit, LoopdError, Refused
+from loopd.evidence.export import entries
+from loopd.store import audit
+from loopd.store.columns import now
+from loopd.store.tables import AuditEntry, Job, Run
+
+log = logging.getLogger("loopd")
 
 _NO_LOGIN = 2**32 - 1
 
@@ -49,7 +57,7 @@ def _local_voter(engine: Engine, config: Config) -> Voter:
         if (first := int(Path("/proc/self/loginuid").read_text())) != _NO_LOGIN:
             accounts.append(_account(first))
     listed = {person.login for person in config.settings.people.values()}
-    login = next((each for each in accounts if each in listed), accounts[-1])
+    login = next((each for each in reversed(accounts) if each in listed), accounts[-1])
     return Voter(login=login, owner=os.getuid() in (0, engine.state.stat().st_uid))
 
 
@@ -64,9 +72,35 @@ def _account(uid: int) -> str:
         return str(uid)
 
 
-def work_here(engine: Engine, scope: ColumnElement[bool]) -> None:
+def see_tick_through(engine: Engine, loop: str, actor: str) -> int:
+    """Fire a tick, and wait until its jobs end or wait. A daemon does them if it can: it has the secrets."""
+    if not nodes.alive(engine):
+        own_state(engine.root)
+    with engine.db.read() as session:
+        told = audit.head(session)[0]
+    tick = ticks.fire(engine, loop, actor)
+    while nodes.alive(engine):
+        with engine.db.read() as session:
+            under_way = col(Job.lease).is_not(None) | (col(Job.not_before) <= now())
+            busy = session.exec(select(Job.id).where(Job.loop == loop, under_way)).first()
+            for entry in entries(session, col(AuditEntry.seq) > told, AuditEntry.loop == loop):
+                log.info("%s", entry["event"], extra={"entry": entry})
+                told = entry["seq"]
+        if not busy:
+            return tick.id
+        time.sleep(0.1)
+    _work_here(engine, col(Job.loop) == loop)
+    return tick.id
+
+
+def _work_here(engine: Engine, scope: ColumnElement[bool]) -> None:
     from loopd.engine.dispatch import carry_on
 
+    try:
+        own_state(engine.root)
+    except Refused:
+        say("The run is left for `loopd serve`, since .loopd/ belongs to another account.", err=True)
+        return
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     carry_on(engine, scope)
     if engine.config().settings.slack and "SLACK_BOT_TOKEN" in os.environ and not nodes.alive(engine):
@@ -78,7 +112,7 @@ def work_here(engine: Engine, scope: ColumnElement[bool]) -> None:
 def carry_run_on(engine: Engine, run_id: str) -> Run:
     """With no daemon up, take the run as far as it goes."""
     if not nodes.alive(engine):
-        work_here(engine, col(Job.subject) == run_id)
+        _work_here(engine, col(Job.subject) == run_id)
     with engine.db.read() as session:
         return session.get_one(Run, run_id)
 
@@ -89,4 +123,6 @@ def tell_outcome(run: Run) -> None:
 
 
 def exit_code(runs: list[Run]) -> Exit:
-    return Exit.FAILED if any(run.state == "failed" for run in runs) else Exit.FINE
+    if any(run.state == "failed" for run in runs):
+        return Exit.FAILED
+    return Exit.INCONCLUSIVE if any(run.detail.endswith(RETRYING) for run in runs) else Exit.FINE

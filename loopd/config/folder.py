@@ -1,22 +1,24 @@
 """A user's folder, read as one configuration."""
 
+import os
 import re
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from loopd.config import yaml
 from loopd.config.loop import Loop
 from loopd.config.policy import Policy, combine
-from loopd.config.schema import Model, validate
+from loopd.config.schema import Model, path_from, validate
 from loopd.config.settings import Settings
-from loopd.errors import ConfigError, LoopdError, Problem, choices
+from loopd.errors import ConfigError, LoopdError, Problem, Refused, choices
 
 SETTINGS = "loopd.yaml"
 STATE = ".loopd"
 BAD_NAME = "A loop's name goes into branch names. Use letters, digits, - and _."
+_NAME_TAKEN = "Another loop has this name, so this one does not run. Rename one file."
 
 
 @dataclass
@@ -46,10 +48,18 @@ def load(root: Path, last_good: Mapping[str, bytes] = {}) -> Config:
     files: dict[str, bytes] = {}
     problems: list[Problem] = []
 
+    @cache
+    def tags() -> set[str]:
+        """Asked for by the first loop, when every policy has been taken."""
+        catalogue = _policy(files)[0].catalogue
+        return {*catalogue, *(tag for entry in catalogue.values() for tag in entry.tags)}
+
     def take(file: str) -> None:
         try:
-            data = yaml.read(root / Path(file).expanduser(), file)
-            _parse(file, data)
+            data = yaml.read(path_from(root, file), file)
+            document, parsed = _parse(file, data)
+            if isinstance(parsed, Loop) and (unknown := list(_unknown_names(root, document, parsed, tags()))):
+                raise ConfigError(*unknown)
             files[file] = data
         except ConfigError as error:
             problems.extend(error.problems)
@@ -76,7 +86,7 @@ def load_policy(root: Path) -> Policy:
 def assemble(root: Path, files: dict[str, bytes], problems: list[Problem]) -> Config:
     """Join files that are each good, and check what they say of each other."""
     parsed = {file: _parse(file, data) for file, data in sorted(files.items())}
-    policy, doubts = combine([pair for pair in parsed.values() if isinstance(pair[1], Policy)])
+    policy, doubts = _policy(files)
     config = Config(
         root, _settings(files), policy, files=files, documents={f: d for f, (d, _) in parsed.items()}
     )
@@ -86,17 +96,30 @@ def assemble(root: Path, files: dict[str, bytes], problems: list[Problem]) -> Co
     unread = [each for each in problems if each.file not in files and _model(each.file) is not Loop]
     config.doubts = unread + doubts
     config.problems = problems + doubts
-    tags = {*policy.catalogue, *(tag for entry in policy.catalogue.values() for tag in entry.tags)}
     for file, (document, loop) in parsed.items():
-        if isinstance(loop, Loop):
-            config.problems += _loop_problems(config, document, loop, tags)
-            config.loops.setdefault(Path(file).stem, loop)
+        if isinstance(loop, Loop) and Path(file).stem in config.loops:
+            config.problems.append(document.problem((), _NAME_TAKEN))
+        elif isinstance(loop, Loop):
+            config.loops[Path(file).stem] = loop
     config.problems = list(dict.fromkeys(config.problems))
     return config
 
 
 def is_loop_name(name: str) -> bool:
     return bool(re.fullmatch(r"(?!.*\.\.)[^\W_][\w.-]{0,99}(?<!\.lock)", name))
+
+
+def own_state(root: Path) -> Path:
+    """The state folder, for making files in. Its owner's daemon could not change what root left there."""
+    state = root / STATE
+    state.mkdir(mode=0o700, exist_ok=True)
+    if state.stat().st_uid != os.getuid():
+        raise Refused(f"{state} belongs to another account. Run this as that one: sudo -u ACCOUNT loopd …")
+    return state
+
+
+def _policy(files: Mapping[str, bytes]) -> tuple[Policy, list[Problem]]:
+    return combine([_parse(file, data) for file, data in sorted(files.items()) if _model(file) is Policy])
 
 
 def _settings(files: Mapping[str, bytes]) -> Settings:
@@ -122,7 +145,7 @@ def _list_files(root: Path, loop_folders: list[str], problems: list[Problem]) ->
     if (root / "loopd.yml").exists():
         problems.append(Problem("loopd.yml", 1, f"Settings are read from {SETTINGS} only. Rename this file."))
     for folder in loop_folders:
-        if not (root / Path(folder).expanduser()).is_dir():
+        if not path_from(root, folder).is_dir():
             problems.append(
                 Problem(SETTINGS, 1, f"loop_folders: {folder} is not a folder. Make it, or remove it.")
             )
@@ -133,9 +156,9 @@ def _list_files(root: Path, loop_folders: list[str], problems: list[Problem]) ->
 def _yaml_files(
     root: Path, folder: str, problems: list[Problem], also_read: Container[str] = ()
 ) -> Iterator[str]:
-    directory = root / Path(folder).expanduser()
+    directory = path_from(root, folder)
     try:
-        paths = sorted(directory.iterdir()) if directory.is_dir() else []
+        paths = sorted(directory.iterdir()) if directory.is_symlink() or directory.exists() else []
     except OSError as error:
         problems.append(Problem(f"{folder}/", 1, f"Cannot be read: {error.strerror}."))
         return
@@ -151,9 +174,8 @@ def _yaml_files(
             problems.append(Problem(file, 1, f"Folders inside {folder}/ are not read. Move its files up."))
 
 
-def _loop_problems(config: Config, document: yaml.Document, loop: Loop, tags: set[str]) -> Iterator[Problem]:
-    if Path(document.file).stem in config.loops:
-        yield document.problem((), "Another loop has this name, so this one does not run. Rename one file.")
+def _unknown_names(root: Path, document: yaml.Document, loop: Loop, tags: set[str]) -> Iterator[Problem]:
+    """Each would leave a safeguard off, so the file counts as broken."""
     named: dict[yaml.Location, list[str]] = {
         ("catalogue",): loop.catalogue if "catalogue" in loop.model_fields_set else [],
         ("detect", "catalogue"): (loop.detect and loop.detect.catalogue) or [],
@@ -168,5 +190,5 @@ def _loop_problems(config: Config, document: yaml.Document, loop: Loop, tags: se
         ("detect", "eval"): loop.detect.eval if loop.detect else None,
     }
     for at, suite in suites.items():
-        if suite and not any(config.root.glob(f"evals/{suite}.y*ml")):
+        if suite and not any(root.glob(f"evals/{suite}.y*ml")):
             yield document.problem(at, f"There is no suite evals/{suite}.yaml. Add it, or correct the name.")

@@ -1,5 +1,6 @@
 """What every schema is built from, and how a schema's complaints become messages with lines."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -129,6 +130,11 @@ def validate(model: type[M], document: yaml.Document) -> M:
         return model.model_validate(document.data)
     except ValidationError as error:
         raise ConfigError(*(_explain(document, details) for details in error.errors()[:20])) from None
+
+
+def path_from(root: Path, written: str) -> Path:
+    """A path as a file gives it. A ~NAME that is nobody's stays as it is, where pathlib would raise."""
+    return root / os.path.expanduser(written)  # noqa: PTH111
 
 
 def load(model: type[M], path: Path, file: str) -> M:

@@ -9,6 +9,7 @@ from threading import Event
 import watchfiles
 
 from loopd.config.folder import SETTINGS
+from loopd.config.schema import path_from
 from loopd.engine.activation import activate
 from loopd.engine.context import Engine
 from loopd.errors import LoopdError
@@ -45,7 +46,7 @@ def fingerprint(engine: Engine) -> object:
 
 def _folders(engine: Engine) -> list[Path]:
     names = ["loops", "policies", "evals", *engine.config().settings.loop_folders]
-    return [engine.root / Path(name).expanduser() for name in names]
+    return [path_from(engine.root, name) for name in names]
 
 
 def _paths(engine: Engine) -> list[Path]:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from threading import Event, Thread
 
 from loopd import holder
-from loopd.config.folder import SETTINGS
+from loopd.config.folder import SETTINGS, own_state
 from loopd.daemon import health, reload, systemd
 from loopd.daemon.clock import Clock
 from loopd.daemon.services import Service
@@ -21,6 +21,7 @@ from loopd.engine.handlers import HANDLERS, Handler
 from loopd.engine.jobs import Claim
 from loopd.errors import ConfigError, LoopdError, Unavailable
 from loopd.locks import locked
+from loopd.store.database import note_whereabouts
 from loopd.text import plural
 
 log = logging.getLogger("loopd")
@@ -85,11 +86,11 @@ class Daemon:
 
     def _follow(self) -> None:
         self._every(nodes.HEARTBEAT.total_seconds(), nodes.announce)
-        self._every(86400, housekeeping.tidy_node)
         config = self.engine.config()
         self.clock.follow(config)
         self.web.follow(None if config.settings.web == "off" else config.settings.web)
         self.slack.follow(config.settings.slack)
+        self._every(86400, housekeeping.tidy_node)
 
     def _every(self, seconds: float, chore: Callable[[Engine], None]) -> None:
         if time.monotonic() - self._last.get(chore, -seconds) >= seconds:
@@ -117,7 +118,7 @@ class Daemon:
 def serve(engine: Engine, ready: Callable[[], None] = lambda: None) -> None:
     with ExitStack() as stack:
         try:
-            stack.enter_context(locked(engine.state, shared=not engine.db.is_sqlite, wait=False))
+            stack.enter_context(locked(own_state(engine.root), shared=not engine.db.is_sqlite, wait=False))
         except BlockingIOError:
             raise LoopdError(f"A daemon is already serving {engine.root}.") from None
         seen = reload.fingerprint(engine)
@@ -126,6 +127,7 @@ def serve(engine: Engine, ready: Callable[[], None] = lambda: None) -> None:
             each for each in config.problems if each.file == SETTINGS and SETTINGS not in config.files
         ]:
             raise ConfigError(*unread)
+        note_whereabouts(engine.root, engine.db)
         for problem in config.problems:
             log.warning("%s", problem)
         with engine.db.write() as session:

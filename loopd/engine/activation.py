@@ -1,5 +1,8 @@
 """Making the folder's files the active configuration."""
 
+import time
+from typing import Any
+
 from sqlmodel import Session, col, delete, select
 
 from loopd.config import folder
@@ -12,11 +15,41 @@ from loopd.store.columns import now
 from loopd.store.tables import ConfigFile, LoopState
 from loopd.text import digest, inert, plural
 
+RELOAD_WAIT = 3
+
 
 def activate(engine: Engine, actor: str = "loopd") -> Config:
     """Store each good file, keep the last good version of each broken one, and say what changed."""
     if not engine.db.is_sqlite and not (engine.root / "loops").is_dir():
         return engine.config()  # a node with no loops of its own follows the others
+    config, version = _load(engine)
+    with engine.db.write() as session:
+        before, problems = facts.get(session, "config", {}), version["problems"]
+        if version != before:
+            files = _store(session, config.files)
+            facts.put(session, "config", version)
+            audit.record(session, "config.changed", actor=actor, files=files, problems=problems)
+            _account_from_now(session, config)
+            _date_rules(session, config)
+            _report(session, config, [each for each in problems if each not in before.get("problems", [])])
+            jobs.release_held(session)
+    return config
+
+
+def for_command(engine: Engine, actor: str = "loopd") -> Config:
+    """Only a daemon configures itself: a command may have another home, other rights or a stale checkout."""
+    if not nodes.alive(engine):
+        return activate(engine, actor)
+    if engine.db.is_sqlite:
+        version, deadline = _load(engine)[1], time.monotonic() + RELOAD_WAIT
+        with engine.db.read() as session:
+            while facts.get(session, "config") != version and time.monotonic() < deadline:
+                time.sleep(0.05)
+    return engine.config()
+
+
+def _load(engine: Engine) -> tuple[Config, dict[str, Any]]:
+    """The folder as it is, and what tells that version of it from others."""
     with engine.db.read() as session:
         stored = _stored(session)
         if facts.get(session, "moved"):
@@ -24,45 +57,27 @@ def activate(engine: Engine, actor: str = "loopd") -> Config:
                 "This history was moved to PostgreSQL. Set `database` in loopd.yaml, or LOOPD_DATABASE."
             )
     config = folder.load(engine.root, last_good=stored)
-    hashes = {path: digest(data) for path, data in config.files.items()}
+    hashes = sorted((path, digest(data)) for path, data in config.files.items())
     problems = [[inert(each.file), each.line, inert(each.message)] for each in config.problems]
-    version = {"hash": digest(repr(sorted(hashes.items()))), "problems": problems}
-    with engine.db.write() as session:
-        before = facts.get(session, "config", {})
-        if version != before:
-            changed = _store(session, config.files)
-            facts.put(session, "config", version)
-            files = {path: hashes.get(path) for path in changed}
-            audit.record(session, "config.changed", actor=actor, files=files, problems=problems)
-            _account_from_now(session, config)
-            since = facts.get(session, "rules", {})
-            facts.put(
-                session,
-                "rules",
-                {name: since.get(name, now().isoformat()) for name in config.policy.catalogue},
-            )
-            _report(session, config, [each for each in problems if each not in before.get("problems", [])])
-            jobs.release_held(session)
-    return config
-
-
-def for_command(engine: Engine, actor: str = "loopd") -> Config:
-    """Like `activate`, but a command in some stale checkout must not reconfigure a running cluster."""
-    if not engine.db.is_sqlite and nodes.alive(engine):
-        return engine.config()
-    return activate(engine, actor)
+    return config, {"hash": digest(repr(hashes)), "problems": problems}
 
 
 def _stored(session: Session) -> dict[str, bytes]:
     return dict(session.exec(select(ConfigFile.path, ConfigFile.data)).all())
 
 
-def _store(session: Session, files: dict[str, bytes]) -> list[str]:
+def _store(session: Session, files: dict[str, bytes]) -> dict[str, str | None]:
+    """Gives the new hash of each file that changed."""
     stored = _stored(session)
     changed = sorted(path for path in {*stored, *files} if stored.get(path) != files.get(path))
     session.exec(delete(ConfigFile).where(col(ConfigFile.path).in_(changed)))
     session.add_all(ConfigFile(path=path, data=files[path]) for path in changed if path in files)
-    return changed
+    return {path: digest(files[path]) if path in files else None for path in changed}
+
+
+def _date_rules(session: Session, config: Config) -> None:
+    since, today = facts.get(session, "rules", {}), now().isoformat()
+    facts.put(session, "rules", {name: since.get(name, today) for name in config.policy.catalogue})
 
 
 def _account_from_now(session: Session, config: Config) -> None:

@@ -29,9 +29,8 @@ def attempt(claim: Claim) -> None:
             changed = _propose(case)
         else:
             assert case.proposal
-            changed = changes(
-                case.space.git, case.space.base_tree, case.proposal.commit or case.space.base_tree
-            )
+            base = case.space.base_tree
+            changed = changes(case.space.git, base, case.proposal.commit or base)
         if changed is not None and case.proposal:
             examine = verify.recheck if case.run.stage == "recheck" else verify.verify
             _conclude(case, case.proposal.id, examine(case, case.proposal, changed))
@@ -39,17 +38,21 @@ def attempt(claim: Claim) -> None:
 
 def _begin(claim: Claim) -> bool:
     with claim.transaction() as session:
-        run = session.get_one(Run, claim.job.subject)
-        if held := holds.reason(session, claim.engine.config(session), run.loop):
-            runs.wait(session, run, held, jobs.HELD)
-            claim.finish(session)
-        else:
-            runs.move(session, run, "running")
+        return _enter(session, claim, session.get_one(Run, claim.job.subject))
+
+
+def _enter(session: Session, claim: Claim, run: Run, stage: str | None = None) -> bool:
+    """Start a stage or, if the loop is held, end the job and leave the run waiting there."""
+    if held := holds.reason(session, claim.engine.config(session), run.loop):
+        runs.wait(session, run, held, jobs.HELD, stage)
+        claim.finish(session)
+    else:
+        runs.move(session, run, "running", stage)
     return not held
 
 
 def _propose(case: Case) -> list[Change] | None:
-    """Make and store a proposal. Gives its changes, or None if the job has ended without one."""
+    """Make and store a proposal. Gives its changes, or None if the job has ended."""
     replaying, branch = case.run.stage == "replay", case.run.branch
     case.number(case.run.attempts + (not replaying))
     try:
@@ -57,7 +60,7 @@ def _propose(case: Case) -> list[Change] | None:
     except Unproposable as objection:
         with case.saving(last=True) as session:
             case.run.attempts = case.bench.attempt
-            _send_back(session, case, str(objection), None if replaying else case.proposal)
+            _send_back(session, case, case.bench.masked(str(objection)), None if replaying else case.proposal)
         return None
     takes_output = case.loop.apply == "report" or isinstance(case.loop.apply, ApplyCommand)
     unchanged = not made.changes and not (takes_output and made.output.strip())
@@ -67,9 +70,8 @@ def _propose(case: Case) -> list[Change] | None:
         case.proposal = work.store(session, case, made, content)
         if unchanged:
             runs.end(session, case.config, case.run, "unchanged", "The worker changed nothing.")
-        else:
-            runs.move(session, case.run, "running", "verify")
-    return None if unchanged else made.changes
+            return None
+        return made.changes if _enter(session, case.bench.claim, case.run, "verify") else None
 
 
 def _replay(case: Case) -> work.Draft:
@@ -106,29 +108,14 @@ def _conclude(case: Case, proposal_id: int, found: verify.Examination) -> None:
             if each["source"] != "check" and each["text"] not in known
         )
         proposal.hits = [hit._replace(path=inert(hit.path))._asdict() for hit in _some_of_each(found)]
-        proposal.checks, proposal.verdicts, proposal.objections = (
-            found.checks,
-            found.verdicts,
-            found.objections,
-        )
-        proposal.judged_under = gate.stamp(case.config, run.loop)
+        proposal.checks, proposal.verdicts = found.checks, found.verdicts
+        proposal.objections, proposal.judged_under = found.objections, case.stamp
         run.domains = sorted({*run.domains, *(hit.domain for hit in found.hits)})
         run.feedback = _feedback(found.objections)
         policies = [snapshots.keep(session, policy.text) for policy in case.policies]
-        results: dict[str, Any] = {
-            "checks": found.checks,
-            "verdicts": found.verdicts,
-            "objections": run.feedback,
-        }
-        runs.record(
-            session,
-            run,
-            "proposal.verified",
-            proposal=proposal.id,
-            policies=policies,
-            domains=run.domains,
-            **results,
-        )
+        results: dict[str, Any] = proposal.model_dump(include={"checks", "verdicts"})
+        results |= {"objections": run.feedback, "domains": run.domains, "policies": policies}
+        runs.record(session, run, "proposal.verified", proposal=proposal.id, **results)
         if found.objections and run.attempts < run.attempt_limit:
             runs.schedule(session, run, "work")
         else:

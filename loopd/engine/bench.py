@@ -16,6 +16,7 @@ from loopd.engine.jobs import Claim, Wait
 from loopd.errors import LoopdError
 from loopd.git.remote import Remote
 from loopd.git.workspace import Workspace
+from loopd.policy.catalogue import mask_secrets
 from loopd.sandbox.host import run_on_host
 from loopd.sandbox.launch import Finished
 from loopd.steps import setup
@@ -49,18 +50,12 @@ class Bench:
     def task(self, step: Step, **given: Any) -> Task:
         settings = self.config.settings
         sandbox = settings.sandbox_for(self.loop.sandbox)
-        timeout, policy = self.loop.limits.timeout, self.config.policy
-        return Task(
-            step,
-            self.space.tree,
-            sandbox,
-            settings,
-            policy,
-            timeout,
-            env=self.env,
-            stop=self.claim.stop,
-            **given,
-        )
+        task = Task(step, self.space.tree, sandbox, settings, self.config.policy, self.loop.limits.timeout)
+        return replace(task, env=self.env, stop=self.claim.stop, **given)
+
+    def masked(self, text: str) -> str:
+        """Fit to store: without what the catalogue knows for a secret."""
+        return text and mask_secrets(text, self.config.policy)
 
     def checkout(self, commit: str) -> None:
         # Without this run's variables: what setup makes is shared with other runs.
@@ -100,16 +95,10 @@ class Bench:
     def _run(self, role: str, task: Task) -> Result:
         started = time.monotonic()
         result = run_step(task)
-        record = result.record
-        log = self._log(
-            role, task.step.label, result.outcome, started, result.stdout + result.stderr + result.detail
-        )
-        log.sqlmodel_update(
-            {
-                key: getattr(record, key)
-                for key in ("tokens", "cost", "model", "version", "commands", "denied")
-            }
-        )
+        said, record = result.stdout + result.stderr + result.detail, result.record
+        log = self._log(role, task.step.label, result.outcome, started, said)
+        log.sqlmodel_update({key: getattr(record, key) for key in ("tokens", "cost", "model", "version")})
+        log.commands, log.denied = [*map(self.masked, record.commands)], [*map(self.masked, record.denied)]
         log.exit_code = result.exit_code
         if task.step.agent:
             self._account(task.step, result, log)
@@ -140,7 +129,7 @@ class Bench:
             name=scrub(name),
             outcome=outcome,
             seconds=time.monotonic() - started,
-            transcript=clip(transcript, MAX_TRANSCRIPT if self.run_id else 8000),
+            transcript=clip(self.masked(transcript), MAX_TRANSCRIPT if self.run_id else 8000),
         )
 
     def rule_runner(self, commit: str) -> Callable[[str], Result]:
@@ -173,7 +162,7 @@ class Bench:
             return f"ran past limits.timeout ({self.loop.limits.timeout:g} s)."
         if done.truncated and not done.exit_code:
             return "printed over 16 MiB."
-        return f"exited {done.exit_code}. {clip(_said(done, names), 1500).strip()}"
+        return f"exited {done.exit_code}. {clip(self.masked(_said(done, names)), 1500).strip()}"
 
 
 def host_env(role: str, names: list[str]) -> dict[str, str]:

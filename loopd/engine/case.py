@@ -10,7 +10,7 @@ from sqlmodel import Session
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
 from loopd.config.policy import Policy
-from loopd.engine import snapshots
+from loopd.engine import gate, snapshots
 from loopd.engine.bench import Bench
 from loopd.engine.jobs import Claim
 from loopd.git import proposal as git_proposal
@@ -25,6 +25,8 @@ class Case:
     """As it was when last saved. `saving` gives the row to change."""
     proposal: Proposal | None
     policies: list[Policy]
+    stamp: str
+    """Taken before any judging, so that an exception that expires meanwhile excuses nothing."""
 
     @property
     def loop(self) -> Loop:
@@ -65,14 +67,15 @@ def open_case(claim: Claim) -> Iterator[Case]:
         loop, policies = snapshots.loop_of(session, run), snapshots.policies_of(session, config, run)
         proposal = session.get(Proposal, run.proposal_id) if run.proposal_id else None
         bundle = session.get_one(Content, proposal.id).bundle if proposal else b""
-    remote, branch, base = engine.remote(run.repo) if run.repo else None, run.branch, run.base
+    remote, branch, base = engine.remote(run.repo, claim.stop) if run.repo else None, run.branch, run.base
     if remote and proposal:
         remote.ensure(proposal.base, branch)
     if remote and (not proposal or run.stage == "replay"):
         branch, base = remote.fetch(branch)
     with workspace(engine.state / "work", remote.objects if remote else None, base) as space:
         git_proposal.restore(space, bundle)
-        case = Case(Bench(claim, config, run.loop, loop, remote, space, run.id), run, proposal, policies)
+        bench = Bench(claim, config, run.loop, loop, remote, space, run.id)
+        case = Case(bench, run, proposal, policies, gate.stamp(config, run.loop))
         case.run.branch = branch
         case.number(run.attempts)
         yield case

@@ -4,17 +4,19 @@ import io
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from threading import Event
 
 from sqlmodel import Session, select
 
 from loopd import holder
 from loopd.config import folder
-from loopd.config.folder import Config
+from loopd.config.folder import STATE, Config
 from loopd.errors import LoopdError, Problem, Unavailable
 from loopd.git.remote import Remote
 from loopd.store import facts
-from loopd.store.database import STATE, open_database
+from loopd.store.database import open_database
 from loopd.store.tables import ConfigFile
 
 
@@ -47,8 +49,8 @@ class Engine:
             self.on_new_config()
         return active[1]
 
-    def remote(self, repo: str) -> Remote:
-        return Remote.at(repo, self.root, self.state / "mirrors", self.config().settings)
+    def remote(self, repo: str, stop: Event | None = None) -> Remote:
+        return replace(Remote.at(repo, self.root, self.state / "mirrors", self.config().settings), stop=stop)
 
     def _call_nodes(self) -> None:
         from loopd.store import wakeup

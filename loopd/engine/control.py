@@ -21,7 +21,7 @@ def find_run(session: Session, given: str) -> Run:
 
 
 def set_paused(engine: Engine, loop: str | None, paused: bool, actor: str) -> str:
-    """Pause or resume one loop, or all. A step that is under way finishes; nothing new starts or lands."""
+    """Pause or resume one loop, or all. A stage that is under way finishes; nothing new starts or lands."""
     with engine.db.write() as session:
         config, word = engine.config(session), "paused" if paused else "resumed"
         if loop:

@@ -1,7 +1,6 @@
 """DETECT: one tick, from its detector to its findings and their runs."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from sqlmodel import Session, col, select, update
@@ -46,6 +45,9 @@ def tick(claim: Claim) -> None:
                 each.state, each.detail = "skipped", held or ""
             else:
                 _conclude(session, config, loop, each, outcomes)
+                # The loop may have been edited while its detector ran.
+                kept_back = runs.admit(session, engine.config(session), name)
+                each.detail = "\n".join(filter(None, [each.detail, kept_back]))
             _record(session, each)
 
 
@@ -71,27 +73,15 @@ def detect(engine: Engine, config: Config, name: str, repo: str, claim: Claim | 
     loop = config.loop(name)
     assert loop.detect
     detector = next(each for key, each in DETECTORS.items() if getattr(loop.detect, key) is not None)
-    with _bench(engine, config, name, repo, claim) as bench:
-        detection = detector(bench)
-    if len(detection.found) > MAX_FINDINGS:
-        raise LoopdError(f"There are over {MAX_FINDINGS:,} findings. Narrow the detector, or add exceptions.")
-    detection.evidence["commit"] = bench.space.base
-    return detection
-
-
-@contextmanager
-def _bench(engine: Engine, config: Config, name: str, repo: str, claim: Claim | None) -> Iterator[Bench]:
-    loop, remote = config.loop(name), engine.remote(repo) if repo else None
+    claim = claim or Claim(engine, Job(kind="tick", subject=name, not_before=None))
+    remote = engine.remote(repo, claim.stop) if repo else None
     base = remote.fetch(loop.branch)[1] if remote else ""
     with workspace(engine.state / "work", remote.objects if remote else None, base) as space:
-        yield Bench(
-            claim or Claim(engine, Job(kind="tick", subject=name, not_before=None)),
-            config,
-            name,
-            loop,
-            remote,
-            space,
-        )
+        detection = detector(Bench(claim, config, name, loop, remote, space))
+    if len(detection.found) > MAX_FINDINGS:
+        raise LoopdError(f"There are over {MAX_FINDINGS:,} findings. Narrow the detector, or add exceptions.")
+    detection.evidence["commit"] = base
+    return detection
 
 
 def _try(claim: Claim, config: Config, name: str, repo: str) -> Outcome:
@@ -114,7 +104,6 @@ def _conclude(session: Session, config: Config, loop: Loop, tick: Tick, outcomes
     findings.record(session, tick.loop, news)
     if not loop.worker:
         findings.digest(session, config, tick.loop, news)
-    tick.detail = "\n".join(filter(None, [tick.detail, runs.admit(session, config, tick.loop)]))
     if loop.apply == "pull-request":
         watching = col(Job.loop) == tick.loop, col(Job.kind) == "watch"
         session.exec(update(Job).where(*watching).values(not_before=jobs.AT_ONCE))
@@ -123,7 +112,7 @@ def _conclude(session: Session, config: Config, loop: Loop, tick: Tick, outcomes
 
 def _open_own_findings(session: Session, config: Config, loop: Loop, tick: Tick, news: findings.News) -> None:
     """With no detector, the tick itself is the finding."""
-    busy = select(Finding).where(Finding.state == "open", Finding.loop == tick.loop)
+    busy = select(Finding).where(Finding.state == "open", Finding.loop == tick.loop, ~col(Finding.quiet))
     taken = {each.repo for each in session.exec(busy).all() if each.wanted or runs.live_run(session, each)}
     for repo in [repo for repo in loop.repo or [""] if repo not in taken]:
         found = Found(tick.due.isoformat().replace("+00:00", "Z"), loop.description or tick.loop)

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import NamedTuple
 
+from loopd.config.policy import built_in
 from loopd.engine import apply, approvals, attempt, detect, housekeeping, jobs, notices, pull_request, runs
 from loopd.engine.jobs import Claim, Interrupted, Wait
 from loopd.errors import LoopdError, Unavailable
+from loopd.policy.catalogue import mask_secrets
 from loopd.store.columns import now
 from loopd.store.tables import Run
 from loopd.text import one_line, scrub
@@ -58,15 +60,11 @@ def _recover(claim: Claim, error: Exception) -> None:
     is_bug = not isinstance(error, LoopdError | OSError | Wait | Interrupted)
     cause = scrub(f"loopd has a fault: {error!r}" if is_bug else str(error))
     if not isinstance(error, Wait | Interrupted):
-        log.warning(
-            "%s %s: %s",
-            claim.job.kind,
-            claim.job.subject,
-            one_line(cause),
-            exc_info=error if is_bug else None,
-        )
+        said, trace = one_line(mask_secrets(cause, built_in())), error if is_bug else None
+        log.warning("%s %s: %s", claim.job.kind, claim.job.subject, said, exc_info=trace)
     with claim.transaction() as session:
         job, config = claim.job, claim.engine.config(session)
+        cause = mask_secrets(cause, config.policy)
         run = session.get(Run, job.subject) if job.kind in runs.JOBS else None
         passing = isinstance(error, Unavailable | OSError) or (is_bug and job.failures < MAX_BUGS)
         asked = error.retry_after if isinstance(error, Unavailable) else 0
@@ -82,7 +80,7 @@ def _recover(claim: Claim, error: Exception) -> None:
         elif isinstance(error, Wait):
             runs.wait(session, run, cause, error.until)
         elif passing:
-            runs.wait(session, run, f"{cause}\nloopd will try again.", retry)
+            runs.wait(session, run, f"{cause}\n{runs.RETRYING}", retry)
             if job.failures >= MAX_BUGS:
                 notices.trouble(session, config, run.loop, "run", f"Run {run.id} is stuck. {cause}", run.id)
         else:

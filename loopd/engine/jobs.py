@@ -36,7 +36,7 @@ class Interrupted(Exception):
 class Wait(Exception):
     """The job cannot go on yet, and costs nothing meanwhile."""
 
-    def __init__(self, detail: str, until: datetime = HELD) -> None:
+    def __init__(self, detail: str, until: datetime) -> None:
         super().__init__(detail)
         self.until = until
 
@@ -99,7 +99,11 @@ def remove(session: Session, subject: str, kinds: Collection[str]) -> None:
 
 
 def release_held(session: Session) -> None:
-    session.exec(update(Job).where(col(Job.not_before) == HELD).values(not_before=AT_ONCE))
+    """Attempts look again whatever they wait for, since a budget may have been raised."""
+    waiting = (col(Job.not_before) == HELD) | (
+        (col(Job.kind) == "attempt") & col(Job.not_before).is_not(None)
+    )
+    session.exec(update(Job).where(waiting).values(not_before=AT_ONCE))
     announce(session)
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from loopd.config.folder import SETTINGS, STATE, Config
+from loopd.config.folder import SETTINGS, STATE, Config, own_state
 from loopd.config.loop import Loop
 from loopd.config.policy import Policy
 from loopd.config.schema import validate
 from loopd.config.yaml import Document
-from loopd.errors import LoopdError, Problem
+from loopd.errors import LoopdError, Problem, Refused
 from loopd.git.command import split
 from loopd.git.remote import Remote
 from loopd.policy.domains import unmatched
@@ -24,6 +24,7 @@ def warnings_for(config: Config) -> Iterator[Problem]:
         if file.startswith("policies/"):
             policy = validate(Policy, document)
             yield from _expired(document, policy)
+            yield from _unasked(config, document, policy)
             if any(domain.paths for domain in policy.domains.values()):
                 yield from _idle_paths(document, policy, files())
         elif file != SETTINGS:
@@ -51,9 +52,20 @@ def _expired(document: Document, policy: Policy) -> Iterator[Problem]:
             yield document.problem(("exceptions", index, "expires"), message)
 
 
+def _unasked(config: Config, document: Document, policy: Policy) -> Iterator[Problem]:
+    unreviewed = ", ".join(name for name, loop in config.loops.items() if loop.worker and not loop.reviewer)
+    for name, entry in policy.catalogue.items():
+        if entry.ask and unreviewed:
+            message = f"Only a reviewer is asked {name}, and these loops have none: {unreviewed}."
+            yield document.problem(("catalogue", name, "ask"), message)
+
+
 def _watched_files(config: Config) -> list[str] | str:
     """The files of every loop's repository, or why they are not known."""
-    (config.root / STATE).mkdir(mode=0o700, exist_ok=True)
+    try:
+        own_state(config.root)
+    except Refused as error:
+        return str(error)
     files: list[str] = []
     for repo, branch in {(repo, loop.branch) for loop in config.loops.values() for repo in loop.repo}:
         remote = _remote(config, repo)
@@ -61,13 +73,13 @@ def _watched_files(config: Config) -> list[str] | str:
             commit = remote.fetch(branch)[1]
             files += split(remote.git.raw("ls-tree", "-rz", "--name-only", commit))
         except LoopdError:
-            return f"{repo} cannot be read"
-    return files or "no loop names a repository"
+            return f"{repo} cannot be read."
+    return files or "no loop names a repository."
 
 
 def _idle_paths(document: Document, policy: Policy, files: list[str] | str) -> Iterator[Problem]:
     if isinstance(files, str):
-        yield document.problem(("domains",), f"These paths were not tried, since {files}.")
+        yield document.problem(("domains",), f"These paths were not tried, since {files}")
         return
     for name, domain in policy.domains.items():
         for path in unmatched(domain.paths, files):

@@ -13,6 +13,7 @@ from loopd.store.tables import LIVE, Approval, Finding, Run
 from loopd.text import clip, scrub
 
 JOBS = ("attempt", "apply")
+RETRYING = "loopd will try again."
 
 
 def admit(session: Session, config: Config, name: str) -> str:

@@ -37,14 +37,17 @@ def verify(case: Case, proposal: Proposal, changes: list[Change]) -> Examination
     for step in case.loop.reviewer:
         if not found.objections:
             case.bench.checkout(proposal.commit)
-            _review(
-                case, step, found, given | {"prompt": _prompt(case, step, changes, diff, proposal.output)}
-            )
+            questions = _questions(case, changes)
+            prompt = _prompt(case, step, questions, diff, proposal.output)
+            _review(case, step, questions, found, given | {"prompt": prompt})
     return found
 
 
 def recheck(case: Case, proposal: Proposal, changes: list[Change]) -> Examination:
-    """Judge again under a changed policy. What the checks and reviewers said stands."""
+    """Judge again under a changed policy. What the checks and reviewers said stands, if they were asked."""
+    questions = _questions(case, changes).items()
+    if not all(questions <= each.get("asked", {}).items() for each in proposal.verdicts):
+        return verify(case, proposal, changes)
     found = judge(case, proposal, changes)
     found.hits += [Hit(**hit) for hit in proposal.hits if not hit["path"]]
     found.checks, found.verdicts = proposal.checks, proposal.verdicts
@@ -85,31 +88,34 @@ def _check(case: Case, command: str, found: Examination, given: dict[str, Any]) 
     found.checks.append({"command": command, "passed": passed})
     if not passed:
         how = f"exited {result.exit_code}" if result.outcome == "done" else "ran past limits.timeout"
-        said = _masked(case, clip(result.stdout + result.stderr, 4000).strip())
+        said = clip(case.bench.masked(result.stdout + result.stderr), 4000).strip()
         found.objections.append(
             Objection(source="check", name=command, text=f"`{command}` {how}.\n{said}".strip())
         )
 
 
-def _review(case: Case, step: Step, found: Examination, given: dict[str, Any]) -> None:
+def _review(
+    case: Case, step: Step, questions: dict[str, str], found: Examination, given: dict[str, Any]
+) -> None:
     verdict = review(case.bench, step, list(case.config.policy.domains), **given)
-    summary = _masked(case, clip(verdict.summary, 1000))
-    found.verdicts.append({"reviewer": step.label, "passed": verdict.passed, "summary": summary})
+    summary = clip(case.bench.masked(verdict.summary), 1000)
+    asked = {"asked": questions} if questions else {}
+    found.verdicts.append({"reviewer": step.label, "passed": verdict.passed, "summary": summary, **asked})
     found.hits += [Hit(name, "", 0, "the reviewer says so") for name in verdict.domains]
     found.objections += [
-        Objection(source="reviewer", name=step.label, text=_masked(case, each)) for each in verdict.faults
+        Objection(source="reviewer", name=step.label, text=case.bench.masked(each)) for each in verdict.faults
     ]
 
 
-def _masked(case: Case, text: str) -> str:
-    return catalogue.mask_secrets(text, case.config.policy)
-
-
-def _prompt(case: Case, step: Step, changes: list[Change], diff: str, output: str) -> str:
-    run = case.run
-    own, *tasks = (prompts.task(each, run.loop, run.data, run.attempts) for each in (step, *case.loop.worker))
+def _questions(case: Case, changes: list[Change]) -> dict[str, str]:
     questions: dict[str, str] = {}
     for policy in reversed(case.policies):
         questions |= catalogue.questions(catalogue.for_proposals(policy, case.tags), policy, changes)
+    return questions
+
+
+def _prompt(case: Case, step: Step, questions: dict[str, str], diff: str, output: str) -> str:
+    run = case.run
+    own, *tasks = (prompts.task(each, run.loop, run.data, run.attempts) for each in (step, *case.loop.worker))
     tasks = [run.title, *tasks] if case.loop.detect else tasks
     return prompts.for_reviewer(own, tasks, run.requests, questions, case.config.policy.domains, diff, output)

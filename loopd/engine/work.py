@@ -66,13 +66,7 @@ def draft(case: Case, commit: str, output: str, summary: str) -> Draft:
     for change in changed:
         if any(secret in (change.new or "") and secret not in (change.old or "") for secret in secrets):
             raise Unproposable(f"{inert(change.path)} holds the value of a secret variable. Leave it out.")
-    policy = case.config.policy
-    return Draft(
-        commit,
-        changed,
-        catalogue.mask_secrets(output, policy),
-        clip(catalogue.mask_secrets(summary, policy), 2000),
-    )
+    return Draft(commit, changed, case.bench.masked(output), clip(case.bench.masked(summary), 2000))
 
 
 def _briefing(case: Case) -> str:
@@ -102,7 +96,7 @@ def _require_success(step: Step, result: Result) -> None:
 
 
 def content_of(case: Case, made: Draft) -> Content:
-    diff = catalogue.mask_secrets(redact("".join(each.patch for each in made.changes)), case.config.policy)
+    diff = case.bench.masked(redact("".join(each.patch for each in made.changes)))
     bundle = git_proposal.bundle(case.space, made.commit) if made.changes else b""
     return Content(proposal_id=0, bundle=bundle, diff=clip(inert(diff), MAX_DIFF))
 

@@ -3,10 +3,12 @@
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from threading import Timer
+from threading import Event, Thread
 
 from loopd.errors import LoopdError, Unavailable
 from loopd.text import scrub
@@ -31,9 +33,10 @@ class Git:
     env: Mapping[str, str] = field(default_factory=dict)
     user_config: bool = False
     """Read the user's git configuration, which knows how to sign in."""
+    stop: Event | None = None
 
     def with_env(self, **env: str) -> "Git":
-        return Git(self.cwd, {**self.env, **env}, self.user_config)
+        return replace(self, env={**self.env, **env})
 
     def run(self, *args: str, stdin: bytes = b"", allow: tuple[int, ...] = (0,)) -> tuple[int, bytes]:
         env = {"PATH": os.environ.get("PATH", os.defpath), **_SEALED, **self.env}
@@ -54,14 +57,14 @@ class Git:
                 raise LoopdError("git is not on the PATH. Install git 2.39 or later.") from None
             raise GitError(f"{self.cwd} is not a folder.") from None
         # Not communicate's own timeout, which polls for the exit. Only a remote can hang.
-        deadline = Timer(TIMEOUT, os.killpg, [process.pid, signal.SIGKILL])
+        ended = Event()
         with process:
             if self.user_config:
-                deadline.start()
+                Thread(target=self._hang_up, args=[process.pid, ended]).start()
             try:
                 out, err = process.communicate(stdin)
             finally:
-                deadline.cancel()
+                ended.set()
         if process.returncode == -signal.SIGKILL:
             raise GitError(f"git {args[0]} was killed, or gave no answer in {TIMEOUT} s.")
         if process.returncode not in allow:
@@ -69,6 +72,13 @@ class Git:
                 f"git {args[0]} failed: {scrub((err + out[-500:]).decode(errors='replace')).strip()[-1500:]}"
             )
         return process.returncode, out
+
+    def _hang_up(self, group: int, ended: Event) -> None:
+        deadline = time.monotonic() + TIMEOUT
+        while not ended.wait(1):
+            if time.monotonic() > deadline or (self.stop and self.stop.is_set()):
+                with suppress(ProcessLookupError):
+                    os.killpg(group, signal.SIGKILL)
 
     def raw(self, *args: str, stdin: bytes = b"") -> bytes:
         return self.run(*args, stdin=stdin)[1]

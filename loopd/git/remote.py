@@ -5,7 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event
 
+from loopd.config.schema import path_from
 from loopd.config.settings import Settings
 from loopd.errors import LoopdError, Refused
 from loopd.git import directory
@@ -30,12 +32,14 @@ class Remote:
     """A cache: safe to delete."""
     credentials: Mapping[str, str] = field(default_factory=dict)
     """Environment that signs git in."""
+    stop: Event | None = None
+    """Once set, a remote that is slow to answer is hung up on."""
 
     @classmethod
     def at(cls, repo: str, root: Path, mirrors: Path, settings: Settings | None = None) -> "Remote":
         """`repo` as a loop writes it: a URL, or a path from `root`."""
         is_url = re.match(r"[^/]+:", repo) and not repo.startswith("file://")
-        url = repo if is_url else str((root / Path(repo.removeprefix("file://")).expanduser()).resolve())
+        url = repo if is_url else str(path_from(root, repo.removeprefix("file://")).resolve())
         forge = hosting(url, settings) if settings and is_url else None
         return cls(url, mirrors / digest(url)[:16], forge.git_credentials if forge else {})
 
@@ -55,7 +59,7 @@ class Remote:
     def _connected(self, git: Git) -> Git:
         names = _PASSED if self.is_local else _PASSED + _PASSED_TO_URLS
         passed = {name: os.environ[name] for name in names if name in os.environ}
-        return Git(git.cwd, {**git.env, **passed, **self.credentials}, user_config=True)
+        return Git(git.cwd, {**git.env, **passed, **self.credentials}, user_config=True, stop=self.stop)
 
     def tip(self, branch: str | None) -> tuple[str, str | None]:
         """A branch (by default the repository's own default) and its commit, if it has one."""

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import bindparam, insert, update
 from sqlmodel import Session, col
 
+from loopd.errors import Refused
 from loopd.store import facts
 from loopd.store.chain import entry_hash
 from loopd.store.columns import now
@@ -29,7 +30,9 @@ def record(
 
 def head(session: Session) -> tuple[int, str]:
     """The last entry's number and hash. It is kept apart from the log, so that a cut end shows."""
-    seq, last = facts.get(session, HEAD)
+    seq, last = facts.get(session, HEAD) or (None, "")
+    if seq is None:
+        raise Refused("The audit log's head has been removed from the database. Restore a backup.")
     return seq, last
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,16 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, Programmin
 from sqlmodel import Session
 
 from loopd.config import yaml
-from loopd.errors import ConfigError, LoopdError, Unavailable
+from loopd.config.folder import SETTINGS, STATE, own_state
+from loopd.errors import ConfigError, LoopdError, Refused, Unavailable
 from loopd.store import audit, schema
 from loopd.text import one_line, scrub
 
 log = logging.getLogger("loopd")
 
-STATE = ".loopd"
 FILE = "loopd.db"
+ELSEWHERE = "elsewhere"
+"""A file that says that this folder's daemon keeps its history in some other database than FILE."""
 # A node that freezes inside a transaction loses it, or it would hold the write lock for ever.
 _POSTGRES = {"connect_timeout": 10, "options": "-c idle_in_transaction_session_timeout=15s -c timezone=UTC"}
 
@@ -69,8 +71,7 @@ class Database:
 
 
 def state_folder(root: Path) -> Path:
-    state = root / STATE
-    state.mkdir(mode=0o700, exist_ok=True)
+    state = own_state(root)
     if state.stat().st_mode & 0o077:
         state.chmod(0o700)
     if not (state / ".gitignore").exists():
@@ -79,22 +80,36 @@ def state_folder(root: Path) -> Path:
 
 
 def open_database(root: Path) -> Database:
-    url = os.environ.get("LOOPD_DATABASE") or _configured_url(root)
-    file = state_folder(root) / FILE
-    if url and url.startswith("sqlite:///"):
-        file = root / url.removeprefix("sqlite:///")
-    elif url:
+    url, state = os.environ.get("LOOPD_DATABASE") or _configured_url(root), root / STATE
+    if not url and (state / ELSEWHERE).exists():
+        raise LoopdError(
+            f"This folder's history is in {(state / ELSEWHERE).read_text()}. Set LOOPD_DATABASE as the "
+            f"daemon has it, or `database` in {SETTINGS}. To use SQLite again, delete {state / ELSEWHERE}."
+        )
+    # Root may use another account's database, but must not be the one to make it.
+    with suppress(Refused) if url or (state / FILE).exists() else nullcontext():
+        state_folder(root)
+    if url and not url.startswith("sqlite:///"):
         return Database(url)
-    return Database(f"sqlite:///{file}")
+    return Database(f"sqlite:///{root / url.removeprefix('sqlite:///') if url else state / FILE}")
+
+
+def note_whereabouts(root: Path, db: Database) -> None:
+    """A command that lacks the daemon's LOOPD_DATABASE must not pause an empty history, and say it did."""
+    url, note = db.engine.url, root / STATE / ELSEWHERE
+    if url.database == str(root / STATE / FILE):
+        note.unlink(missing_ok=True)
+    else:
+        note.write_text(url.set(drivername=url.get_backend_name(), query={}).render_as_string())
 
 
 def _configured_url(root: Path) -> str | None:
-    file = "loopd.yaml"
     try:
-        data = yaml.parse(yaml.read(root / file, file), file).data if (root / file).exists() else {}
+        file = root / SETTINGS
+        data = yaml.parse(yaml.read(file, SETTINGS), SETTINGS).data if file.exists() else {}
     except ConfigError:
         # The last good settings are in the database, which in this case must be the local one.
-        if (root / STATE / FILE).exists():
+        if (root / STATE / FILE).exists() and not (root / STATE / ELSEWHERE).exists():
             return None
         raise
     url = data.get("database") if isinstance(data, dict) else None

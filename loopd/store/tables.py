@@ -171,7 +171,7 @@ class Proposal(SQLModel, table=True):
     checks: list[dict[str, Any]] = json_list()
     """command and passed."""
     verdicts: list[dict[str, Any]] = json_list()
-    """reviewer, passed and summary."""
+    """reviewer, passed, summary and, if it had questions of the catalogue's, asked."""
     objections: list[Objection] = json_list()
     judged_under: str = ""
     created: datetime = Field(default_factory=now)

@@ -190,3 +190,17 @@ def test_a_database_from_a_newer_release_is_refused_untouched(team):
 def test_the_shell_can_complete_commands():
     env = {"_LOOPD_COMPLETE": "bash_complete", "COMP_WORDS": "loopd appr", "COMP_CWORD": "1"}
     assert loopd(env=env).stdout.split() == ["plain,approvals", "plain,approve"]
+
+
+def test_a_run_that_cannot_reach_its_repository_is_inconclusive(team):
+    team.loop(repo="../shpo", worker=HARMLESS)
+    done = team.cli("run", "job")
+    assert (done.returncode, "shpo" in done.stderr) == (3, True)
+
+
+def test_validate_warns_of_a_question_that_no_reviewer_would_be_asked(team):
+    team.policy(catalogue={"locks": {"message": "Lock no table.", "ask": "Could this lock a table?"}})
+    team.loop(worker=HARMLESS)
+    team.loop("reviewed", worker=HARMLESS, reviewer="true")
+    (warning,) = team.json("validate")["warnings"]
+    assert warning["message"].endswith("have none: job.")

@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from loopd.engine import control
-from loopd.store.tables import Content, Proposal, StepLog
+from loopd.store.tables import AuditEntry, Content, Finding, LoopState, Proposal, Run, StepLog, Tick
 from tests.support.team import HARMLESS, PAYMENTS
 
 
@@ -188,3 +188,14 @@ def test_a_loop_with_no_repo_reports_its_output(team):
     )
     assert team.tick().state == "applied"
     assert team.rows(Proposal)[0].output == "All quiet.\n"
+
+
+@pytest.mark.parametrize("who", ["worker", "reviewer", "detect", "apply", "check"])
+def test_a_credential_that_a_failing_step_prints_is_stored_nowhere(team, caplog, who):
+    leak = "printf 'AKIA%s\\n' Q7W3E5R2T6Y4U2PL; exit 3"
+    keys = {"apply": {"apply": {"run": leak}, "approval": "sensitive"}, "check": {"detect": {"check": leak}}}
+    team.loop(**{"worker": HARMLESS, "max_attempts": 1} | keys.get(who, {who: leak}))
+    team.tick()
+    stored = repr([team.rows(table) for table in (StepLog, AuditEntry, Run, Finding, Tick, LoopState)])
+    assert "[secret]" in stored
+    assert "AKIAQ7W3E5R2T6Y4U2PL" not in stored + caplog.text

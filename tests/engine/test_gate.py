@@ -5,6 +5,7 @@ from datetime import date
 
 import pytest
 
+from loopd.config.policy import Exemption
 from loopd.engine import approvals, control
 from loopd.engine.activation import activate
 from loopd.engine.quorum import Voter
@@ -249,3 +250,35 @@ def test_a_runs_id_does_not_stand_for_its_approval(team):
     run = team.tick()
     with pytest.raises(LoopdError, match=team.pending()[0].id):
         approvals.decide(team.engine, run.id, OWNER, "approve")
+
+
+def test_an_exception_that_expires_during_the_checks_excuses_nothing(team, monkeypatch, tmp_path):
+    monkeypatch.setattr(Exemption, "live", property(lambda _: not (tmp_path / "midnight").exists()))
+    team.policy(exceptions=excepting("payments"))
+    team.loop(worker=PAYMENTS, checks=[f"touch {tmp_path}/midnight"])
+    run = team.tick()
+    assert (run.state, run.domains) == ("waiting", ["payments"])
+
+
+def test_a_question_added_while_waiting_is_put_to_the_reviewer(team, shop):
+    team.loop(worker=PAYMENTS, reviewer='! grep "rounded up" "$LOOPD_PROMPT"', max_attempts=1)
+    team.tick()
+    team.policy(catalogue={"rounding": {"message": "Round up.", "ask": "Are sums rounded up?"}})
+    assert (team.decide().state, shop.branches()) == ("waiting", {})
+    assert team.pending()[0].reason == "retry-limit"
+
+
+@pytest.mark.parametrize("typo", [{"catalogue": ["secret"]}, {"depends_on": "rulez"}])
+def test_a_loop_that_mistypes_a_safeguard_keeps_its_last_good_version(team, typo):
+    team.loop(worker=HARMLESS)
+    before = activate(team.engine).loops
+    team.loop(worker=HARMLESS, **typo)
+    team.loop("new", worker=HARMLESS, **typo)
+    activate(team.engine)
+    config = team.engine.config()
+    assert (config.loops, len(config.problems)) == (before, 2)
+
+
+def test_a_policy_folder_that_is_a_broken_link_holds_everything(team):
+    (team.root / "policies").symlink_to("nowhere")
+    assert [each.file for each in activate(team.engine).doubts] == ["policies/"]

@@ -48,6 +48,7 @@ def test_an_entry_commits_with_its_change_or_not_at_all(team):
         ("UPDATE auditentry SET actor = 'someone' WHERE seq = 5", "Entry 5 has been edited"),
         ("DELETE FROM auditentry WHERE seq = 5", "Entry 5 is missing"),
         ("DELETE FROM auditentry WHERE seq > 5", "last ones have been removed"),
+        ("DELETE FROM fact WHERE name = 'audit-head'", "head has been removed"),
         (
             "UPDATE auditentry SET seq = -seq WHERE seq IN (5, 6);"
             "UPDATE auditentry SET seq = 11 + seq WHERE seq < 0",

@@ -1,6 +1,7 @@
 """Each trouble ends in a clear state, and the daemon recovers from it without a restart."""
 
 import os
+import socket
 import sqlite3
 import subprocess
 import time
@@ -101,3 +102,21 @@ def test_a_worker_that_prints_gigabytes(team):
     team.loop(worker=f"head -c 2G /dev/zero; {HARMLESS}")
     assert team.tick().state == "applied"
     assert len(team.rows(StepLog)[0].transcript) <= 1_000_000
+
+
+def test_a_remote_that_never_answers_does_not_keep_the_daemon_from_stopping(team):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(30)
+        team.loop(schedule="every 1s", repo=f"git://127.0.0.1:{silent.getsockname()[1]}/shop", detect="true")
+        with team.daemon() as daemon:
+            caller, _ = silent.accept()
+        caller.close()
+    assert daemon.returncode == 0
+
+
+def test_a_home_that_does_not_exist(team):
+    team.settings(loop_folders=["~no-such-account/loops"])
+    team.loop(repo="~no-such-account/shop", detect="true")
+    assert "There is no repository" in team.cli("validate").stdout
+    with team.daemon() as daemon:
+        assert daemon.poll() is None

@@ -29,7 +29,7 @@ def check(bench: Bench) -> Detection:
     command = bench.loop.detect.check
     bench.checkout(bench.space.base)
     result = bench.step("detect", Step(run=command))
-    output = clip(result.stdout + result.stderr, 8000).strip()
+    output = clip(bench.masked(result.stdout + result.stderr), 8000).strip()
     if result.outcome != "done" or result.exit_code in _CANNOT_RUN:
         raise LoopdError(f"detect.check gave no answer: {result.detail or output}")
     title = f"`{one_line(command, 80)}` fails"
