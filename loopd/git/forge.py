@@ -29,6 +29,10 @@ class PullRequest(NamedTuple):
     state: Literal["open", "merged", "closed"]
 
 
+class NotFound(Unavailable):
+    """Also what a forge says of whatever the token may not see."""
+
+
 def find(forge: Hosting, branch: str, since: datetime) -> PullRequest | None:
     """The branch's pull request, in any state. Neither forge's own filter can be relied on."""
     head = f"{forge.repo.partition('/')[0]}:{branch}"
@@ -65,7 +69,12 @@ def _create(forge: Hosting, **fields: str) -> PullRequest:
 
 
 def get(forge: Hosting, url: str) -> PullRequest:
-    return _read(_get(forge, f"pulls/{url.rpartition('/')[2]}").json())
+    """One that was deleted counts as closed."""
+    try:
+        return _read(_get(forge, f"pulls/{url.rpartition('/')[2]}").json())
+    except NotFound:
+        _get(forge, "pulls")  # raises if the token is at fault
+        return PullRequest(url, "closed")
 
 
 def review_comments(forge: Hosting) -> Iterator[tuple[str, str]]:
@@ -141,7 +150,7 @@ def _call(forge: Hosting, method: str, path: str, **options: Any) -> requests.Re
     if response.status_code in (401, 403, 404):
         # Nothing is lost by waiting for someone to mend the token.
         fix = f"Check that {forge.token_env} may write pull requests in {forge.repo}."
-        raise Unavailable(f"{said} {fix}", retry_after=60)
+        raise (NotFound if response.status_code == 404 else Unavailable)(f"{said} {fix}", retry_after=60)
     raise (Unavailable if response.status_code >= 500 else Refused)(said)
 
 

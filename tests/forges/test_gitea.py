@@ -40,3 +40,12 @@ def test_pull_requests_on_a_real_gitea(team, monkeypatch):
         eventually(merged)
         hurry(team)
         assert [(each.state, each.open) for each in team.runs()] == [("rejected", False), ("applied", False)]
+
+        # A deleted pull request frees its loop's slot. A token that sees nothing is no such evidence.
+        team.tick()
+        team.decide()
+        gitea.api("DELETE", "/repos/team/shop/issues/3")
+        for token, outcome in ("", ("applied", True)), (gitea.token, ("rejected", False)):
+            monkeypatch.setenv("GITEA_TOKEN", token)
+            hurry(team)
+            assert (team.runs()[-1].state, team.runs()[-1].open) == outcome
