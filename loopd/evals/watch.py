@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
-from loopd.config.fixture import PLAIN, Fixture
+from loopd.config.fixture import Fixture
 from loopd.config.step import Step
 from loopd.errors import LoopdError
 from loopd.evals import work
@@ -36,7 +36,7 @@ def prepare(script: str, fixture: Fixture, folder: Path) -> dict[str, Any]:
     return {
         "step": Step(run=f'. "$LOOPD_WATCH"\n{script}'),
         "handoff": folder,
-        "files": {"LOOPD_WATCH": work.harness("watch.sh")},
+        "files": {"LOOPD_WATCH": work.harness("watch.sh"), "LOOPD_STAND_IN": work.harness("stand-in.sh")},
         "env": {"LOOPD_PROGRAMS": ":".join(_programs(fixture)), "LOOPD_ALIASES": " ".join(_aliases(script))},
     }
 
@@ -44,9 +44,8 @@ def prepare(script: str, fixture: Fixture, folder: Path) -> dict[str, Any]:
 def commands(folder: Path, passed: list[str]) -> Iterator[str]:
     """In order, without the secrets among the variables that were `passed`."""
     log = folder / ".commands"
-    if not (file := log.exists() and work.read_path(log)) or file.mode != PLAIN:
-        return
-    words = iter(file.data.decode(errors="replace").split("\0")[:-1])
+    file = work.read_path(log) if log.exists() else None
+    words = iter(file.data.decode(errors="replace").split("\0")[:-1] if file else ())
     for count in words:
         if not count.isdigit():
             raise LoopdError("The note of the worker's commands is garbled. Run its longest ones one by one.")
