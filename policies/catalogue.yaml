@@ -5,7 +5,7 @@ catalogue:
     tags: [secrets, security, compliance]
     control: SOC 2 CC6.1
     forbid:
-      - '\b(?:AKIA|ASIA)[A-Z0-9]{16}\b'
+      - '(?:SubscriptionId=|X-Amz-Credential=|\b)(?:AKIA|ASIA)[A-Z0-9]{16}\b'
       - '(?i:aws_?secret_?(?:access_?)?key)\W{1,6}(?P<value>[A-Za-z0-9/+]{40})'
       - '\b(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{60,}|gl(?:pat|rt|dt|ptt)-[\w-]{20,})'
       - '\b(?:xox[abeprs]|xapp-\d)-[0-9A-Z]{8,}-[A-Za-z0-9-]{10,}'
@@ -21,7 +21,9 @@ catalogue:
       - '(?:^|[\s"''=:>])(?P<value>[\w.~-]{3}\dQ~[\w.~-]{31,34})(?:$|[\s"''<,;])'  # Microsoft Entra
       - '(?:\b|bot)\d{8,10}:(?P<value>AA[\w-]{33})'  # Telegram
       - 'discord(?:app)?\.com/api/webhooks/\d+/(?P<value>[\w-]{60,})'
-    unless: '(?i)example|x{8}|0{12}|your|redacted|^Eby8vdM02xN'  # the last is Azure's published emulator key
+    unless:
+      - '(?i)example|x{8}|0{12}|your|redacted'
+      - '^Eby8vdM02xN|^(?:SubscriptionId|X-Amz-Credential)='  # Azure's published emulator key; the id in a public link
 
   private-key:
     message: *no-secrets
@@ -93,7 +95,7 @@ catalogue:
       - '://[^\s/:@"'']*:(?P<value>[A-Za-z0-9]{11,})@'
     unless:
       - '^\D+$|^[^A-Za-z]+$'
-      - '(?i)example|x{5}|\*{3}|your|change|dummy|fake|test|sample|placeholder|redacted|12345|abc-?def|(?:1a){4}|^hunter2|^1password|^[a-z]+123$'
+      - '(?i)example|x{5}|\*{3}|your|change|dummy|fake|test|sample|placeholder|redacted|12345|abc-?def|do.not.use|not.a.real|(?:1a){4}|^hunter2|^1password|^[a-z]+123$'
       - '(?i)^[a-z_]*(?:passw(?:or)?d|secret)\w*$|^pi_\w+_secret_'  # a name, or what Stripe hands to browsers
       - '^\$\w+$|^%.*%$|^<.*>$|\$\(|\{.*\}|%\(\w+\)|(?:^|\|)m(?:in|ax):'  # filled in later, or a validation rule
       - '^\$(?:\d[a-z]?|argon2\w+)\$|^ENC\[|^6LeIxAcT'  # hashed, encrypted, or reCAPTCHA's published key
@@ -156,7 +158,7 @@ catalogue:
       - '^\s*(?:@|pytestmark = )(?:(?:pytest\.)?mark\.skip|(?:unittest\.)?skip)\s*(?:\(|$|#)'
       - '^\s*(?:(?:it|test|describe|context|suite)(?:\.describe)?\.(?:skip|only)(?:\.each\b|\(\n?\s*["''`])|(?:[xf]it|[xf]describe|xtest|xcontext|xspecify|xscenario)[ (]\s*["''`])'
       - '^\s*(?:@(?:Disabled|Ignore)\b|#\[ignore\b|\[Ignore\b|\[(?:Fact|Theory)\(Skip\b)'
-      - '^\tt\.Skip(?:Now|f)?\('
+      - '(?:^\t|\*testing\.T\) \{\n(?:\t*//.*\n)*\t+)(?P<value>t\.Skip(?:Now|f)?\()'
 
   deleted-test:
     message: Do not delete tests to make a change pass.

@@ -84,13 +84,13 @@ def _policy(folder: Path, source: Local) -> tuple[Path, Policy]:
         raise LoopdError(f"{folder} is not a folder. Correct -C.")
     above = [each for each in folder.parents if source.top and each.is_relative_to(source.top)]
     for each in folder, *above:
-        if (each / "policies").is_dir():
-            os.listdir(each / "policies")  # glob would take a folder that it may not read for an empty one
-        if not (written := list(each.glob("policies/**/*.[yY][aAmM]*"))):
+        policies = each / "policies"
+        if not policies.is_dir() or not any(policies.iterdir()):  # rglob alone hides a PermissionError
             continue
+        written = policies.rglob("*.[yY][aAmM]*")
         if (each / SETTINGS).exists() or (each / "loops").is_dir() or any(map(_is_loopds, written)):
             return each, load_policy(each)
-        say(f"Passed over {each}/policies: no file there has a key of a loopd policy.", err=True)
+        say(f"Passed over {policies}: no file there has a key of a loopd policy.", err=True)
     return folder, built_in()
 
 

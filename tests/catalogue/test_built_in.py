@@ -143,9 +143,12 @@ BAD = [
     ("skipped-test", "a.test.ts", "  it.only('pays', () => {"),
     ("skipped-test", "spec/a_spec.rb", "  xit 'pays' do"),
     ("skipped-test", "a_test.go", '\tt.Skip("flaky")'),
+    ("skipped-test", "a_test.go", '\tt.Run("pays", func(t *testing.T) {\n\t\tt.Skip("flaky")'),
     ("skipped-test", "ATest.java", "  @Disabled"),
 ]
 GOOD = [
+    ("a.html", "?psc=1&SubscriptionId=AK" + "IA" + noise(16, string.ascii_uppercase)),
+    ("a.yml", 'JWT_SECRET: "e2e-secret-do-not-use-in-production"'),
     ("a.php", "'password' => 'required|min:6|confirmed',"),
     ("a.php", "$password = 'password1234';"),
     ("a.yml", "secret: '%env(APP_SECRET_2)%'"),
