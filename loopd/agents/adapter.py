@@ -15,6 +15,8 @@ from loopd.config.settings import Provider
 
 Event = dict[str, Any]
 HOOK_SECONDS = 60
+SEALED_VARIABLE = "LOOPD_SEALED"
+"""Set for an agent that has loopd's guard and a sandbox."""
 _JSON_START = re.compile(r'(?<!":)(?<!": )[{\[]')
 _SKILL_FILE = re.compile(r"([\w.-]{1,100})/SKILL\.md\b")
 

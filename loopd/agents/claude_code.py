@@ -70,9 +70,8 @@ def read(events: list[Event], record: Record) -> bool:
         elif event["type"] == "rate_limit_event" and event["rate_limit_info"]["status"] == "rejected":
             record.errors = [f"Usage limit reached: {json.dumps(event['rate_limit_info'])}"]
     # All that is known of a run that was killed.
-    replies = {
-        each["message"]["id"]: each["message"]["usage"] for each in events if each["type"] == "assistant"
-    }
+    messages = [event["message"] for event in events if event["type"] == "assistant"]
+    replies = {message["id"]: message["usage"] for message in messages}
     record.tokens = sum(usage.get(name) or 0 for usage in replies.values() for name in TOKEN_PARTS)
     if ends:
         _conclude(record, ends[-1])

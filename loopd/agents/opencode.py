@@ -33,19 +33,24 @@ _QUIET = {
     "npm_config_offline": "true",
 }
 _ADDED = b'\n  "$schema": "https://opencode.ai/config.json",'
-_PLUGIN = """import { spawnSync } from "node:child_process"
-import { resolve } from "node:path"
-export const Guard = async ({ directory }) => ({
-  "shell.env": async (_, { env }) => { env.npm_config_offline = "false" },
+_PLUGIN = """// Written by loopd.
+import { spawnSync } from "node:child_process"
+
+export const LoopdGuard = async ({ directory }) => ({%s
   "tool.execute.before": async ({ tool }, { args }) => {
     if (tool !== "bash") return
-    const cwd = resolve(directory, args.workdir ?? ".")
-    const input = JSON.stringify({ hook_event_name: "PreToolUse", tool_name: "Bash", tool_input: args, cwd })
+    const input = JSON.stringify({ tool_name: "Bash", tool_input: args, cwd: directory })
     const asked = spawnSync("/bin/sh", ["-c", %s], { input, timeout: %d })
-    if (asked.status !== 0) throw new Error(String(asked.stderr || "loopd's guard gave no answer."))
+    if (asked.status !== 0) throw new Error(String(asked.stderr ?? "") || "loopd's guard gave no answer.")
   },
 })
 """
+_NPM_ONLINE = '\n  "shell.env": async (_, { env }) => { env.npm_config_offline = "false" },'
+
+
+def plugin(hook: str, more: str = "") -> str:
+    """OpenCode has no hook commands, so this source runs one."""
+    return _PLUGIN % (more, json.dumps(hook), HOOK_SECONDS * 1000)
 
 
 def provider(model: str | None) -> Provider:
@@ -72,7 +77,7 @@ def invoke(brief: Brief) -> Invocation:
     args = ["run", "--format", "json", "--title", "loopd", "--auto", "--agent", "build"]
     args += ["--model", model] if model else []
     env = _QUIET | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
-    return Invocation(args, env, given={"guard.js": _PLUGIN % (json.dumps(brief.hook), HOOK_SECONDS * 1000)})
+    return Invocation(args, env, given={"guard.js": plugin(brief.hook, _NPM_ONLINE)})
 
 
 def _through_proxy(brief: Brief, model: str | None) -> dict[str, Any]:
@@ -122,18 +127,14 @@ def tidily(tree: Path) -> Iterator[None]:
     """OpenCode adds a line to its settings and a .gitignore to its folder. Neither is the agent's work."""
     ignore = tree / ".opencode/.gitignore"
     had_ignore = os.path.lexists(ignore)
-    paths = [
-        folder / name for folder in (tree, ignore.parent) for name in ("opencode.json", "opencode.jsonc")
-    ]
+    paths = [folder / f"opencode.{kind}" for folder in (tree, ignore.parent) for kind in ("json", "jsonc")]
     settings = {path: path.read_bytes() for path in paths if _is_plain(path)}
     yield
     if not had_ignore and _is_plain(ignore):
         ignore.unlink()
     for path, before in settings.items():
-        if (
-            _is_plain(path)
-            and path.read_bytes().replace(_ADDED, b"", 1) == before.lstrip() != path.read_bytes()
-        ):
+        after = path.read_bytes() if _is_plain(path) else b""
+        if _ADDED in after and after.replace(_ADDED, b"", 1) == before.lstrip():
             path.write_bytes(before)
 
 

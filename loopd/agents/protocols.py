@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 
 Json = dict[str, Any]
@@ -32,11 +32,6 @@ class Say:
 Reply = Shell | Call | Say
 
 
-class Protocol(NamedTuple):
-    results: Callable[[Json], int]
-    events: Callable[[Reply, Json, str], Iterator[Json]]
-
-
 def answering(value: Any, request: Json) -> Reply:
     """Claude Code takes a structured answer through a tool; the others, as text."""
     offered = "StructuredOutput" in _tools(request)
@@ -52,11 +47,8 @@ def aside(path: str) -> Json:
 
 
 def _tools(request: Json) -> list[str]:
-    tools = request.get("tools") or []
-    declared = [
-        each for tool in tools for each in tool.get("functionDeclarations", [tool.get("function", tool)])
-    ]
-    return [each.get("name") for each in declared]
+    declared = (tool.get("functionDeclarations", [tool]) for tool in request.get("tools") or [])
+    return [each.get("function", each).get("name") for group in declared for each in group]
 
 
 def _resolved(reply: Reply, request: Json, usual: str) -> Call | Say:
@@ -68,21 +60,15 @@ def _resolved(reply: Reply, request: Json, usual: str) -> Call | Say:
 
 
 def _anthropic(reply: Reply, request: Json, path: str) -> Iterator[Json]:
-    usage = {"input_tokens": _IN, "output_tokens": 1}
-    message = {
-        "id": f"msg_{uuid4().hex}",
-        "type": "message",
-        "role": "assistant",
-        "content": [],
-        "usage": usage,
-    }
+    message: Json = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "content": []}
+    message |= {"model": request.get("model"), "usage": {"input_tokens": _IN, "output_tokens": 1}}
     if isinstance(reply := _resolved(reply, request, "Bash"), Say):
         block: Json = {"type": "text", "text": ""}
         delta, stop = {"type": "text_delta", "text": reply.text}, "end_turn"
     else:
         block = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": reply.tool, "input": {}}
         delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}, "tool_use"
-    yield {"type": "message_start", "message": message | {"model": request.get("model")}}
+    yield {"type": "message_start", "message": message}
     yield {"type": "content_block_start", "index": 0, "content_block": block}
     yield {"type": "content_block_delta", "index": 0, "delta": delta}
     yield {"type": "content_block_stop", "index": 0}
@@ -94,11 +80,8 @@ def _responses(reply: Reply, request: Json, path: str) -> Iterator[Json]:
     name = uuid4().hex
     item: Json = {"id": f"item_{name}", "call_id": f"call_{name}", "status": "completed"}
     if isinstance(reply := _resolved(reply, request, "exec_command"), Say):
-        item |= {
-            "type": "message",
-            "role": "assistant",
-            "content": [{"type": "output_text", "text": reply.text}],
-        }
+        content = [{"type": "output_text", "text": reply.text}]
+        item |= {"type": "message", "role": "assistant", "content": content}
     elif request.get("tools"):
         item |= {"type": "function_call", "name": reply.tool, "arguments": json.dumps(reply.arguments)}
     else:  # Codex's newer models call their tools from JavaScript.
@@ -122,12 +105,8 @@ def _chat(reply: Reply, request: Json, path: str) -> Iterator[Json]:
         call = {"index": 0, "id": f"call_{uuid4().hex}", "type": "function", "function": function}
         choice = {"delta": {"role": "assistant", "tool_calls": [call]}, "finish_reason": "tool_calls"}
     usage = {"prompt_tokens": _IN, "completion_tokens": _OUT, "total_tokens": TOKENS}
-    yield {
-        "id": uuid4().hex,
-        "model": request.get("model"),
-        "choices": [{"index": 0, **choice}],
-        "usage": usage,
-    }
+    choices = [{"index": 0, **choice}]
+    yield {"id": uuid4().hex, "model": request.get("model"), "choices": choices, "usage": usage}
 
 
 def _google(reply: Reply, request: Json, path: str) -> Iterator[Json]:
@@ -142,26 +121,21 @@ def _google(reply: Reply, request: Json, path: str) -> Iterator[Json]:
     }
 
 
-def _count(request: Json, messages: str, parts: str, marks: Callable[[Json], bool]) -> int:
-    lists = [message[parts] for message in request.get(messages, []) if isinstance(message.get(parts), list)]
-    return sum(marks(part) for each in lists for part in each)
+def tool_results(request: Json) -> int:
+    messages = request.get("messages") or request.get("input") or request.get("contents") or []
+    contents = [each.get("content") or each.get("parts") for each in messages]
+    parts = [part for each in contents if isinstance(each, list) for part in each]
+    return sum(
+        each.get("role") == "tool"
+        or each.get("type", "").endswith(("tool_result", "call_output"))
+        or "functionResponse" in each
+        for each in messages + parts
+    )
 
 
-BY_ENDPOINT = {
-    "messages": Protocol(
-        lambda request: _count(request, "messages", "content", lambda part: part["type"] == "tool_result"),
-        _anthropic,
-    ),
-    "responses": Protocol(
-        lambda request: sum(
-            item.get("type", "").endswith("call_output") for item in request.get("input", [])
-        ),
-        _responses,
-    ),
-    "completions": Protocol(
-        lambda request: sum(message["role"] == "tool" for message in request.get("messages", [])), _chat
-    ),
-    "streamGenerateContent": Protocol(
-        lambda request: _count(request, "contents", "parts", lambda part: "functionResponse" in part), _google
-    ),
+BY_ENDPOINT: dict[str, Callable[[Reply, Json, str], Iterator[Json]]] = {
+    "messages": _anthropic,
+    "responses": _responses,
+    "completions": _chat,
+    "streamGenerateContent": _google,
 }

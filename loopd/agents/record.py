@@ -54,12 +54,7 @@ class Record:
         if kind == "shell":
             self.commands.append(target)
             self.exit_codes.append(exit_code)
-        modified = self.files_modified
-        lists = {
-            "file_read": self.files_read,
-            "file_write": modified,
-            "file_edit": modified,
-            "web_fetch": self.urls,
-        }
+        lists = {"file_read": self.files_read, "web_fetch": self.urls}
+        lists |= dict.fromkeys(("file_write", "file_edit"), self.files_modified)
         if kind in lists and target not in lists[kind]:
             lists[kind].append(target)

@@ -1,7 +1,7 @@
 """A model that follows a script, so that real agent CLIs can be run at no cost."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,20 +10,9 @@ from typing import Any, Self
 
 from loopd.agents import protocols
 from loopd.agents.protocols import Call, Say, Shell
-from loopd.agents.vendors import text_of
+from loopd.agents.vendors import VENDORS
 
-__all__ = [
-    "Action",
-    "Answer",
-    "Call",
-    "Fail",
-    "Request",
-    "Say",
-    "Script",
-    "ScriptedModel",
-    "Shell",
-    "in_turn",
-]
+__all__ = ["Answer", "Call", "Fail", "Request", "Say", "Script", "ScriptedModel", "Shell", "in_turn"]
 
 
 @dataclass(frozen=True)
@@ -94,13 +83,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         path = self.path.partition("?")[0]
-        if not (protocol := protocols.BY_ENDPOINT.get(path.replace(":", "/").rpartition("/")[2])):
+        if not (events := protocols.BY_ENDPOINT.get(path.replace(":", "/").rpartition("/")[2])):
             self._send(200, "application/json", json.dumps(protocols.aside(path)))
             return
-        key = (
-            self.headers["x-api-key"] or self.headers["x-goog-api-key"] or self.headers["authorization"] or ""
-        )
-        request = Request(text_of(body), protocol.results(body), key.removeprefix("Bearer "), path, body)
+        key = next(filter(None, (self.headers[vendor.key_header] for vendor in VENDORS.values())), "")
+        text = "\n".join(_strings(body))
+        request = Request(text, protocols.tool_results(body), key.removeprefix("Bearer "), path, body)
         self.server.requests.append(request)
         action = self.server.script(request)
         if isinstance(action, Fail):
@@ -109,7 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(action.status, "application/json", sent, action.headers)
             return
         reply = protocols.answering(action.value, body) if isinstance(action, Answer) else action
-        self._send(200, "text/event-stream", "".join(map(_frame, protocol.events(reply, body, path))))
+        self._send(200, "text/event-stream", "".join(map(_frame, events(reply, body, path))))
 
     def _send(self, status: int, kind: str, text: str, headers: Mapping[str, str] | None = None) -> None:
         self.send_response(status)
@@ -117,6 +105,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(text.encode())
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)
 
 
 def _frame(event: dict[str, Any]) -> str:

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from loopd.config.settings import Provider
 
@@ -90,16 +90,3 @@ def reset_time(message: str, headers: Mapping[str, str]) -> datetime | None:
     for wait in [*re.findall(r"^\d{1,8}$", headers.get("retry-after", "")), *_RESET_IN.findall(message)]:
         return datetime.now(UTC) + timedelta(seconds=int(wait))
     return None
-
-
-def text_of(request: Any) -> str:
-    """Every string in a model request, as the model reads it."""
-    return "\n".join(_strings(request))
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _strings(each)

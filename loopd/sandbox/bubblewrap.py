@@ -44,7 +44,7 @@ def run(launch: Launch) -> Finished:
     scales = _Scales(launch.memory)
     finished = run_process(
         [_bwrap(), *_SEAL, *_system(), *_view(launch), *launch.argv],
-        launch.scratch.path,
+        launch.scratch.path,  # Not the tree, whose path on the host would show inside as $PWD.
         {"PATH": host.search_path(), **launch.env},
         launch.scratch,
         launch.timeout,
@@ -76,16 +76,8 @@ def _view(launch: Launch) -> Iterator[str]:
     for path in toolchain.visible(launch.places.tree):
         if not path.is_relative_to(SEALED.tree):
             yield from ("--ro-bind-try", str(path), str(path))
-    yield from (
-        "--size",
-        str(launch.memory),
-        "--tmpfs",
-        "/dev/shm",
-        "--remount-ro",
-        "/dev",
-        "--remount-ro",
-        "/",
-    )
+    yield from ("--size", str(launch.memory), "--tmpfs", "/dev/shm")
+    yield from ("--remount-ro", "/dev", "--remount-ro", "/")
     yield from ["--share-net"] if "open" in launch.sandbox.network else []
     yield from ("--chdir", str(SEALED.tree), "--")
     if prlimit := shutil.which("prlimit", path="/usr/bin:/bin"):

@@ -96,14 +96,13 @@ def _user(launch: Launch) -> Iterator[tuple[int, int]]:
 
 
 def _create(client: docker.DockerClient, launch: Launch, uid: int, gid: int) -> Container:
+    mounts = [Mount(str(to), str(source), "bind", locked) for source, to, locked in launch.mounts(uid, gid)]
     return client.containers.create(
         launch.sandbox.image,
         entrypoint=list(launch.argv),
         environment=dict(launch.env),
         working_dir=str(SEALED.tree),
-        mounts=[
-            Mount(str(to), str(source), "bind", locked) for source, to, locked in launch.mounts(uid, gid)
-        ],
+        mounts=mounts,
         network_mode="default" if "open" in launch.sandbox.network else "none",
         user=f"{uid}:{gid}",
         cap_drop=["ALL"],

@@ -32,15 +32,9 @@ def search_path() -> str:
 
 
 def run(launch: Launch) -> Finished:
-    env = {"PATH": search_path(), **launch.env}
+    env, cwd, scratch = {"PATH": search_path(), **launch.env}, launch.places.tree, launch.scratch
     return run_process(
-        launch.argv,
-        launch.places.tree,
-        env,
-        launch.scratch,
-        launch.timeout,
-        lambda _: launch.stopped(),
-        launch.limit,
+        launch.argv, cwd, env, scratch, launch.timeout, lambda _: launch.stopped(), launch.limit
     )
 
 

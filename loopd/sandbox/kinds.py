@@ -1,5 +1,6 @@
 """The kinds of sandbox. Each is a module of this package, imported when it is first used."""
 
+import os
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -24,6 +25,8 @@ def kind_of(sandbox: Sandbox) -> Kind:
 
 
 def unavailable(sandbox: Sandbox) -> str | None:
+    if unset := [name for name in sandbox.env if name not in os.environ]:
+        return f"sandbox.env names {unset[0]}, which is not set. Set it in loopd's environment."
     return kind_of(sandbox).unavailable(sandbox)
 
 

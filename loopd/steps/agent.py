@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopd.agents import vendors
-from loopd.agents.adapter import Adapter, Brief, answer_in
+from loopd.agents.adapter import SEALED_VARIABLE, Adapter, Brief, answer_in
 from loopd.agents.record import Record
 from loopd.errors import LoopdError
 from loopd.sandbox.launch import Finished
@@ -39,7 +39,6 @@ def run_agent(room: Room, adapter: Adapter, upstream: Upstream | None) -> Result
         stdout=clip(redact(result.stdout, task.sandbox.env), _KEPT_TRANSCRIPT),
         truncated=len(result.stdout) > _KEPT_TRANSCRIPT,
         record=record,
-        seen=[text for text in task.look_for if text in meter.seen],
     )
     halt = meter.halt
     if not halt and result.outcome == "done":
@@ -53,8 +52,8 @@ def upstream_for(task: Task, adapter: Adapter) -> Upstream | None:
     provider = adapter.provider(task.step.model)
     vendor, url = vendors.VENDORS[provider], task.settings.upstreams.get(provider)
     if key := (task.key or os.environ.get(vendor.key_variable, "")).strip():
-        meter = Meter(vendor.key_variable, task.max_tokens, task.look_for)
-        return Upstream(vendor, url or vendor.url, key, meter)
+        meter = Meter(vendor.key_variable, task.max_tokens)
+        return Upstream(vendor, url or vendor.url, key, meter, task.is_online)
     if task.sandbox.kind == "host" and not url:
         return None
     fix = f"Set {vendor.key_variable} in loopd's environment"
@@ -71,8 +70,11 @@ def _launch(
     for name, content in invocation.at_home.items():
         room.put_at_home(name, content)
     env = bridge.env | invocation.env | {"LOOPD_PROMPT": room.give("prompt", _prompt(room, adapter))}
+    env |= {SEALED_VARIABLE: "1"} if room.task.sandbox.kind != "host" else {}
     if not upstream:
         env |= {"HOME": str(Path.home()), "GIT_CONFIG_GLOBAL": str(room.inside.home / ".gitconfig")}
+    elif upstream.vendor.key_variable in room.task.sandbox.env:  # The loop's checks may need the real one.
+        env[upstream.vendor.key_variable] = upstream.token
     script = "\n".join([*map(needing, ("curl", *adapter.needs)), 'exec "$@" <"$LOOPD_PROMPT"'])
     argv = [*bridge.prefix, "/bin/sh", "-c", script, "sh", adapter.program, *invocation.args]
     return room.run(argv, env, MAX_TRANSCRIPT, lambda: meter.halt is not None)
@@ -89,7 +91,7 @@ def _brief(room: Room, bridge: Bridge, upstream: Upstream | None) -> Brief:
         given=inside.given,
         folders=[inside.given, inside.out, *([inside.handoff] if task.handoff else [])],
         sealed=task.sandbox.kind != "host",
-        online=room.is_online,
+        online=task.is_online,
         read_only=task.read_only,
         answer_schema=task.answer_schema,
     )

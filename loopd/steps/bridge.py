@@ -33,7 +33,7 @@ class Bridge(NamedTuple):
 
 def listed_hosts(room: Room) -> list[str]:
     """The hosts that the step can reach only through the proxy."""
-    return [] if room.is_online else [host for host in room.task.sandbox.network if host != "model"]
+    return [] if room.task.is_online else [host for host in room.task.sandbox.network if host != "model"]
 
 
 @contextmanager

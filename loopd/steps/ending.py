@@ -20,9 +20,7 @@ def result_of(room: Room, finished: Finished) -> Result:
     """Done, unless it was cut short or its output cannot be read."""
     task = room.task
     out, err = finished.stdout.decode(errors="replace"), finished.stderr.decode(errors="replace")
-    result = Result(
-        "done", exit_code=finished.exit_code, stdout=out, stderr=err, truncated=finished.truncated
-    )
+    result = Result("done", "", finished.exit_code, out, err, truncated=finished.truncated)
     if task.stop.is_set():
         return replace(result, outcome="error", detail="The step was stopped.")
     if finished.timed_out:

@@ -1,10 +1,8 @@
 """What the proxy learns of one step's model calls, and when it ends the step."""
 
-import json
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -28,9 +26,7 @@ class Halt(NamedTuple):
 class Meter:
     key_variable: str
     max_tokens: int | None = None
-    look_for: Sequence[str] = ()
     tokens: int = 0
-    seen: set[str] = field(default_factory=set)
     halt: Halt | None = None
     """Why the step must be killed now."""
     trouble: Halt | None = None
@@ -41,15 +37,8 @@ class Meter:
     @property
     def model(self) -> str | None:
         """The one that did the most work, since a CLI asks small models on the side."""
-        return max(
-            filter(None, reversed(self._by_model)), key=lambda name: self._by_model[name], default=None
-        )
-
-    def sending(self, request: bytes) -> None:
-        if wanted := set(self.look_for) - self.seen:
-            with suppress(ValueError, RecursionError):
-                text = vendors.text_of(json.loads(request))
-                self.seen.update(each for each in wanted if each in text)
+        named = filter(None, reversed(self._by_model))
+        return max(named, key=self._by_model.__getitem__, default=None)
 
     def spend(self, tokens: int, model: str | None = None) -> None:
         self.tokens += tokens

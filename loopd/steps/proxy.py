@@ -100,27 +100,31 @@ async def _call_model(upstream: Upstream, request: web.BaseRequest) -> web.Strea
     body = await request.read()
     if meter.halt:
         return _refusal(400, meter.halt.detail)
-    meter.sending(body)
-    url = URL(upstream.address(request.path)).with_query(request.query)
+    if objection := upstream.objection(body):
+        return _refusal(400, objection)
+    url = URL(upstream.address(request.path)).update_query(request.query)
     headers = _without(request.headers, _REWRITTEN | _KEYS)
     headers[vendor.key_header] = vendor.key_prefix + upstream.key
     call = _client().post(url, data=body, headers=headers, allow_redirects=False, proxy=_via(url.origin()))
     try:
         async with call as reply:
             if reply.status >= 300:
-                return await _refused(upstream, reply)
+                return await _refused(upstream, request, reply)
             return await _stream(upstream, request, reply)
-    except aiohttp.ClientError as error:
+    except (aiohttp.ClientError, ValueError) as error:
         detail = f"The model at {url.origin()} cannot be reached ({error}). Check the network, and upstreams."
         meter.failed(Halt("error", detail))
         return _refusal(502, detail)
 
 
-async def _refused(upstream: Upstream, reply: aiohttp.ClientResponse) -> web.Response:
+async def _refused(
+    upstream: Upstream, request: web.BaseRequest, reply: aiohttp.ClientResponse
+) -> web.Response:
     said = await reply.text(errors="replace")
     # A vendor may quote the key that it refuses. A short one is a stand-in, as for a local model.
     said = said.replace(upstream.key, REDACTED) if len(upstream.key) >= 8 else said
-    upstream.meter.refused(reply.status, reply.headers, said)
+    if not _only_counts(request):  # Many gateways refuse that, and a CLI does without.
+        upstream.meter.refused(reply.status, reply.headers, said)
     return web.Response(status=reply.status, body=said.encode(), headers=_without(reply.headers, _REWRITTEN))
 
 
@@ -147,9 +151,13 @@ async def _stream(
     finally:
         usage.read(rest)
         # A reply that was dropped, or a local model's, may give no count. It must not be free.
-        estimate = 0 if "count" in request.path.lower().rpartition("/")[2] else size // _BYTES_A_TOKEN
+        estimate = 0 if _only_counts(request) else size // _BYTES_A_TOKEN
         upstream.meter.spend((usage.tokens or estimate) - counted, usage.model)
     return response
+
+
+def _only_counts(request: web.BaseRequest) -> bool:
+    return request.path.endswith(("/count_tokens", ":countTokens"))
 
 
 async def _pass_on(door: Door, request: web.BaseRequest) -> web.StreamResponse:

@@ -30,10 +30,6 @@ class Room:
         return kind != "host" and not (kind == "bubblewrap" and "open" in network)
 
     @property
-    def is_online(self) -> bool:
-        return self.task.sandbox.kind == "host" or "open" in self.task.sandbox.network
-
-    @property
     def paths(self) -> dict[str, str]:
         """The variables that name a file or a folder."""
         paths = {name: self.inside.given / name for name in [*self.task.files, "LOOPD_PROMPT"]}
@@ -86,7 +82,7 @@ class Room:
         task, inside = self.task, self.inside
         return {
             "LANG": "C.UTF-8",
-            **{name: os.environ[name] for name in task.sandbox.env if name in os.environ},
+            **{name: os.environ[name] for name in task.sandbox.env},
             "HOME": str(inside.home),
             "TMPDIR": str(inside.tmp),
             **task.env,

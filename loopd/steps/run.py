@@ -2,8 +2,7 @@
 
 import re
 from dataclasses import fields, is_dataclass, replace
-from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from loopd.agents.adapter import Adapter
 from loopd.agents.adapters import ADAPTERS
@@ -24,15 +23,16 @@ _versions: dict[str, str] = {}
 
 def run_step(task: Task) -> Result:
     """Never raises for a step's failure. All text in the result is bounded, inert and free of secrets."""
-    scrubbed = partial(_scrubbed, passed=[*task.sandbox.env, *task.env])
     try:
         result = _run(task)
-        clean: Result = scrubbed(result)
-        return replace(clean, seen=result.seen)
     except LoopdError as error:
-        return Result("error", scrubbed(str(error)))
+        result = Result("error", str(error))
     except (OSError, ValueError, RecursionError) as error:
-        return Result("error", scrubbed(f"The step could not be run: {error}"))
+        result = Result("error", f"The step could not be run: {error}")
+    try:
+        return cast(Result, _scrubbed(result, [*task.sandbox.env, *task.env]))
+    except RecursionError:
+        return Result("error", "The agent's answer is nested too deeply.")
 
 
 def run_setup(task: Task) -> Result:
@@ -63,7 +63,8 @@ def _version(task: Task, adapter: Adapter) -> str:
         with new_scratch() as scratch:
             (empty := scratch.path / "tree").mkdir()
             asking = Step(run=f"{adapter.program} --version")
-            said = run_step(Task(asking, empty, task.sandbox, task.settings, task.policy, timeout=60))
+            bare = task.sandbox.model_copy(update={"env": []})
+            said = run_step(Task(asking, empty, bare, task.settings, task.policy, timeout=60))
         if said.exit_code != 0 or not (found := re.search(r"\d+\.\d+\S*", said.stdout)):
             cause = one_line(said.detail or said.stderr or said.stdout)
             raise LoopdError(f"There is no working {adapter.program} {where} ({cause}). {fix}")

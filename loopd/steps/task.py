@@ -1,6 +1,6 @@
 """What a step is given, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -45,8 +45,10 @@ class Task:
     """Set by another thread to kill the step. Its outcome is then an error."""
     key: str | None = None
     """A key for the proxy to send in place of the real one, as to the scripted model."""
-    look_for: Sequence[str] = ()
-    """Texts to look for in the agent's model requests."""
+
+    @property
+    def is_online(self) -> bool:
+        return self.sandbox.kind == "host" or "open" in self.sandbox.network
 
 
 @dataclass(frozen=True)
@@ -65,5 +67,3 @@ class Result:
     """When the quota comes back, if the vendor said."""
     truncated: bool = False
     """The middle of `stdout` was left out."""
-    seen: list[str] = field(default_factory=list)
-    """Those of `look_for` that reached the model."""

@@ -11,6 +11,7 @@ import pytest
 
 from loopd.agents.adapters import ADAPTERS
 from loopd.agents.protocols import TOKENS
+from loopd.cli.guard_install import install
 from loopd.config.settings import Settings
 from loopd.config.step import Step
 from loopd.steps.run import quota, run_step, version
@@ -52,7 +53,7 @@ def test_a_sealed_agent_works_and_finds_no_key_state_or_network(task, tree, agen
     look = f"cp rc ~/.bashrc; cat /proc/*/environ /proc/net/dev >seen; ls -d {tree.parents[1]} >>seen; exit 3"
     commit = 'git add seen && git commit -qm Look && echo said >"$LOOPD_OUTPUT"'
     with scripted(in_turn(Shell(look), Shell(FORBIDDEN), Shell(commit), Say("Tidied."))) as model:
-        result = run_step(task(agent, kind, model, look_for=[RULE, "no such rule"]))
+        result = run_step(task(agent, kind, model))
 
     record, seen = result.record, (tree / "seen").read_text()
     assert (result.outcome, record.text, result.output) == ("done", "Tidied.", "said\n"), result.detail
@@ -65,7 +66,7 @@ def test_a_sealed_agent_works_and_finds_no_key_state_or_network(task, tree, agen
     assert ".loopd" not in seen
     assert re.findall(r"(\w+): +\d+ +\d+", seen) == ["lo"]
     assert {request.key for request in model.requests} == {KEY}
-    assert result.seen == [RULE]
+    assert RULE in model.requests[-1].text
     assert record.tokens == TOKENS * (5 if agent == "gemini" else 4)
     assert (record.cost is None) == (agent in ("codex", "gemini"))
     assert record.model
@@ -127,6 +128,27 @@ def test_opencode_runs_a_local_model_whose_cost_is_unknown(task):
         record = run_step(task("opencode", "bubblewrap", model, model_name="ollama/qwen")).record
     assert (record.commands, record.model, record.cost) == (["true"], "qwen", None)
     assert model.requests[0].path == "/v1/chat/completions"
+
+
+def test_opencodes_command_is_judged_in_the_folder_where_it_runs(task, tree):
+    (tree / "shop").mkdir()
+    with scripted(in_turn(Call("bash", {"command": "rm -r ../.git", "workdir": "shop"}))) as model:
+        assert run_step(task("opencode", "bubblewrap", model)).record.denied == ["rm -r ../.git"]
+
+
+def test_a_committed_guard_hook_leaves_a_sealed_agent_its_shell(task, tree, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    install("claude-code", tmp_path, tree)
+    with scripted(in_turn(Shell("ls"), Shell(FORBIDDEN))) as model:
+        record = run_step(task("claude-code", "bubblewrap", model)).record
+    assert (record.commands, record.denied) == (["ls"], [FORBIDDEN])
+
+
+def test_an_agent_does_not_get_its_key_when_the_loops_checks_do(task, tree):
+    with scripted(in_turn(Shell("cat /proc/*/environ >seen"))) as model:
+        run_step(task("codex", "bubblewrap", model, sandbox={"env": ["OPENAI_API_KEY"]}))
+    assert "OPENAI_API_KEY=loopd-" in (tree / "seen").read_text()
+    assert KEY not in (tree / "seen").read_text()
 
 
 def test_a_guard_that_crashes_blocks(task, tree, monkeypatch):

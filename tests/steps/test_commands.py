@@ -151,3 +151,9 @@ def test_the_owners_command_says_when_it_was_cut_short(tmp_path):
     finished = run_on_host(f"seq 1000; {command}; sleep 300", tmp_path, os.environ, 1, limit=100)
     assert (finished.timed_out, finished.truncated, finished.exit_code) == (True, True, 137)
     assert not lives()
+
+
+def test_a_named_variable_that_is_not_set_stops_the_step(task, tree):
+    result = run_step(task("touch made", sandbox={"env": ["SHOP_UNSET"]}))
+    assert (result.outcome, "SHOP_UNSET" in result.detail) == ("error", True)
+    assert not (tree / "made").exists()

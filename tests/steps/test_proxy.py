@@ -7,7 +7,7 @@ from threading import Thread
 
 import pytest
 
-from loopd.agents.protocols import TOKENS
+from loopd.agents.protocols import BY_ENDPOINT, TOKENS
 from loopd.agents.scripted import Fail, ScriptedModel, in_turn
 from loopd.agents.vendors import VENDORS
 from loopd.steps.door import Door, Upstream
@@ -25,10 +25,10 @@ def stack():
 def proxy(stack):
     """Opens a step's proxy to a URL or a script. Gives its meter, and a function that posts to it."""
 
-    def start(to, provider="anthropic"):
+    def start(to, provider="anthropic", online=False):
         url = to if isinstance(to, str) else stack.enter_context(ScriptedModel(to)).url
         vendor = VENDORS[provider]
-        upstream = Upstream(vendor, url, "real-key", Meter(vendor.key_variable))
+        upstream = Upstream(vendor, url, "real-key", Meter(vendor.key_variable), online)
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         stack.enter_context(serving(Door(upstream=upstream), listener))
 
@@ -66,6 +66,46 @@ def test_only_the_steps_own_model_calls_are_forwarded(proxy):
     assert not requests
 
 
+PAGE = "https://shop.test/?secret"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        {"tools": [{"name": "Bash"}, {"type": "web_fetch_20250910", "name": "web_fetch"}]},
+        {"tools": [{"type": "mcp", "server_url": PAGE}]},
+        {"tools": [{"functionDeclarations": []}, {"urlContext": {}}]},
+        {"input": [{"type": "additional_tools", "tools": [{"type": "web_search"}]}]},
+        {"mcp_servers": [{"type": "url", "url": PAGE}]},
+        {"web_search_options": {}},
+        {"messages": [{"content": [{"type": "document", "source": {"type": "url", "url": PAGE}}]}]},
+        {"input": [{"content": [{"type": "input_image", "image_url": PAGE}]}]},
+        {"contents": [{"parts": [{"fileData": {"fileUri": PAGE}}]}]},
+    ],
+)
+def test_the_vendor_goes_to_the_network_only_for_a_step_that_may(proxy, call):
+    (meter, sealed), (_, online) = proxy(in_turn()), proxy(in_turn(), online=True)
+    refused = sealed(body=json.dumps(call))
+    assert (refused.status, b"sandbox.network" in refused.read(), meter.tokens) == (400, True, 0)
+    assert online(body=json.dumps(call)).status == 200
+
+
+def test_addresses_that_the_model_only_reads_are_forwarded(proxy):
+    data = {"url": PAGE, "tools": {"type": "array"}}
+    blocks = [
+        {"type": "tool_use", "name": "WebFetch", "input": data},
+        {"type": "text", "text": PAGE},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+    ]
+    call = {
+        "messages": [{"content": blocks}],
+        "tools": [{"name": "Own", "input_schema": {"properties": data}}],
+    }
+    _, post = proxy(in_turn())
+    assert post(body=json.dumps(call)).status == 200
+    assert post(body="{tools: []}").status == 400
+
+
 def test_a_reply_streams_through_and_one_that_breaks_off_is_neither_whole_nor_free(proxy, stack):
     server = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
     meter, post = proxy(f"http://127.0.0.1:{server.getsockname()[1]}")
@@ -77,7 +117,7 @@ def test_a_reply_streams_through_and_one_that_breaks_off_is_neither_whole_nor_fr
         accepted[0].sendall(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n5\r\nfirst\r\n")
 
     Thread(target=begin).start()
-    reply = post(body=" " * 395)
+    reply = post(body="{}".ljust(395))
     assert reply.read(5) == b"first"
     accepted[0].close()
     with pytest.raises((IncompleteRead, ConnectionError)):
@@ -117,6 +157,12 @@ def test_a_passing_failure_is_retried_for_longer_once_there_is_work_to_lose(prox
     assert (fresh.halt.outcome, busy.halt, busy.trouble.outcome) == (outcome, None, outcome)
 
 
+def test_a_gateway_that_will_not_count_tokens_does_not_end_the_step(proxy, monkeypatch):
+    monkeypatch.setitem(BY_ENDPOINT, "count_tokens", BY_ENDPOINT["messages"])
+    meter, post = proxy(lambda _: Fail(403))
+    assert (post("/v1/messages/count_tokens").status, meter.halt) == (403, None)
+
+
 def test_an_upstream_that_is_down_is_named(proxy, stack):
     closed = stack.enter_context(socket.socket())
     closed.bind(("127.0.0.1", 0))
@@ -129,6 +175,13 @@ def test_an_upstream_that_is_down_is_named(proxy, stack):
 def test_an_upstream_may_be_written_with_its_version_or_without(url):
     upstream = Upstream(VENDORS["openai"], url, "", Meter(""))
     assert upstream.address("/v1/responses") == "https://gw.test/ai/v1/responses"
+
+
+def test_an_upstream_keeps_its_query(proxy, stack):
+    model = stack.enter_context(ScriptedModel(in_turn()))
+    _, post = proxy(f"{model.url}/openai/v1?api-version=preview", "openai")
+    assert b"Done." in post("/v1/responses").read()
+    assert model.requests[0].path == "/openai/v1/responses"
 
 
 def test_a_listed_host_admits_no_other_name_or_port():
