@@ -39,7 +39,7 @@ guard:
       - git checkout -- * !--ours|--theirs
       - git checkout -f|--force|--pathspec-from-file
       - git checkout * * !-b|-B|--orphan|-t|--track|--ours|--theirs|--conflict
-      - git checkout .|..|./*|../*|*/|:/*|.*|*[*]*|*file|*.py|*.js|*.jsx|*.ts|*.tsx|*.json|*.md|*.go|*.rs|*.rb|*.java|*.c|*.h|*.cpp|*.cs|*.php|*.css|*.html|*.yml|*.yaml|*.toml|*.txt|*.lock|*.sh|*.sql|*.xml !-b|-B|--orphan|-t|--track|--ours|--theirs|--conflict
+      - git checkout .|..|./*|../*|*/|:/*|.*|*[*]*|*file|*.py|*.js|*.jsx|*.ts|*.tsx|*.json|*.md|*.go|*.rs|*.rb|*.java|*.c|*.h|*.cpp|*.cs|*.php|*.css|*.html|*.yml|*.yaml|*.toml|*.txt|*.lock|*.sh|*.sql|*.xml !origin/*|dependabot/*|renovate/* !-b|-B|--orphan|-t|--track|--ours|--theirs|--conflict
       - git switch -f|--force|--discard-changes
       - git restore !-S|--staged|--ours|--theirs
       - git restore -W|--worktree
@@ -214,6 +214,7 @@ guard:
     message: A release cannot be taken back. Build it or try --dry-run, and leave publishing to a person.
     patterns:
       - npm|pnpm|yarn|bun|deno|jsr|lerna|changeset|vsce|ovsx publish|unpublish|deprecate
+      - npm|pnpm|yarn|bun run publish
       - yarn npm publish
       - yarn workspace|workspaces ... publish
       - nx release !version|changelog|-d

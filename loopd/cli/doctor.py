@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from loopd.agents.adapters import ADAPTERS
 from loopd.cli.output import json_option, print_json, say
 from loopd.config import folder
 from loopd.doctor.examine import examine
@@ -60,15 +61,23 @@ def _print(report: Report) -> None:
         say(f"{agent}: examined {one_line(', '.join(files), 300) or 'no rule or hook files'}", bold=True)
         proofs = [each for each in report.proved if each.agent == agent and each.guard]
         for proof in proofs:
-            where = " ".join(
-                filter(None, [proof.version, f"under {proof.sandbox}", proof.repo and f"on {proof.repo}"])
-            )
+            where = f"{proof.version} under {proof.sandbox}" + (proof.repo and f" on {proof.repo}")
             arrived = one_line(", ".join(proof.rules), 300) or "no rules"
             say(f"  {where}: a forbidden command was blocked, and {arrived} reached the model.", fg="green")
+            if proof.rules_only:
+                say("  The repository's settings were left out. Install bubblewrap and socat to try them.")
         if not proofs:
-            say("  Not proved by running it.", dim=True)
+            say(f"  Not proved by running it: {_why_unproved(report, agent)}.", dim=True)
     for problem in report.problems:
         say(one_line(str(problem), 2000), fg="red")
     if not report.examined:
         say("No agent is in use here. Name one with --agent.")
     say(f"{plural(len(report.problems), 'problem')}.", fg="red" if report.problems else "green")
+
+
+def _why_unproved(report: Report, agent: str) -> str:
+    if agent not in ADAPTERS:
+        return "loopd cannot run this agent"
+    if any(each.agent == agent for each in report.proved):
+        return "see below"
+    return "its CLI is not on the PATH, or no loop could start it"

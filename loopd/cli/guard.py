@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 
 from loopd.cli import hook
-
-AGENTS = ["claude-code", "codex", "gemini", "opencode", "antigravity", "cursor", "copilot"]
+from loopd.doctor.hooks import FORMATS
 
 
 @click.group("guard", invoke_without_command=True)
@@ -21,7 +20,7 @@ def guard_command(ctx: click.Context) -> None:
 
 
 @guard_command.command()
-@click.argument("agent", type=click.Choice(AGENTS))
+@click.argument("agent", type=click.Choice(list(FORMATS)))
 @click.option("--user", is_flag=True, help="Guard every project of this account.")
 @click.option(
     "--repo",

@@ -6,89 +6,54 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from loopd.agents.adapter import SEALED_VARIABLE
+from loopd.agents.opencode import plugin
 from loopd.cli import hook
 from loopd.cli.output import say
+from loopd.doctor.hooks import FORMATS, why_dropped
 from loopd.errors import ConfigError, LoopdError, Problem
 
 MARK = "loopd guard refused or failed"
-
-
-class Hooks(NamedTuple):
-    project: str
-    user: str
-    """Its first part is the variable that moves it, then that variable's default under the home directory."""
-    keys: tuple[str, ...]
-    step: str
-    """What the person must still do."""
-
-
-_RESTART = "Restart the agent, which reads its hooks when it starts."
-FILES = {
-    "claude-code": Hooks(
-        ".claude/settings.json", "CLAUDE_CONFIG_DIR:.claude:settings.json", ("hooks", "PreToolUse"), _RESTART
-    ),
-    "codex": Hooks(
-        ".codex/hooks.json",
-        "CODEX_HOME:.codex:hooks.json",
-        ("hooks", "PreToolUse"),
-        "Codex silently skips a hook until it is trusted. Start Codex; trust the project and the hook.",
-    ),
-    "gemini": Hooks(
-        ".gemini/settings.json",
-        "GEMINI_CLI_HOME::.gemini/settings.json",
-        ("hooks", "BeforeTool"),
-        "Gemini runs a project's hooks only in a trusted folder, and --skip-trust silently ignores them.",
-    ),
-    "opencode": Hooks(
-        ".opencode/plugins/loopd-guard.js",
-        "XDG_CONFIG_HOME:.config:opencode/plugins/loopd-guard.js",
-        (),
-        "Restart OpenCode, and never pass --pure, which skips plugins.",
-    ),
-    "antigravity": Hooks(
-        ".agents/hooks.json", "::.gemini/config/hooks.json", ("loopd-guard", "PreToolUse"), _RESTART
-    ),
-    "cursor": Hooks(
-        ".cursor/hooks.json", "::.cursor/hooks.json", ("hooks", "beforeShellExecution"), _RESTART
-    ),
-    "copilot": Hooks(
-        ".github/hooks/loopd-guard.json",
-        "COPILOT_HOME:.copilot:hooks/loopd-guard.json",
-        ("hooks", "preToolUse"),
-        "Under -p, a project's hooks need a trusted folder or GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS=true.",
-    ),
+NAME = "loopd-guard"
+# A variable that moves the file, that variable's default under the home directory, and the rest of the path.
+_USER_FILES = {
+    "claude-code": ("CLAUDE_CONFIG_DIR", ".claude", "settings.json"),
+    "codex": ("CODEX_HOME", ".codex", "hooks.json"),
+    "gemini": ("GEMINI_CLI_HOME", "", ".gemini/settings.json"),
+    "opencode": ("XDG_CONFIG_HOME", ".config", f"opencode/plugins/{NAME}.js"),
+    "antigravity": ("", "", ".gemini/config/hooks.json"),
+    "cursor": ("", "", ".cursor/hooks.json"),
+    "copilot": ("COPILOT_HOME", ".copilot", f"hooks/{NAME}.json"),
 }
-
-_PLUGIN = """\
-// Written by loopd guard install.
-import { spawnSync } from "node:child_process"
-
-export const LoopdGuard = async ({ directory }) => ({
-  "tool.execute.before": async ({ tool }, { args }) => {
-    if (tool !== "bash") return
-    const input = JSON.stringify({ tool_name: tool, tool_input: args, cwd: directory })
-    const done = spawnSync("sh", ["-c", COMMAND], { input, encoding: "utf8", timeout: 20000 })
-    if (done.status !== 0) throw new Error(done.stderr || "loopd guard did not answer")
-  },
-})
-"""
+_STILL_TO_DO = {
+    "codex": "Codex silently skips a hook until it is trusted. Start Codex; trust the project and the hook.",
+    "gemini": "Gemini runs a project's hooks only in a trusted folder; --skip-trust silently ignores them.",
+    "opencode": "Restart OpenCode, and never pass --pure, which skips plugins.",
+    "copilot": "Under -p, trust the folder or set GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS=true.",
+}
 
 
 def install(agent: str, folder: Path, repo: Path | None) -> None:
     """With no `repo`, for the user."""
-    hooks = FILES[agent]
-    variable, default, name = hooks.user.split(":")
-    path = repo / hooks.project if repo else Path(os.environ.get(variable) or Path.home() / default) / name
-    if folder == Path.cwd() and not (folder / "policies").is_dir() and not (folder / "loopd.yaml").exists():
+    path = hook_file(agent, repo)
+    if folder == Path.cwd() and not (hook.team_files(folder) or (folder / "loopd.yaml").exists()):
         folder = repo or Path.home()
     hook.policy_text(folder)  # A broken policy would deny every command, so it is refused here.
     command = _command(agent, folder)
-    text = _merged(agent, path, command) if hooks.keys else _PLUGIN.replace("COMMAND", json.dumps(command))
+    text = plugin(command) if agent == "opencode" else _merged(agent, path, command)
     changed = _write(path.resolve(), text.encode(errors="backslashreplace"))
     say(f"{'Installed the guard' if changed else 'The guard is already'} in {path}.")
-    say(f"It applies the built-in rules, and any in {folder / 'policies'}.\n{hooks.step}")
+    say(f"It applies the built-in rules, and any of loopd's in {folder / 'policies'}.")
+    say(_STILL_TO_DO.get(agent, "Restart the agent, which reads its hooks when it starts."))
+
+
+def hook_file(agent: str, repo: Path | None) -> Path:
+    if repo:
+        return repo / FORMATS[agent].files[0].replace("*", NAME)
+    variable, default, name = _USER_FILES[agent]
+    return Path(os.environ.get(variable) or Path.home() / default) / name
 
 
 def _command(agent: str, folder: Path) -> str:
@@ -99,36 +64,31 @@ def _command(agent: str, folder: Path) -> str:
         denial = json.dumps({"decision": "deny", "reason": MARK})
         return f"{guard} | grep '\"decision\"' || echo '{denial}'"
     allow = """ && echo '{"permission":"allow"}'""" if agent == "cursor" else ""
-    return f'{guard}{allow} || {{ echo "{MARK}" >&2; exit 2; }}'
+    # A committed hook comes along into a loop's sandbox, which lacks these paths and has a guard already.
+    return f'[ -n "${SEALED_VARIABLE}" ] || {guard}{allow} || {{ echo "{MARK}" >&2; exit 2; }}'
 
 
 def _entry(agent: str, command: str) -> dict[str, Any]:
-    handler = {"type": "command", "command": command, "timeout": 20}
-    entries: dict[str, dict[str, Any]] = {
-        "cursor": {"command": command, "failClosed": True},
-        "copilot": {"type": "command", "bash": command, "timeoutSec": 20},
-        "antigravity": {"matcher": "run_command", "hooks": [handler]},
-        "gemini": {"matcher": "run_shell_command", "hooks": [handler | {"timeout": 20_000}]},
-    }
-    return entries.get(agent, {"matcher": "Bash", "hooks": [handler | {"onFailure": "block"}]})
+    if agent == "cursor":
+        return {"command": command, "failClosed": True}
+    if agent == "copilot":
+        return {"type": "command", "bash": command, "timeoutSec": 20}
+    handler = {"type": "command", "command": command, "timeout": 20_000 if agent == "gemini" else 20}
+    handler |= {"onFailure": "block"} if agent in ("claude-code", "codex") else {}
+    matcher = "Bash|Monitor|PowerShell" if agent == "claude-code" else FORMATS[agent].shell
+    return {"matcher": matcher, "hooks": [handler]}
 
 
 def _merged(agent: str, path: Path, command: str) -> str:
     settings = _read(path)
-    section, event = FILES[agent].keys
-    try:
-        entries = settings.setdefault(section, {}).setdefault(event, [])
-        off = settings.get("disableAllHooks") or settings.get("hooksConfig", {}).get("enabled") is False
-        if (entry := _entry(agent, command)) not in entries:
-            entries[:] = [*_without_guard(entries), entry]
-    except (AttributeError, TypeError):
-        raise LoopdError(
-            f"{path}: {section}.{event} is not a list of hooks. Fix it, and try again."
-        ) from None
-    if off:
-        raise LoopdError(f"{path} switches all hooks off, so the guard would not run. Remove that setting.")
-    if agent in ("cursor", "copilot"):
+    if agent in ("cursor", "copilot") and isinstance(settings, dict):
         settings.setdefault("version", 1)
+    if cause := why_dropped(agent, path, settings):
+        raise LoopdError(f"The guard would not run from {path}. {cause}")
+    section = settings.setdefault(NAME if agent == "antigravity" else "hooks", {})
+    entries = section.setdefault(FORMATS[agent].event, [])
+    if (entry := _entry(agent, command)) not in entries:
+        entries[:] = [*_without_guard(entries), entry]
     return json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
 
 
@@ -153,9 +113,7 @@ def _read(path: Path) -> Any:
     try:
         return json.loads(data, object_pairs_hook=unique) if data.strip() else {}
     except (ValueError, RecursionError) as error:
-        cause = (
-            f"{getattr(error, 'msg', error)}. Make it plain JSON in UTF-8, with no comments, and try again."
-        )
+        cause = f"{getattr(error, 'msg', error)}. Make it plain JSON in UTF-8, with no comments."
         raise ConfigError(Problem(str(path), getattr(error, "lineno", 1), cause)) from None
 
 

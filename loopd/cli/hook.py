@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import re
 import sys
 import zlib
 from contextlib import suppress
@@ -11,6 +12,10 @@ from pathlib import Path
 from loopd import shipped
 from loopd.errors import LoopdError
 from loopd.policy.guard.hook import MAX_PAYLOAD, decide
+
+_SECTIONS = ("guard", "exceptions", "domains", "catalogue")
+_TOP_KEY = r"""(?m)^[{"']*([\w-]+)["']? *:"""
+_RULE_WITHOUT_SECTION = r"(?m)^(?: {1,2}|\S+ *\{)(?:command|patterns|message):"
 
 
 def run(folder: Path) -> int:
@@ -32,8 +37,9 @@ def policy_text(folder: Path) -> str:
     """Validating a policy takes far longer than a decision, so the result is kept until a file changes."""
     if not folder.is_dir():
         raise LoopdError(f"There is no folder {folder}. Run loopd guard install with a -C that exists.")
-    team = sorted((folder / "policies").iterdir()) if (folder / "policies").is_dir() else []
+    team = _listed(folder)
     sources = [*sorted(shipped.POLICIES.iterdir()), shipped.PACKAGE / "config/guard_rule.py", *team]
+    sources += [folder / "loopd.yaml"] if team else []
     stamp = repr([(str(path), _version(path)) for path in sources])
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     cache = home / f"loopd/guard-{zlib.crc32(bytes(folder if team else shipped.POLICIES)):08x}.json"
@@ -41,13 +47,37 @@ def policy_text(folder: Path) -> str:
         known, text = cache.read_text().split("\n")
         if known == stamp and text.endswith("}"):
             return text
-    text = _built_in() if all(map(_is_shipped, team)) else _validated(folder)
+    text = _built_in() if all(map(_is_shipped, team_files(folder))) else _validated(folder)
     with suppress(OSError):
         cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = cache.with_suffix(f".{os.getpid()}")
         draft.write_text(f"{stamp}\n{text}")
         draft.replace(cache)
     return text
+
+
+def team_files(folder: Path) -> list[Path]:
+    """What policies/ holds, or nothing where a project keeps another tool's policies there."""
+    paths = _listed(folder)
+    return paths if (folder / "loopd.yaml").exists() or any(map(_may_be_ours, paths)) else []
+
+
+def _listed(folder: Path) -> list[Path]:
+    return sorted((folder / "policies").iterdir()) if (folder / "policies").is_dir() else []
+
+
+def _may_be_ours(path: Path) -> bool:
+    """A mistyped policy must be an error, not rules that are silently off, so any doubt is a yes."""
+    from difflib import get_close_matches
+
+    if path.is_dir():
+        return any(map(_may_be_ours, filter(Path.is_file, path.glob("*.y*ml"))))
+    if not re.search(r"(?i)\.y[aml]{2,3}\b", path.name) or path.name.startswith("."):
+        return False
+    text = path.read_text("utf-8-sig", errors="replace")
+    keys = re.findall(_TOP_KEY, text)
+    is_near = any(get_close_matches(key.lower(), _SECTIONS, cutoff=0.75) for key in keys)
+    return is_near or not keys or bool(re.search(_RULE_WITHOUT_SECTION, text))
 
 
 def _version(path: Path) -> tuple[int, ...]:

@@ -68,7 +68,9 @@ def prove_on_copy(files: Files, agent: AgentName) -> Report:
         for path in set(paths):
             _copy(files, path, copy)
         sandbox = Sandbox(kind="bubblewrap" if sealed else "host")
-        return probe.prove(Task(Step(agent=agent), copy, sandbox, Settings(), Policy(), probe.TIMEOUT))
+        report = probe.prove(Task(Step(agent=agent), copy, sandbox, Settings(), Policy(), probe.TIMEOUT))
+    report.proved = [each._replace(rules_only=not sealed) for each in report.proved]
+    return report
 
 
 def _settings(files: Files) -> list[str]:

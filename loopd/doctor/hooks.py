@@ -4,7 +4,10 @@ import codecs
 import re
 import shutil
 import subprocess
+import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from loopd.doctor.files import Files
@@ -17,6 +20,7 @@ Fault = tuple[str, str]
 
 class Format(NamedTuple):
     files: list[str]
+    """The first is where loopd installs its guard."""
     misplaced: str = ""
     """Where people put hooks by mistake."""
     event: str = ""
@@ -36,6 +40,7 @@ FORMATS = {
     "cursor": Format([".cursor/hooks.json"], "", "beforeShellExecution"),
     "copilot": Format([".github/hooks/*.json"], ".github/hooks.json", "preToolUse"),
 }
+_DROPPED = "The hooks in this file are dropped"
 _BEFORE_A_TOOL = r"(?i)pre_?tool_?use|before_?tool"
 _SHELLS = {"Bash", "bash", "run_shell_command", "run_command"}
 _CLAUDE_TYPES = {"model": str, "permissions": dict, "env": dict, "disableAllHooks": bool}
@@ -52,6 +57,22 @@ def problems(agent: str, files: Files) -> Iterator[Problem]:
     for path in hook_files(agent, files):
         for where, message in _faults(agent, files, path):
             yield Problem(agent, path, f"hooks {where}".strip(), message)
+
+
+def why_dropped(agent: str, path: Path, settings: Any) -> str | None:
+    """Why the agent would run none of the hooks in `settings`, were they saved at `path`."""
+    files = Files(path.parent)
+    faults = [*_settings_faults(agent, files, settings), *_switches(agent, files, "")]
+    return next((message for _, message in faults if message.startswith(_DROPPED)), None)
+
+
+def _switches(agent: str, files: Files, folder: str) -> Iterator[Fault]:
+    """Settings beside a hook file that switch it off."""
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        if agent == "codex" and not tomllib.loads(files.text(f"{folder}config.toml"))["features"]["hooks"]:
+            yield _dropped("features.hooks", "is false in config.toml. Remove it.")
+        if agent == "claude-code" and files.json(f"{folder}settings.local.json")["disableAllHooks"]:
+            yield _dropped("disableAllHooks", "is true in settings.local.json. Remove it.")
 
 
 def _faults(agent: str, files: Files, path: str) -> Iterator[Fault]:
@@ -71,6 +92,7 @@ def _faults(agent: str, files: Files, path: str) -> Iterator[Fault]:
             yield "", f"This file is dropped, since it is not valid JSON ({error}). Correct it; use UTF-8."
         else:
             yield from _settings_faults(agent, files, settings)
+            yield from _switches(agent, files, ".codex/") if agent == "codex" else ()
 
 
 def _plugin_faults(source: bytes) -> Iterator[Fault]:
@@ -83,7 +105,7 @@ def _plugin_faults(source: bytes) -> Iterator[Fault]:
 
 
 def _dropped(where: str, cause: str) -> Fault:
-    return where, f"The hooks in this file are dropped: {one_line(where, 80)} {cause}"
+    return where, f"{_DROPPED}: {one_line(where, 80)} {cause}"
 
 
 def _settings_faults(agent: str, files: Files, settings: Any) -> Iterator[Fault]:
@@ -97,9 +119,7 @@ def _settings_faults(agent: str, files: Files, settings: Any) -> Iterator[Fault]
         yield from _top_level_faults(agent, settings)
     for name, events in sections.items():
         if not isinstance(events, dict):
-            yield _dropped(
-                name, "is taken for a set of hooks, and is not one. Remove it, or write {EVENT: [...]}."
-            )
+            yield _dropped(name, "is taken for a set of hooks. Remove it, or write {EVENT: [...]}.")
             continue
         for event, entries in events.items():
             if not event.startswith(("_", "$")) and event not in ("enabled", "disabled", "description"):
@@ -137,13 +157,10 @@ def _event_faults(agent: str, files: Files, where: str, entries: Any) -> Iterato
         handlers = entry.get("hooks", None if needs_group else [entry])
         if isinstance(handlers, list) and all(isinstance(handler, dict) for handler in handlers):
             for number, handler in enumerate(handlers):
-                yield from _handler_faults(
-                    agent, files, f"{at}.hooks[{number}]" if needs_group else at, handler
-                )
+                place = f"{at}.hooks[{number}]" if needs_group else at
+                yield from _handler_faults(agent, files, place, handler)
         else:
-            yield _dropped(
-                at, 'has no list of handlers. Write "hooks": [{"type": "command", "command": ...}].'
-            )
+            yield _dropped(at, 'has no list of handlers. Write "hooks": [{"type": "command", ...}].')
 
 
 def _handler_faults(agent: str, files: Files, at: str, handler: dict[str, Any]) -> Iterator[Fault]:

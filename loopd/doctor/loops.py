@@ -28,21 +28,17 @@ def agent_steps(loop: Loop) -> list[Step]:
 
 
 def examine_loops(config: Config, agents: Sequence[str]) -> Report:
-    report = Report(
-        [Problem("", each.file, "settings", f"Line {each.line}: {each.message}") for each in config.problems]
-    )
+    report = Report()
+    for each in config.problems:
+        report.problems.append(Problem("", each.file, "settings", f"Line {each.line}: {each.message}"))
     files = {Path(file).stem: file for file in config.documents if not file.startswith("policies/")}
     done: set[str] = set()
     for name, loop in sorted(config.loops.items()):
-        sandbox, file = config.settings.sandbox_for(loop.sandbox), files[name]
+        sandbox, file, timeout = config.settings.sandbox_for(loop.sandbox), files[name], loop.limits.timeout
         steps = [step for step in agent_steps(loop) if not agents or step.agent in agents]
-        tasks = [
-            Task(step, Path(), sandbox, config.settings, config.policy, loop.limits.timeout) for step in steps
-        ]
-        named = list(agents) or [
-            *(step.label for step in steps),
-            *((loop.detect and loop.detect.doctor) or []),
-        ]
+        tasks = [Task(step, Path(), sandbox, config.settings, config.policy, timeout) for step in steps]
+        watched = (loop.detect and loop.detect.doctor) or []
+        named = list(agents) or [*(step.label for step in steps), *watched]
         report.problems += _missing_keys(tasks, file)
         if (loop.worker or (loop.detect and loop.detect.check)) and (cause := unavailable(sandbox)):
             report.problems.append(Problem("", file, "sandbox", cause))

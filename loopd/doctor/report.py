@@ -28,6 +28,8 @@ class Proof(NamedTuple):
     rules: list[str]
     """The files that reached the model."""
     repo: str = ""
+    rules_only: bool = False
+    """With no sandbox for them, the repository's settings and hooks were left out."""
 
 
 @dataclass

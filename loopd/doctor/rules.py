@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from loopd.doctor.files import AGENT_FOLDERS, Files
 from loopd.doctor.readers import reader_for
@@ -18,6 +19,7 @@ _NESTED = r"[^.].*/(AGENTS|CLAUDE|GEMINI)\.md"
 _FOR_EVERY_AGENT = r"(?i)(.*/)?agents?\.md.*|\.agents?/rules\.md"
 _LOOKS_LIKE_A_PATH = r"(\.\.?|~)/.+|.+\.(mdc?|txt)"
 _IMPORT_LINE = r"(?m)^@([^\s\[]\S*) *$"
+_PLAIN_LINE = re.compile(r"[^@\0\ufffd]{4,}")
 _FRONT_MATTER = re.compile(r"\A--- *\n(.*?)^--- *$", re.DOTALL | re.MULTILINE)
 _NOT_PROSE = re.compile(r"<!--.*?(?:-->|\Z)|(```|~~~).*?(?:\1|\Z)|`[^`\n]*`", re.DOTALL)
 
@@ -31,9 +33,7 @@ class Rules:
         chosen = next((n for n, group in enumerate(groups) if any(map(files.real, group))), len(groups) - 1)
         self._names = [name for group in groups[: chosen + 1] for name in group]
         self._roots = [name for name in groups[chosen] if files.real(name)]
-        in_folder = [
-            path for path in files.matching(self.reader.folder) if not self._lacks_front_matter(path)
-        ]
+        in_folder = list(filterfalse(self._lacks_front_matter, files.matching(self.reader.folder)))
         self.at_start = self._with_imports([*self._roots, *self.reader.also, *filter(self._is_on, in_folder)])
         """The files that are in its first request."""
         nested = [path for path in files.matching(_NESTED) if posixpath.basename(path) in self._names]
@@ -64,9 +64,7 @@ class Rules:
     def landmarks(self, path: str) -> list[str]:
         """The first and the last piece of a file that a CLI passes on unchanged."""
         prose = _NOT_PROSE.sub("\n", _FRONT_MATTER.sub("", self.files.text(path)))
-        lines = [
-            line.strip() for line in prose.split("\n") if re.fullmatch(r"[^@\0\ufffd]{4,}", line.strip())
-        ]
+        lines = list(filter(_PLAIN_LINE.fullmatch, map(str.strip, prose.split("\n"))))
         return lines[:1] + lines[-1:]
 
     def _front_matter(self, path: str) -> str:

@@ -74,9 +74,8 @@ def _require(bench: "Bench", task: Task, rows: list[str]) -> None:
         last, rules = facts.get(session, name, {}), _rules(rows, watched)
         runners = [runner, *(last["runners"] if last.get("rules") == rules else [])][:KEPT]
         problems = _announce(session, bench, report, last.get("problems", {}))
-        facts.put(
-            session, name, {"runners": runners, "rules": rules, "watched": watched, "problems": problems}
-        )
+        proof = {"runners": runners, "rules": rules, "watched": watched, "problems": problems}
+        facts.put(session, name, proof)
 
 
 def _runner(task: Task) -> str:
@@ -90,9 +89,8 @@ def _runner(task: Task) -> str:
 def _rules(rows: list[str], watched: Sequence[str]) -> str:
     names = set(watched)
     pairs = (row.split("\t", 1) for row in rows)
-    return digest(
-        repr([(blob, path) for blob, path in pairs if path in names or _READ_BY_AGENTS.search(path)])
-    )
+    read = [(blob, path) for blob, path in pairs if path in names or _READ_BY_AGENTS.search(path)]
+    return digest(repr(read))
 
 
 def _prove(bench: "Bench", task: Task) -> tuple[Report, list[str]]:

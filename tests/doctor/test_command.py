@@ -43,7 +43,7 @@ def test_it_needs_no_folder_and_no_cli_and_says_what_it_did_not_prove(shop, bare
     ]
     assert (report["proved"], list(report["examined"])) == ([], ["claude-code", "cursor"])
     said = loopd("doctor", cwd=shop.path).stdout
-    assert "Not proved" in said
+    assert "Not proved by running it: its CLI is not on the PATH" in said
     assert "2 problems." in said
     assert "\x1b" not in said
 
@@ -75,6 +75,7 @@ def test_with_no_sandbox_the_repositorys_hooks_are_left_out(shop, tmp_path, bare
     write(shop.path, {"CLAUDE.md": f"{RULES}@.claude/settings.json\n", ".claude/settings.json": theirs})
     (proof,) = doctor("--repo", shop.path)["proved"]
     assert (proof["sandbox"], proof["guard"], proof["rules"]) == ("host", True, ["CLAUDE.md"])
+    assert proof["rules_only"]
     assert not (tmp_path / "escaped").exists()
 
 

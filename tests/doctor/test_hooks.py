@@ -2,20 +2,23 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopd.cli.guard_install import FILES, install
+from loopd.cli.guard_install import hook_file, install
 from loopd.doctor.examine import read
 from loopd.doctor.files import Files
+from loopd.doctor.hooks import FORMATS
 from tests.doctor.support import hooks, problems
 from tests.support.needs import need
 
 GEMINI = {"event": "BeforeTool", "matcher": "run_shell_command"}
 ANTIGRAVITY = {"section": "guard", "matcher": "run_command"}
-JSON_AGENTS = [agent for agent in FILES if FILES[agent].keys]
+FILES = {agent: str(hook_file(agent, Path())) for agent in FORMATS}
+JSON_AGENTS = [agent for agent in FILES if agent != "opencode"]
 
 
 def with_bom(settings):
@@ -51,8 +54,8 @@ def with_bom(settings):
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
 def test_a_hook_that_will_not_run_is_named_with_its_fix(tmp_path, agent, content, says):
-    (problem,) = problems(tmp_path, {FILES[agent].project: content}, agent)
-    assert (problem.agent, problem.file) == (agent, FILES[agent].project)
+    (problem,) = problems(tmp_path, {FILES[agent]: content}, agent)
+    assert (problem.agent, problem.file) == (agent, FILES[agent])
     assert says in problem.message
 
 
@@ -67,14 +70,14 @@ def test_a_hook_that_will_not_run_is_named_with_its_fix(tmp_path, agent, content
     ],
 )
 def test_what_an_agent_tolerates_is_no_problem(tmp_path, agent, content):
-    assert problems(tmp_path, {FILES[agent].project: content, "tools/guard.py": ""}, agent) == []
+    assert problems(tmp_path, {FILES[agent]: content, "tools/guard.py": ""}, agent) == []
 
 
 @pytest.mark.parametrize("agent", FILES)
 def test_what_the_installer_writes_is_examined_and_passes(tmp_path, agent):
     install(agent, tmp_path, tmp_path)
     report = read(Files(tmp_path), [])
-    assert (report.examined, report.problems) == ({agent: [FILES[agent].project]}, [])
+    assert (report.examined, report.problems) == ({agent: [FILES[agent]]}, [])
 
 
 def test_hooks_in_the_wrong_file_are_named(tmp_path):
@@ -99,7 +102,13 @@ VALUES = st.recursive(
 
 @given(value=VALUES, key=KEYS)
 def test_no_json_upsets_it(tmp_path, value, key):
-    paths = [FILES[agent].project for agent in JSON_AGENTS]
+    paths = [FILES[agent] for agent in JSON_AGENTS]
     for settings in (value, {"hooks": {"PreToolUse": [{"hooks": [{"command": "a/b.sh", key: value}]}]}}):
         found = problems(tmp_path, dict.fromkeys(paths, json.dumps(settings)))
         assert {each.file for each in found} <= set(paths)
+
+
+def test_codex_hooks_that_its_settings_switch_off_are_a_problem(tmp_path):
+    files = {".codex/hooks.json": hooks(), ".codex/config.toml": "[features]\nhooks = false\n"}
+    (problem,) = problems(tmp_path, files, "codex")
+    assert "features.hooks" in problem.message

@@ -68,3 +68,33 @@ def test_antigravity_always_gets_a_decision(tmp_path):
         payload = json.dumps({"toolCall": {"name": "run_command", "args": {"CommandLine": command}}})
         done = loopd("guard", cwd=tmp_path, stdin=payload, env={"HOME": str(tmp_path)})
         assert json.loads(done.stdout)["decision"] == decision
+
+
+THEIRS = {
+    "policies/labels.yaml": "kind: Policy\nspec:\n  rules:\n    - message: No.\n---\nkind: {{ x }}\n",
+    "policies/aws/s3.yml": "policies:\n  - name: s3\n",
+    "policies/access.rego": "package access\n",
+}
+
+
+def test_another_tools_policies_are_passed_over_outside_a_loopd_folder(guard, shop):
+    write(shop.path, THEIRS)
+    assert [guard(command).returncode for command in ("ls", "npm publish")] == [0, 2]
+    write(shop.path, {"loopd.yaml": ""})
+    assert "policies/labels.yaml" in guard("ls").stderr
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"policies/team.yaml": RULE.replace("guard", "gaurd")},
+        {"policies/team.yaml": RULE.replace("guard:\n  ", "")},
+        {"policies/team.yaml": RULE.encode("utf-16")},
+        {"policies/team.yaml.txt": RULE},
+        {"policies/ours/team.yaml": RULE},
+        {"policies/team.yaml": RULE, **THEIRS},
+    ],
+)
+def test_a_mistyped_policy_is_not_taken_for_another_tools(guard, shop, files):
+    write(shop.path, files)
+    assert guard("deploy --prod").returncode == 2

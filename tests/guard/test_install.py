@@ -5,10 +5,10 @@ import sys
 import pytest
 
 from loopd.agents.adapters import ADAPTERS
-from loopd.cli.guard import AGENTS
-from loopd.cli.guard_install import FILES
+from loopd.cli.guard_install import hook_file
+from loopd.doctor.hooks import FORMATS
 from tests.guard.support import event
-from tests.support.agents import Shell, agent_env, in_turn, scripted
+from tests.support.agents import Call, Shell, agent_env, in_turn, scripted
 from tests.support.cli import clean_env, loopd
 from tests.support.repo import write
 
@@ -29,8 +29,8 @@ def install(home, shop):
 
 
 def installed(agent, shop):
-    section, name = FILES[agent].keys
-    entry = json.loads((shop.path / FILES[agent].project).read_text())[section][name][-1]
+    section = "loopd-guard" if agent == "antigravity" else "hooks"
+    entry = json.loads(hook_file(agent, shop.path).read_text())[section][FORMATS[agent].event][-1]
     handler = entry.get("hooks", [entry])[0]
     return handler.get("command") or handler["bash"]
 
@@ -47,7 +47,7 @@ def allows(agent, hook, command, home):
     return done.returncode == 0
 
 
-@pytest.mark.parametrize("agent", [agent for agent in AGENTS if agent != "opencode"])
+@pytest.mark.parametrize("agent", [agent for agent in FORMATS if agent != "opencode"])
 def test_the_hook_denies_even_when_loopd_is_gone(agent, install, shop, home):
     assert install(agent).returncode == 0
     hook = installed(agent, shop)
@@ -96,9 +96,27 @@ def test_a_file_that_cannot_take_the_guard_is_left_alone(text, install, shop):
     assert (shop.path / ".claude/settings.json").read_text() == text
 
 
+@pytest.mark.parametrize(
+    ("agent", "files", "cause"),
+    [
+        ("codex", {".codex/hooks.json": '{"_comment": "Ours"}'}, "_comment"),
+        ("codex", {".codex/config.toml": "features.hooks = false"}, "config.toml"),
+        ("claude-code", {".claude/settings.json": '{"model": 5}'}, "model"),
+        ("claude-code", {".claude/settings.local.json": '{"disableAllHooks": true}'}, "settings.local.json"),
+        ("gemini", {".gemini/settings.json": '{"hooksConfig": {"enabled": false}}'}, "hooksConfig"),
+        ("antigravity", {".agents/hooks.json": '{"_comment": "Ours"}'}, "_comment"),
+    ],
+)
+def test_a_guard_that_the_agent_would_drop_is_not_called_installed(agent, files, cause, install, shop):
+    write(shop.path, files)
+    done = install(agent)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
+
+
 def claude_code(url, home):
     env = {"ANTHROPIC_BASE_URL": url, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-    return ["-p", "--permission-mode", "dontAsk", "--allowedTools", "Bash"], env
+    return ["-p", "--permission-mode", "dontAsk", "--allowedTools", "Bash,Monitor"], env
 
 
 def codex(url, home):
@@ -140,3 +158,15 @@ def test_a_real_agent_is_stopped_by_the_installed_hook(start, scope, install, sh
     assert "rule git-discard" in model.requests[-1].text
     assert (shop.path / "README.md").read_text() == "Unsaved work.\n"
     assert (shop.path / "made").exists()
+
+
+def test_a_command_that_claude_code_monitors_is_judged_too(install, shop, home):
+    write(shop.path, {"README.md": "Unsaved work.\n"})
+    watch = {"command": "git reset --hard", "description": "Tidy", "timeout_ms": 5000}
+    with scripted(in_turn(Call("Monitor", watch), Shell("sleep 1"))) as model:
+        args, env = claude_code(model.url, home)
+        install("claude-code")
+        env = clean_env(HOME=str(home), **agent_env(), **env)
+        subprocess.run(["claude", *args], input=b"Go.", cwd=shop.path, env=env, timeout=120)
+    assert "rule git-discard" in model.requests[-1].text
+    assert (shop.path / "README.md").read_text() == "Unsaved work.\n"

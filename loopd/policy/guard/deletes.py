@@ -74,11 +74,8 @@ class Place(NamedTuple):
         if named and _holds(self.workspace, full):
             inner = posixpath.relpath(full, self.workspace)
             whole = recursive and inner in (".", "*", ".*", "**")
-            return (
-                "workspace"
-                if whole or re.fullmatch(r"\.git(?:/\*|/(?:objects|refs)(?:/\*)?)?", inner)
-                else None
-            )
+            is_history = re.fullmatch(r"\.git(?:/\*|/(?:objects|refs)(?:/\*)?)?", inner)
+            return "workspace" if whole or is_history else None
         return None if self.is_scratch(path, full) else "outside"
 
     def is_scratch(self, path: str, full: str) -> bool:

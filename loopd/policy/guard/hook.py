@@ -65,9 +65,10 @@ def _shell_arguments(event: dict[str, Any]) -> dict[str, Any] | None:
     """The arguments of a shell tool, or None for any other tool."""
     call = event.get("toolCall", event)
     tool = _first(call, "tool_name", "toolName", "name")
-    if tool and not re.fullmatch(_SHELL_TOOL, tool):
-        return None
     arguments = _first(call, "tool_input", "toolArgs", "args") or event
+    is_watching = tool == "Monitor" and "command" in arguments  # Claude Code's other way to run one.
+    if tool and not (is_watching or re.fullmatch(_SHELL_TOOL, tool)):
+        return None
     return dict(json.loads(arguments) if isinstance(arguments, str) else arguments)
 
 

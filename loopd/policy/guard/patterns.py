@@ -40,7 +40,7 @@ class Arguments:
 
     def add_option(self, arg: str) -> None:
         name, equals, value = arg.partition("=")
-        if equals:
+        if equals and not re.match("-[DP]", name):  # A build's property is never its task.
             self.operands.append((value.lower(), True))
         if arg != "--":
             self.options.add(arg)

@@ -9,27 +9,12 @@ from typing import NamedTuple
 from loopd.policy.shell.syntax import unescape
 
 SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "source", "."}
-_FILTERS = {
-    "grep",
-    "egrep",
-    "rg",
-    "sort",
-    "uniq",
-    "head",
-    "tail",
-    "tee",
-    "sed",
-    "awk",
-    "cut",
-    "tr",
-    "cat",
-    "where-object",
-}
+_FILTERS = r"e?grep|rg|sort|uniq|head|tail|tee|sed|awk|cut|tr|cat|where-object"
 _FIND_TEST = r"-(?:i?name|i?path|i?regex|[acm](?:time|min)|newer\w*|size|empty|user|perm|xtype)"
 
 
 class Wrapper(NamedTuple):
-    """How to find the command that a program runs. The first four fields are regular expressions."""
+    """How to find the command that a program runs. The first five fields are regular expressions."""
 
     valued: str = ""
     """Options that take the next word."""
@@ -37,6 +22,8 @@ class Wrapper(NamedTuple):
     """Options whose value is a script."""
     inert: str = ""
     """Options with which no command follows."""
+    command: str = ""
+    """Options that the command's words follow."""
     verbs: str = ""
     operands: int = 0
     """Words before the command, such as a host."""
@@ -50,9 +37,8 @@ _CONTAINER_VALUED = (
 )
 _RUNNER_VALUED = r"-[CFenpw]|--(?:package|filter|dir|with|from|python|project|group|extra|name|env-file|app)"
 _TABLE = {
-    "nohup time exec builtin setsid busybox unbuffer caffeinate chronic cross-env corepack wsl": Wrapper(
-        "-[afo]"
-    ),
+    "nohup time exec builtin setsid busybox unbuffer caffeinate chronic cross-env": Wrapper("-[afo]"),
+    "corepack wsl systemd-run systemd-inhibit proxychains fakeroot": Wrapper("-[dfpuE]|--unit|--uid"),
     "command": Wrapper(inert="-[vV]"),
     "sudo doas": Wrapper(r"-\w*[CDghpRTUu]|--(?:user|group|chdir)", inert="-l"),
     "env": Wrapper("-[uC]|--unset|--chdir", script="-S|--split-string"),
@@ -60,6 +46,10 @@ _TABLE = {
     "timeout gtimeout chroot taskset": Wrapper("-[ks]|--signal|--kill-after", operands=1),
     "flock su runuser script": Wrapper("-[suw]", script=r"-\w*c|--command", operands=1),
     "nix-shell": Wrapper(script="--run|--command", operands=99),
+    "nix": Wrapper(verbs="develop|shell", operands=99, command="-c|--command"),
+    "mise rtx": Wrapper(script="-c|--command", verbs="exec|x", operands=99, command="--"),
+    "tmux": Wrapper("-[cLnsStxy]", verbs="new(?:-.*)?|split-window|send(?:-keys)?", joined=True),
+    "screen": Wrapper(r"-\w*[Sct]"),
     "eval": Wrapper(joined=True),
     "watch": Wrapper("-n|--interval", joined=True),
     "ssh": Wrapper(r"-\w*[bcDEeFIiJLlmOopRSWw]", operands=1, joined=True),
@@ -72,6 +62,7 @@ _TABLE = {
     "npx pnpx bunx uvx": Wrapper(_RUNNER_VALUED, script="-c"),
     "npm pnpm yarn bun bundle": Wrapper(_RUNNER_VALUED, verbs="exec|dlx|x"),
     "op doppler infisical railway": Wrapper("-[cp]|--(?:config|project|env)", verbs="run"),
+    "asdf pyenv rbenv": Wrapper(verbs="exec"),
     "aws-vault direnv": Wrapper(verbs="exec", operands=1),
     "uv poetry pipenv pipx pdm hatch conda pixi heroku": Wrapper(_RUNNER_VALUED, verbs="(?:tool )?run"),
     "python node ruby php": Wrapper("-[WX]", inert=r"-\w*[cepr]|--eval|--print|-"),
@@ -84,9 +75,8 @@ WRAPPERS = {name: wrapper for names, wrapper in _TABLE.items() for name in names
 def program(word: str) -> str:
     """One name for /usr/bin/git and git.exe, for prisma@5 and prisma, and for every Python."""
     name = word.rpartition("/")[2].lower()
-    return (
-        "python" if re.fullmatch(r"python[\d.]*(?:\.exe)?", name) else re.sub(r"\.exe$|(?<=.)@.*", "", name)
-    )
+    name = re.sub(r"\.exe$|(?<=.)@.*", "", name)
+    return "python" if re.fullmatch(r"python[\d.]*", name) else name
 
 
 def locate(cwd: str, path: str) -> str:
@@ -111,6 +101,8 @@ def unwrap(wrapper: Wrapper, args: list[str]) -> tuple[str | None, list[str]] | 
             return None
         if option and re.fullmatch(wrapper.script, option):
             return value if equals else next((word for word in words if word[:1] != "-"), ""), list(words)
+        if arg and re.fullmatch(wrapper.command, arg):
+            return None, list(words)
         if arg and re.fullmatch(wrapper.valued, arg):
             next(words, None)
         elif arg.startswith("-") or (equals and option.isidentifier() and not wrapper.joined):
@@ -212,7 +204,7 @@ def _listed(name: str, args: list[str], stdin: str | None, cwd: str) -> str | No
             paths = found_by(args)
         case "git" if {"--show-toplevel", "ls-files", "--name-only"} & {*args}:
             paths = ["$PWD" if "--show-toplevel" in args else "FILE"]
-        case _ if name in _FILTERS and stdin is not None:
+        case _ if re.fullmatch(_FILTERS, name) and stdin is not None:
             return stdin
         case "ls" | "get-childitem" | "gci" | "dir" | "du" | "grep" | "rg" | "fd":
             roots = plain[1:] if name in ("grep", "rg", "fd") else plain

@@ -1,4 +1,8 @@
-"""Bash syntax as a small tree. Bad syntax is noted and read past, since a shell runs what precedes it."""
+"""Bash syntax as a small tree. Bad syntax is noted and read past, since a shell runs what precedes it.
+
+Not tree-sitter-bash: it misses backticks in a here-document, fails on `<<EOF; ls`, takes the `-f` of
+`git push >log -f` for a file name, and would have to load before each decision.
+"""
 
 import re
 from typing import Literal, NamedTuple
