@@ -14,6 +14,7 @@ import click
 from loopd.cli.output import json_option, print_json, say
 from loopd.engine import history
 from loopd.engine.context import Engine
+from loopd.engine.control import find_run
 from loopd.errors import Exit, LoopdError, Refused
 from loopd.evidence import export, sheet
 
@@ -96,10 +97,10 @@ def export_command(
     output: Path | None,
 ) -> None:
     """Who approved which diff under which policy, and what each tick examined."""
-    scope = export.Scope(_time(since), _time(until, end=True), loop, run)
+    period = _time(since), _time(until, end=True)
     with Engine(root).db.read() as session:
         history.require_loop(session, loop)
-        document = export.export(session, scope)
+        document = export.export(session, export.Scope(*period, loop, run and find_run(session, run).id))
     with output.open("w", encoding="utf-8", newline="") if output else nullcontext(sys.stdout) as stream:
         if as_csv or (output and output.suffix.lower() == ".csv" and not as_json):
             sheet.write(document, stream)

@@ -88,10 +88,8 @@ def _rehearse(engine: Engine, config: Config, loop: str, as_json: bool) -> None:
         print_json(found)
         return
     for each in found:
-        say(
-            each["title"] if each["title"] == each["finding"] else f"{each['finding']}: {each['title']}",
-            bold=True,
-        )
+        key, title = each["finding"], each["title"]
+        say(title if title == key else f"{key}: {title}", bold=True)
         for prompt in each["prompts"]:
             say(prompt)
     say(f"{plural(len(found), 'finding')}. Nothing was run or stored.")
@@ -117,6 +115,8 @@ def resume_command(root: Path, loop: str | None, as_json: bool) -> None:
 
 def _set_paused(root: Path, loop: str | None, paused: bool, as_json: bool) -> None:
     engine, config = here.open_engine(root)
+    if loop is not None:
+        config.loop(loop)  # an empty name, as from an unset variable, must not mean all
     message = control.set_paused(engine, loop, paused, here.actor(engine, config))
     if as_json:
         print_json({"loop": loop, "paused": paused, "message": message})

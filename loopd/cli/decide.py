@@ -24,23 +24,16 @@ def approvals_command(root: Path, as_json: bool) -> None:
     if as_json:
         print_json([_json(each) for each in waiting])
         return
-    rows = [
-        (
-            each.approval.id,
-            each.run.loop,
-            each.run.title,
-            each.approval.reason,
-            ", ".join(map(str, each.needs)),
-            ago(each.approval.expires),
-        )
-        for each in waiting
-    ]
-    table(["id", "loop", "finding", "reason", "approved", "expires"], rows, "Nothing waits for a person.")
+    headers = ["id", "loop", "finding", "reason", "approved", "expires"]
+    table(headers, map(_row, waiting), "Nothing waits for a person.")
     if waiting:
-        say(
-            "\n`loopd show ID` shows one. Then `approve ID`, `reject ID` or `revise ID --reason TEXT`.",
-            dim=True,
-        )
+        hint = "`loopd show ID` shows one. Then `approve ID`, `reject ID` or `revise ID --reason TEXT`."
+        say(f"\n{hint}", dim=True)
+
+
+def _row(pending: status.Pending) -> tuple[str, ...]:
+    approval, run, needs = pending.approval, pending.run, ", ".join(map(str, pending.needs))
+    return approval.id, run.loop, run.title, approval.reason, needs, ago(approval.expires)
 
 
 def _json(pending: status.Pending) -> dict[str, object]:

@@ -73,11 +73,8 @@ def _tour(engine: Engine) -> None:
     program = shlex.quote(sys.argv[0]) if Path(sys.argv[0]).name == "loopd" else "loopd"
     say(f"\nWhat landed is on branches: git -C {folder}/shop branch")
     for each in status.pending(engine):
-        say(
-            f"\n{each.run.loop} waits for you. {each.approval.why} In another terminal:",
-            fg="yellow",
-            bold=True,
-        )
+        waits = f"{each.run.loop} waits for you. {each.approval.why}"
+        say(f"\n{waits} In another terminal:", fg="yellow", bold=True)
         for verb in ("show", "approve"):
             say(f"  {program} -C {folder} {verb} {each.approval.id}")
     if link := access.link(engine.state):

@@ -9,37 +9,15 @@ import click
 from loopd.cli.output import ago, json_option, print_json, say, table
 from loopd.engine import history
 from loopd.engine.context import Engine
-from loopd.store.tables import ENDED, LIVE, Run
+from loopd.store.tables import ENDED, LIVE, Finding, Run
 
 _RUN_FIELDS = (
-    "id",
-    "loop",
-    "finding",
-    "title",
-    "state",
-    "stage",
-    "attempts",
-    "domains",
-    "detail",
-    "result",
-    "repo",
-    "branch",
-    "base",
-    "created",
-    "ended",
+    *("id", "loop", "finding", "title", "state", "stage", "attempts", "domains"),
+    *("detail", "result", "repo", "branch", "base", "created", "ended"),
 )
 _FINDING_FIELDS = (
-    "loop",
-    "key",
-    "state",
-    "title",
-    "repo",
-    "revision",
-    "opened",
-    "closed",
-    "quiet",
-    "last_run",
-    "data",
+    *("loop", "key", "state", "title", "repo", "revision"),
+    *("opened", "closed", "quiet", "last_run", "data"),
 )
 
 limit_option = click.option(
@@ -57,6 +35,11 @@ def print_runs(runs: Sequence[Run], empty: str) -> None:
         for run in runs
     ]
     table(["id", "loop", "finding", "state", "attempts", "domains", "started"], rows, empty)
+
+
+def _finding_row(finding: Finding) -> tuple[str, ...]:
+    last_run = f"{finding.last_run or ''}{' (rejected)' * finding.quiet}"
+    return finding.loop, finding.title, finding.state, ago(finding.opened), last_run, finding.repo
 
 
 def _limit(given: int | None, as_json: bool) -> int | None:
@@ -106,16 +89,6 @@ def findings_command(
     if as_json:
         print_json([{name: getattr(each, name) for name in _FINDING_FIELDS} for each in found])
     else:
-        rows = [
-            (
-                each.loop,
-                each.title,
-                each.state,
-                ago(each.opened),
-                f"{each.last_run or ''}{' (rejected)' * each.quiet}",
-                each.repo,
-            )
-            for each in found
-        ]
+        rows = map(_finding_row, found)
         table(["loop", "finding", "state", "opened", "last run", "repo"], rows, "No findings.")
     _mention_rest(len(closed), limit)

@@ -45,11 +45,10 @@ def init_command(root: Path) -> None:
     sandbox = kinds.best()
     made = start_folder(root, sandbox)
     say(f"Wrote {', '.join(made)} in {root}.")
-    if SETTINGS in made:
-        say(
-            HOST_WARNING if sandbox == "host" else f"Steps will run under {sandbox}.",
-            fg="yellow" if sandbox == "host" else None,
-        )
+    if SETTINGS in made and sandbox == "host":
+        say(HOST_WARNING, fg="yellow")
+    elif SETTINGS in made:
+        say(f"Steps will run under {sandbox}.")
     say("Next: `loopd new NAME` adds a loop, `loopd validate` checks it, and `loopd run NAME` tries it.")
 
 

@@ -63,11 +63,8 @@ def _print(
         loop = config.loops[name]
         when = schedule.explain(loop.schedule, config.zone(loop)) if loop.schedule else "only when asked"
         say(f"{name}: {when}", bold=True)
-        if times:
-            say(
-                "  next: "
-                + ", ".join(f"{due:%a %d %b %H:%M}{f'{due::%S}' * bool(due.second)}" for due in times[:3])
-            )
+        if shown := [f"{due:%a %d %b %H:%M:%S}".removesuffix(":00") for due in times[:3]]:
+            say(f"  next: {', '.join(shown)}")
     for warning in warnings:
         say(f"{warning.file}:{warning.line}: warning: {warning.message}", fg="yellow")
     for error in errors:

@@ -95,11 +95,6 @@ def _account_from_now(session: Session, config: Config) -> None:
 def _report(session: Session, config: Config, new: list[list[object]]) -> None:
     if new:
         lines = [f"{file}:{line}: {message}" for file, line, message in new]
-        effect = (
-            "Nothing passes the gate until this is fixed."
-            if config.doubts
-            else "Last good versions stay in use."
-        )
-        notices.send(
-            session, config, f"{plural(len(new), 'problem')} in loopd's files", "\n".join([*lines, effect])
-        )
+        held, kept = "Nothing passes the gate until this is fixed.", "Last good versions stay in use."
+        text = "\n".join([*lines, held if config.doubts else kept])
+        notices.send(session, config, f"{plural(len(new), 'problem')} in loopd's files", text)

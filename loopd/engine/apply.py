@@ -22,8 +22,8 @@ def apply(claim: Claim) -> None:
 def branch(case: Case) -> None:
     (remote, proposal), name = landing.parts(case), landing.branch_name(case)
     # Someone may have added to the branch, or merged and deleted it, since.
-    holders = [name] * bool(remote.tip(name)[1]) + [case.run.branch or ""] if case.run.intent else []
-    if any(remote.descends(remote.fetch(each)[1], proposal.commit) for each in holders):
+    holders = (each for each in (name, case.run.branch) if remote.tip(each)[1])
+    if case.run.intent and any(remote.descends(remote.fetch(each)[1], proposal.commit) for each in holders):
         landing.finish(case, name)
     elif landing.begin(case):
         landing.push_branch(case)
@@ -86,11 +86,8 @@ def _lay_out(case: Case) -> dict[str, str]:
     space, proposal = case.space, case.proposal
     assert proposal
     space.checkout(proposal.commit)
-    diff = (
-        space.git.raw("diff-tree", "-r", "-p", "--binary", space.base_tree, proposal.commit)
-        if proposal.files
-        else b""
-    )
+    patch = "diff-tree", "-r", "-p", "--binary", space.base_tree, proposal.commit
+    diff = space.git.raw(*patch) if proposal.files else b""
     files = {"LOOPD_DIFF": diff, "LOOPD_OUTPUT": proposal.output.encode()}
     for name, content in files.items():
         (space.root / name).write_bytes(content)

@@ -35,7 +35,7 @@ def decide(engine: Engine, approval_id: str, voter: Voter, choice: Choice, reaso
             _expire(session, config, run, approval)
         if refused := _refusal(session, config, approval, voter):
             runs.record(
-                session, run, "vote.refused", actor=person, approval=approval.id, choice=choice, why=refused
+                session, run, "vote.refused", person, approval=approval.id, choice=choice, why=refused
             )
         else:
             reason = clip(mask_secrets(scrub(reason), config.policy), 4000).strip()
@@ -113,15 +113,8 @@ def _count(session: Session, config: Config, run: Run, approval: Approval, vote:
     if not repeated:
         session.add(vote)
         given = vote.model_dump(include={"choice", "reason", "slack", "login", "groups"})
-        runs.record(
-            session,
-            run,
-            "vote.cast",
-            actor=vote.person,
-            approval=approval.id,
-            digest=approval.digest,
-            **given,
-        )
+        given |= {"approval": approval.id, "digest": approval.digest}
+        runs.record(session, run, "vote.cast", vote.person, **given)
     if vote.choice in ("reject", "revise"):
         return _send_away(session, config, run, approval, vote)
     needs = quorum.tally(config.settings, approval.domains, [*earlier, vote], vote.choice)
@@ -131,9 +124,8 @@ def _count(session: Session, config: Config, run: Run, approval: Approval, vote:
     met = {need.domain: {"quorum": need.quorum, "by": need.approved_by} for need in needs}
     runs.close_approval(session, config, run, approval, "approved", vote.person, quorums=met)
     if vote.choice == "done":
-        runs.end(
-            session, config, run, "applied", f"{vote.person} confirmed that it took effect.", vote.person
-        )
+        detail = f"{vote.person} confirmed that it took effect."
+        runs.end(session, config, run, "applied", detail, vote.person)
         return "Recorded as done."
     run.intent = False
     runs.schedule(session, run, "apply")
@@ -145,9 +137,8 @@ def _send_away(session: Session, config: Config, run: Run, approval: Approval, v
         session.add(Remark(source="person", origin=run.id, loop=run.loop, text=vote.reason))
     if vote.choice == "reject":
         runs.close_approval(session, config, run, approval, "rejected", vote.person)
-        runs.end(
-            session, config, run, "rejected", f"Rejected by {vote.person}. {vote.reason}".strip(), vote.person
-        )
+        detail = f"Rejected by {vote.person}. {vote.reason}".strip()
+        runs.end(session, config, run, "rejected", detail, vote.person)
         return "Rejected. Its finding stays quiet until `loopd retry`."
     runs.close_approval(session, config, run, approval, "revised", vote.person)
     run.requests, run.attempt_limit = [*run.requests, vote.reason], max(run.attempt_limit, run.attempts + 1)

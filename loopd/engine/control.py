@@ -27,6 +27,7 @@ def set_paused(engine: Engine, loop: str | None, paused: bool, actor: str) -> st
         if loop:
             config.loop(loop)
             session.get_one(LoopState, loop).paused = paused
+            session.flush()
         else:
             facts.put(session, "paused", paused)
         audit.record(session, f"loop.{word}", actor=actor, loop=loop or "")

@@ -7,7 +7,7 @@ from sqlmodel import Session, col, select, update
 
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
-from loopd.engine import findings, holds, jobs, notices, runs, snapshots
+from loopd.engine import findings, holds, jobs, notices, runs, snapshots, ticks
 from loopd.engine.bench import Bench
 from loopd.engine.context import Engine
 from loopd.engine.detectors import catalogue, command, doctor, evals, lessons
@@ -40,33 +40,28 @@ def tick(claim: Claim) -> None:
     repos = (loop.repo or [""]) if loop and loop.detect and not held else []
     outcomes = {repo: _try(claim, config, name, repo) for repo in repos}
     with claim.commit() as session:
-        for each in session.exec(select(Tick).where(Tick.state == "queued", Tick.loop == name)).all():
-            if held or not loop:
-                each.state, each.detail = "skipped", held or ""
-            else:
-                _conclude(session, config, loop, each, outcomes)
-                # The loop may have been edited while its detector ran.
-                kept_back = runs.admit(session, engine.config(session), name)
-                each.detail = "\n".join(filter(None, [each.detail, kept_back]))
-            _record(session, each)
+        if not (due := ticks.pending(session, name)):
+            return
+        if held or not loop:
+            due.state, due.detail = "skipped", held or ""
+        else:
+            _conclude(session, config, loop, due, outcomes)
+            # The loop may have been edited while its detector ran.
+            kept_back = runs.admit(session, engine.config(session), name)
+            due.detail = "\n".join(filter(None, [due.detail, kept_back]))
+        _record(session, due)
 
 
 def fail(session: Session, config: Config, name: str, cause: str) -> None:
-    for each in session.exec(select(Tick).where(Tick.state == "queued", Tick.loop == name)).all():
-        each.state, each.detail = "failed", cause
-        _record(session, each)
+    if due := ticks.pending(session, name):
+        due.state, due.detail = "failed", cause
+        _record(session, due)
     notices.trouble(session, config, name, "tick", cause)
 
 
 def _record(session: Session, tick: Tick) -> None:
-    audit.record(
-        session,
-        f"tick.{tick.state}",
-        loop=tick.loop,
-        due=tick.due,
-        detail=tick.detail,
-        evidence=tick.evidence,
-    )
+    told = tick.model_dump(include={"loop", "due", "detail", "evidence"})
+    audit.record(session, f"tick.{tick.state}", **told)
 
 
 def detect(engine: Engine, config: Config, name: str, repo: str, claim: Claim | None = None) -> Detection:

@@ -65,20 +65,21 @@ def _has_regressed(session: Session, suite: str) -> bool:
 def granted(session: Session, config: Config, run: Run, proposal: Proposal) -> Approval | None:
     """The approval that covers this very content, its domains and its objections, by today's quorum."""
     asked = select(Approval).where(Approval.run_id == run.id, Approval.reason != "unknown-outcome")
-    approval = session.exec(
-        asked.order_by(col(Approval.proposal_id).desc(), col(Approval.created).desc())
-    ).first()
+    latest = asked.order_by(col(Approval.proposal_id).desc(), col(Approval.created).desc())
+    approval = session.exec(latest).first()
+    if approval is None or approval.state != "approved":
+        return None
     covers = (
-        approval is not None
-        and approval.state == "approved"
-        and approval.digest == proposal.digest
+        approval.digest == proposal.digest
         and set(run.domains) <= set(approval.domains)
         and {each["name"] for each in proposal.objections} <= set(approval.objections)
-        and all(
-            need.met for need in quorum.tally(config.settings, approval.domains, votes(session, approval))
-        )
+        and all(need.met for need in needs(session, config, approval))
     )
     return approval if covers else None
+
+
+def needs(session: Session, config: Config, approval: Approval) -> list[quorum.Need]:
+    return quorum.tally(config.settings, approval.domains, votes(session, approval))
 
 
 def votes(session: Session, approval: Approval) -> list[Vote]:
@@ -99,15 +100,8 @@ def ask(session: Session, config: Config, run: Run, reason: str, why: str) -> No
     )
     session.add(approval)
     subject: dict[str, Any] = {"commit": proposal.commit, "digest": proposal.digest, "domains": run.domains}
-    runs.record(
-        session,
-        run,
-        "approval.requested",
-        approval=approval.id,
-        reason=reason,
-        policy=config.policy.hash,
-        **subject,
-    )
+    subject |= {"approval": approval.id, "reason": reason, "policy": config.policy.hash}
+    runs.record(session, run, "approval.requested", **subject)
     runs.move(session, run, "waiting", "gate", why)
     notices.about(session, config, approval)
     set_timer(session, config, run, approval)

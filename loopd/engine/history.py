@@ -8,6 +8,7 @@ from sqlmodel import Session, col, select
 
 from loopd.engine.control import find_run
 from loopd.engine.gate import votes
+from loopd.engine.runs import approvals_of
 from loopd.errors import LoopdError, choices
 from loopd.store.tables import Approval, AuditEntry, Content, Finding, LoopState, Proposal, Run, StepLog, Vote
 from loopd.text import one_line
@@ -30,41 +31,29 @@ def recent_runs(
     session: Session, loop: str | None, state: str | None, limit: int | None, offset: int = 0
 ) -> list[Run]:
     wanted = [Run.loop == loop] * bool(loop) + [Run.state == state] * bool(state)
-    return list(
-        session.exec(select(Run).where(*wanted).order_by(col(Run.created).desc()).limit(limit).offset(offset))
-    )
+    newest = select(Run).where(*wanted).order_by(col(Run.created).desc())
+    return list(session.exec(newest.limit(limit).offset(offset)))
 
 
 def recent_findings(
     session: Session, loop: str | None, state: str, limit: int | None, offset: int = 0
 ) -> list[Finding]:
     wanted = [Finding.loop == loop] * bool(loop) + [Finding.state == state]
-    return list(
-        session.exec(
-            select(Finding).where(*wanted).order_by(col(Finding.opened).desc()).limit(limit).offset(offset)
-        )
-    )
+    newest = select(Finding).where(*wanted).order_by(col(Finding.opened).desc())
+    return list(session.exec(newest.limit(limit).offset(offset)))
 
 
 def story(session: Session, run_id: str) -> Story:
     run = find_run(session, run_id)
-    proposals = list(
-        session.exec(select(Proposal).where(Proposal.run_id == run.id).order_by(col(Proposal.id)))
-    )
-    diff = (
-        session.exec(select(Content.diff).where(Content.proposal_id == proposals[-1].id)).one()
-        if proposals
-        else ""
-    )
+    made = list(session.exec(select(Proposal).where(Proposal.run_id == run.id).order_by(col(Proposal.id))))
+    diff = session.exec(select(Content.diff).where(Content.proposal_id == made[-1].id)).one() if made else ""
     steps = list(session.exec(select(StepLog).where(StepLog.run_id == run.id).order_by(col(StepLog.ended))))
-    approvals = session.exec(
-        select(Approval).where(Approval.run_id == run.id).order_by(col(Approval.created))
-    ).all()
+    approvals = [(each, votes(session, each)) for each in approvals_of(session, run)]
     entries = session.exec(select(AuditEntry).where(AuditEntry.run == run.id).order_by(col(AuditEntry.seq)))
     events = [
         {"at": each.at, "actor": each.actor, "event": each.event, **json.loads(each.data)} for each in entries
     ]
-    return Story(run, proposals, diff, steps, [(each, votes(session, each)) for each in approvals], events)
+    return Story(run, made, diff, steps, approvals, events)
 
 
 def require_loop(session: Session, loop: str | None) -> None:

@@ -29,12 +29,8 @@ def begin(case: Case) -> bool:
         run.intent = gate.lets_through(session, config, run)
         if run.intent:
             approval = gate.granted(session, config, run, case.proposal)
-            what = {
-                "commit": case.proposal.commit,
-                "digest": case.proposal.digest,
-                "policy": config.policy.hash,
-            }
-            snapshots.keep(session, config.policy.text)
+            what = case.proposal.model_dump(include={"commit", "digest"})
+            what["policy"] = snapshots.keep(session, config.policy.text)
             runs.move(session, run, "running", "apply")
             runs.record(session, run, "apply.begun", approval=approval and approval.id, **what)
         else:

@@ -10,16 +10,12 @@ from loopd.config.policy import Policy
 from loopd.config.schema import validate
 from loopd.config.yaml import Document
 from loopd.errors import LoopdError, Problem, Refused
-from loopd.git.command import split
 from loopd.git.remote import Remote
 from loopd.policy.domains import unmatched
 
 
 def warnings_for(config: Config) -> Iterator[Problem]:
-    @cache
-    def files() -> list[str] | str:
-        return _watched_files(config)
-
+    files = cache(lambda: _watched_files(config))
     for file, document in config.documents.items():
         if file.startswith("policies/"):
             policy = validate(Policy, document)
@@ -68,10 +64,8 @@ def _watched_files(config: Config) -> list[str] | str:
         return str(error)
     files: list[str] = []
     for repo, branch in {(repo, loop.branch) for loop in config.loops.values() for repo in loop.repo}:
-        remote = _remote(config, repo)
         try:
-            commit = remote.fetch(branch)[1]
-            files += split(remote.git.raw("ls-tree", "-rz", "--name-only", commit))
+            files += _remote(config, repo).paths(branch)
         except LoopdError:
             return f"{repo} cannot be read."
     return files or "no loop names a repository."

@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlmodel import Session
 
 from loopd.config.folder import Config
-from loopd.engine import gate, jobs, landing, quorum, runs
+from loopd.engine import gate, jobs, landing, runs
 from loopd.engine.case import Case
 from loopd.engine.jobs import Claim
 from loopd.git import hosting
@@ -57,7 +57,7 @@ def _body(case: Case) -> str:
     run, proposal, settings = case.run, landing.parts(case)[1], case.config.settings
     with case.bench.engine.db.read() as session:
         approval = gate.granted(session, case.config, run, proposal)
-        needs = quorum.tally(settings, approval.domains, gate.votes(session, approval)) if approval else []
+        needs = gate.needs(session, case.config, approval) if approval else []
     sections = {
         "What changed": [proposal.output or proposal.summary],
         "Checks": [

@@ -7,7 +7,6 @@ from loopd.config.folder import Config
 from loopd.engine import detect, prompts
 from loopd.engine.context import Engine
 from loopd.engine.detectors.detection import Found
-from loopd.git.command import split
 from loopd.policy import catalogue
 from loopd.store.columns import now
 
@@ -16,12 +15,7 @@ def rehearse(engine: Engine, config: Config, name: str) -> Iterator[dict[str, An
     loop = config.loop(name)
     entries = catalogue.for_proposals(config.policy, loop.catalogue)
     for repo in loop.repo or [""]:
-        remote = engine.remote(repo) if repo and loop.worker else None
-        paths = (
-            split(remote.git.raw("ls-tree", "-rz", "--name-only", remote.fetch(loop.branch)[1]))
-            if remote
-            else []
-        )
+        paths = engine.remote(repo).paths(loop.branch) if repo and loop.worker else []
         own = [Found(now().isoformat(), loop.description or name)]
         for found in detect.detect(engine, config, name, repo).found if loop.detect else own:
             data = found.fields

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, func, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -14,6 +15,8 @@ from loopd.text import clip, scrub
 
 JOBS = ("attempt", "apply")
 RETRYING = "loopd will try again."
+
+_APPROVALS = select(Approval).where(Approval.run_id == bindparam("run")).order_by(col(Approval.created))
 
 
 def admit(session: Session, config: Config, name: str) -> str:
@@ -94,10 +97,10 @@ def end(
 ) -> None:
     run.state, run.detail, run.ended, run.open = state, clip(scrub(detail), 4000), now(), False
     record(session, run, f"run.{state}", actor=actor, detail=run.detail, result=run.result)
-    for approval in session.exec(
-        select(Approval).where(Approval.run_id == run.id, Approval.state == "pending")
-    ).all():
-        close_approval(session, config, run, approval, "withdrawn")
+    asked = approvals_of(session, run)
+    for approval in asked:
+        if approval.state == "pending":
+            close_approval(session, config, run, approval, "withdrawn")
     finding = session.get_one(Finding, run.finding_id)
     finding.quiet |= state == "rejected"
     if finding.state == "open" and not snapshots.loop_of(session, run).detect:
@@ -106,9 +109,8 @@ def end(
         cause = f"Run {run.id} failed. {run.detail}" if state == "failed" else ""
         notices.trouble(session, config, run.loop, "run", cause, run.id)
     # Its message shows how the run ended.
-    last = select(Approval).where(Approval.run_id == run.id).order_by(col(Approval.created).desc())
-    if config.settings.slack and (approved := session.exec(last).first()) and approved.state == "approved":
-        notices.about(session, config, approved)
+    if asked and asked[-1].state == "approved":
+        notices.about(session, config, asked[-1])
     if session.exec(_wanting(run.loop).limit(1)).first():
         jobs.enqueue(session, "admit", run.loop, run.loop)
 
@@ -128,10 +130,12 @@ def close_approval(
     **data: object,
 ) -> None:
     approval.state, approval.decided = state, now()
-    record(
-        session, run, f"approval.{state}", actor=actor, approval=approval.id, digest=approval.digest, **data
-    )
+    record(session, run, f"approval.{state}", actor, approval=approval.id, digest=approval.digest, **data)
     notices.about(session, config, approval)
+
+
+def approvals_of(session: Session, run: Run) -> list[Approval]:
+    return list(session.exec(_APPROVALS, params={"run": run.id}))
 
 
 def live_run(session: Session, finding: Finding) -> Run | None:

@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, func, select
@@ -78,41 +80,26 @@ def pending(engine: Engine, limit: int | None = None) -> list[Pending]:
 
 def _loops(session: Session, config: Config, all_paused: bool) -> list[LoopStatus]:
     states = {each.name: each for each in session.exec(select(LoopState))}
-    runs = dict(session.exec(select(Run.loop, func.count()).where(col(Run.open)).group_by(Run.loop)).all())
-    found = dict(
-        session.exec(
-            select(Finding.loop, func.count()).where(Finding.state == "open").group_by(Finding.loop)
-        ).all()
-    )
-    spends = {
-        each.loop: each for each in session.exec(select(Spend).where(Spend.day == budgets.today(config)))
-    }
+    runs = _count_by(session, Run.loop, col(Run.open))
+    found = _count_by(session, Finding.loop, Finding.state == "open")
+    today = select(Spend).where(Spend.day == budgets.today(config))
+    spends = {each.loop: each for each in session.exec(today)}
     ticks = _last_ticks(session)
     broken = {
-        each.file.rpartition("/")[2].rpartition(".")[0]: str(each)
-        for each in config.problems
-        if not each.file.startswith("policies/")
+        Path(each.file).stem: str(each) for each in config.problems if not each.file.startswith("policies/")
     }
     upcoming = cache(lambda text, zone: next(schedule.due_times(text, zone, now()), None))
     rows = []
     for name, loop in sorted(config.loops.items()):
         state, spend = states.get(name) or LoopState(name=name), spends.get(name)
         trouble = state.tick_trouble or state.run_trouble
-        health = (
-            "broken"
-            if name in broken
-            else "paused"
-            if all_paused or state.paused
-            else "failing"
-            if trouble
-            else "ok"
-        )
+        signs = {"broken": name in broken, "paused": all_paused or state.paused, "failing": trouble}
         due, result, note = ticks.get(name, (None, "", ""))
         rows.append(
             LoopStatus(
                 name=name,
                 description=loop.description,
-                health=health,
+                health=next((word for word, shows in signs.items() if shows), "ok"),
                 detail=broken.get(name) or trouble or note,
                 schedule=loop.schedule,
                 next=upcoming(loop.schedule, config.zone(loop)) if loop.schedule else None,
@@ -125,6 +112,10 @@ def _loops(session: Session, config: Config, all_paused: bool) -> list[LoopStatu
             )
         )
     return rows
+
+
+def _count_by(session: Session, loop: Any, wanted: Any) -> dict[str, int]:
+    return dict(session.exec(select(loop, func.count()).where(wanted).group_by(loop)).all())
 
 
 def _last_ticks(session: Session) -> dict[str, tuple[datetime, str, str]]:

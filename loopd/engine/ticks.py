@@ -53,18 +53,19 @@ def fire(engine: Engine, name: str, actor: str) -> Tick:
         if reason := holds.reason(session, config, name):
             raise Refused(reason)
         audit.record(session, "tick.asked", actor=actor, loop=name)
-        return _pending(session, name) or _record(session, config, name, now())
+        return pending(session, name) or _record(session, config, name, now())
 
 
-def _pending(session: Session, name: str) -> Tick | None:
+def pending(session: Session, name: str) -> Tick | None:
+    """A loop has at most one: the rest are skipped."""
     return session.exec(select(Tick).where(Tick.state == "queued", Tick.loop == name)).first()
 
 
 def _record(session: Session, config: Config, name: str, due: datetime) -> Tick:
     reason = holds.reason(session, config, name)
-    if not reason and (pending := _pending(session, name)):
-        reason = f"The tick of {pending.due:%Y-%m-%d %H:%M:%S} UTC has not finished."
-        if due - pending.due > STALLED:
+    if not reason and (last := pending(session, name)):
+        reason = f"The tick of {last.due:%Y-%m-%d %H:%M:%S} UTC has not finished."
+        if due - last.due > STALLED:
             notices.trouble(session, config, name, "tick", reason)
     # A clock that was set back can bring a due time round again.
     tick = session.exec(select(Tick).where(Tick.loop == name, Tick.due == due)).first()
@@ -90,10 +91,5 @@ def _record_missed(session: Session, config: Config, state: LoopState, missed: l
         session, "tick.missed", loop=state.name, due=missed[-1], after=state.accounted, detail=detail
     )
     if not config.loop(state.name).worker and not state.paused:
-        notices.send(
-            session,
-            config,
-            f"{state.name} stopped ticking",
-            f"{detail} It catches up once now.",
-            loop=state.name,
-        )
+        text = f"{detail} It catches up once now."
+        notices.send(session, config, f"{state.name} stopped ticking", text, loop=state.name)

@@ -101,6 +101,11 @@ def content_of(case: Case, made: Draft) -> Content:
     return Content(proposal_id=0, bundle=bundle, diff=clip(inert(diff), MAX_DIFF))
 
 
+def _counts(change: Change) -> dict[str, object]:
+    lines = {"added": len(change.added), "removed": len(change.removed)}
+    return {"path": scrub(change.path), **lines, "opaque": change.opaque}
+
+
 def store(session: Session, case: Case, made: Draft, content: Content) -> Proposal:
     run = case.run
     proposal = Proposal(
@@ -109,15 +114,7 @@ def store(session: Session, case: Case, made: Draft, content: Content) -> Propos
         base=case.space.base,
         commit=made.commit,
         digest=digest(repr([[(each.path, each.blobs) for each in made.changes], made.output])),
-        files=[
-            {
-                "path": scrub(each.path),
-                "added": len(each.added),
-                "removed": len(each.removed),
-                "opaque": each.opaque,
-            }
-            for each in made.changes
-        ],
+        files=[_counts(each) for each in made.changes],
         output=made.output,
         summary=made.summary,
     )

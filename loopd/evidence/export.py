@@ -46,9 +46,8 @@ def verify_log(session: Session, heads: Sequence[tuple[int, str]]) -> tuple[int,
 def export(session: Session, scope: Scope) -> dict[str, Any]:
     """The entries in scope, and the rest of each of their runs. Of those between, only the links."""
     wanted = [col(AuditEntry.at) >= scope.since] + [col(AuditEntry.at) < scope.until] * bool(scope.until)
-    wanted += [col(AuditEntry.loop) == scope.loop] * bool(scope.loop) + [
-        col(AuditEntry.run) == scope.run
-    ] * bool(scope.run)
+    wanted += [col(AuditEntry.loop) == scope.loop] * bool(scope.loop)
+    wanted += [col(AuditEntry.run) == scope.run] * bool(scope.run)
     touched = select(AuditEntry.run).where(*wanted, AuditEntry.run != "").distinct()
     ends = select(func.min(AuditEntry.seq), func.max(AuditEntry.seq))
     spans = [session.exec(ends.where(*where)).one() for where in (wanted, [col(AuditEntry.run).in_(touched)])]

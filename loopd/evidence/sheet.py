@@ -10,20 +10,8 @@ from loopd.errors import Refused
 from loopd.store.chain import Entry
 
 _READABLE = ("choice", "reason", "approval", "domains", "commit", "digest", "policy", "result", "controls")
-_COLUMNS = (
-    "seq",
-    "at",
-    "actor",
-    "event",
-    "loop",
-    "run",
-    *_READABLE,
-    "data",
-    "body",
-    "prev",
-    "hash",
-    "export",
-)
+_PROOF = ("data", "body", "prev", "hash", "export")
+_COLUMNS = ("seq", "at", "actor", "event", "loop", "run", *_READABLE, *_PROOF)
 _HEADER = ("format", "scope", "first", "head")
 
 

@@ -53,16 +53,9 @@ def _by_control(ticks: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
     for tick in ticks:
         for seen in tick["evidence"]:
             for rule, found in seen.get("rules", {}).items():
-                result = (
-                    "violations"
-                    if found["violations"]
-                    else "inconclusive"
-                    if found["inconclusive"]
-                    else "clean"
-                )
+                result = next((key for key in ("violations", "inconclusive") if found[key]), "clean")
                 where = _some(tick, "loop", "due") | _some(seen, "repo", "commit", "policy")
+                row = {**where, "rule": rule, "result": result, **_some(found, "files", "violations")}
                 for control in found["controls"]:
-                    controls[control].append(
-                        {**where, "rule": rule, "result": result, **_some(found, "files", "violations")}
-                    )
+                    controls[control].append(row)
     return dict(sorted(controls.items()))

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event, Thread
+from typing import Any
 
 from loopd.errors import LoopdError, Unavailable
 from loopd.text import scrub
@@ -41,17 +42,9 @@ class Git:
     def run(self, *args: str, stdin: bytes = b"", allow: tuple[int, ...] = (0,)) -> tuple[int, bytes]:
         env = {"PATH": os.environ.get("PATH", os.defpath), **_SEALED, **self.env}
         env |= {} if self.user_config else _NO_USER_CONFIG
-        pipe = subprocess.PIPE
+        pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         try:
-            process = subprocess.Popen(
-                ["git", *args],
-                cwd=self.cwd,
-                env=env,
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
-                start_new_session=True,
-            )
+            process = subprocess.Popen(["git", *args], cwd=self.cwd, env=env, start_new_session=True, **pipes)
         except FileNotFoundError as error:
             if error.filename == "git":
                 raise LoopdError("git is not on the PATH. Install git 2.39 or later.") from None

@@ -99,9 +99,8 @@ def numbered(patch: str) -> Iterator[tuple[str, int, int]]:
 
 def _line_numbers(body: str) -> tuple[list[int], list[int]]:
     lines = list(numbered(body))
-    return [old for line, old, _ in lines if line[:1] == "-"], [
-        new for line, _, new in lines if line[:1] == "+"
-    ]
+    removed = [old for line, old, _ in lines if line[:1] == "-"]
+    return removed, [new for line, _, new in lines if line[:1] == "+"]
 
 
 def _header(path: str, old_mode: str, new_mode: str, body: str, opaque: str | None) -> str:

@@ -11,7 +11,7 @@ from loopd.config.schema import path_from
 from loopd.config.settings import Settings
 from loopd.errors import LoopdError, Refused
 from loopd.git import directory
-from loopd.git.command import Git, GitError
+from loopd.git.command import Git, GitError, split
 from loopd.git.hosting import hosting
 from loopd.locks import locked
 from loopd.text import digest, scrub
@@ -86,6 +86,11 @@ class Remote:
             if not file.exists() or file.read_text().strip() != commit:
                 self._download(f"+refs/heads/{branch}:{ref}")
             return branch, file.read_text().strip()
+
+    def paths(self, branch: str | None) -> list[str]:
+        """The files at a branch's tip."""
+        commit = self.fetch(branch)[1]
+        return split(self.git.raw("ls-tree", "-rz", "--name-only", commit))
 
     def _download(self, refspec: str) -> None:
         for stale in [*self.mirror.glob("*.lock"), *self.mirror.glob("refs/**/*.lock")]:

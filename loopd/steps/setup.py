@@ -73,19 +73,9 @@ def _is_free(space: Workspace, path: str) -> bool:
 
 def _copy(paths: list[str], source: Path, target: Path) -> None:
     for start in range(0, len(paths), 500):
-        command = [
-            "cp",
-            "-a",
-            "--reflink=auto",
-            "--parents",
-            "-t",
-            str(target),
-            "--",
-            *paths[start : start + 500],
-        ]
-        done = subprocess.run(
-            command, cwd=source, capture_output=True, text=True, errors="replace", check=False
-        )
+        batch = paths[start : start + 500]
+        command = ["cp", "-a", "--reflink=auto", "--parents", "-t", str(target), "--", *batch]
+        done = subprocess.run(command, cwd=source, capture_output=True, errors="replace", check=False)
         if done.returncode:
             raise Unavailable(f"Cannot copy what setup made: {clip(done.stderr, 500)}")
 

@@ -17,6 +17,8 @@ def backup(db: Database, file: Path) -> None:
         raise LoopdError("This history is in PostgreSQL. Back it up with pg_dump.")
     if file.exists():
         raise LoopdError(f"{file} exists. Name a new file.")
+    if not file.parent.is_dir():
+        raise LoopdError(f"{file.parent} is not a folder. Make it first.")
     partial = file.with_name(f".{file.name}.{os.getpid()}")
     partial.touch(0o600)
     try:

@@ -204,3 +204,12 @@ def test_validate_warns_of_a_question_that_no_reviewer_would_be_asked(team):
     team.loop("reviewed", worker=HARMLESS, reviewer="true")
     (warning,) = team.json("validate")["warnings"]
     assert warning["message"].endswith("have none: job.")
+
+
+def test_an_empty_name_does_not_resume_every_loop(team):
+    team.cli("pause")
+    assert (team.cli("resume", "").returncode, team.json("status")["paused"]) == (2, True)
+
+
+def test_an_export_of_a_run_that_never_was_says_so(team):
+    assert "There is no run" in team.cli("audit", "export", "--run", "\udcff").stderr

@@ -191,3 +191,10 @@ def test_adding_a_worker_turns_a_monitor_into_a_fixer(team, shop):
     assert team.tick() is None
     team.loop(detect={"catalogue": ["no-print"]}, worker="sed -i s/print/log/ a.py")
     assert shop.git("show", f"{team.tick().result}:a.py") == "log(1)"
+
+
+def test_a_number_that_json_cannot_hold_stays_text(team):
+    team.loop(detect="""echo '{"key": "a", "size": 1e999, "mean": NaN, "share": 0.5}'""")
+    team.tick()
+    (finding,) = team.json("findings")
+    assert [finding["data"][key] for key in ("size", "mean", "share")] == ["1e999", "NaN", 0.5]

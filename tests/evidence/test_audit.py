@@ -48,7 +48,6 @@ def test_an_entry_commits_with_its_change_or_not_at_all(team):
         ("UPDATE auditentry SET actor = 'someone' WHERE seq = 5", "Entry 5 has been edited"),
         ("DELETE FROM auditentry WHERE seq = 5", "Entry 5 is missing"),
         ("DELETE FROM auditentry WHERE seq > 5", "last ones have been removed"),
-        ("DELETE FROM fact WHERE name = 'audit-head'", "head has been removed"),
         (
             "UPDATE auditentry SET seq = -seq WHERE seq IN (5, 6);"
             "UPDATE auditentry SET seq = 11 + seq WHERE seq < 0",
@@ -131,3 +130,9 @@ def test_no_cell_is_a_formula(team, history):
     cells = [cell for row in rows for cell in row]
     assert "'=cmd|' /C calc'!A0" in cells
     assert not any(cell.startswith(("=", "+", "-", "@")) for cell in cells)
+
+
+def test_verify_finds_that_the_head_was_removed(team):
+    team.work()
+    connect(team).execute("DELETE FROM fact WHERE name = 'audit-head'")
+    assert "head has been removed" in team.json("audit", "verify")["message"]

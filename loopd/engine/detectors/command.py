@@ -1,6 +1,7 @@
 """`detect.run` and `detect.check`."""
 
 import json
+import math
 from typing import Any
 
 from loopd.config.step import Step
@@ -12,6 +13,10 @@ from loopd.text import clip, one_line, redact
 MAX_KEY = 500
 MAX_LINE = 60_000
 _CANNOT_RUN = (126, 127)
+# NaN, and numbers too large for a float, stay text: written out again they would not be JSON.
+_JSON = json.JSONDecoder(
+    parse_constant=str, parse_float=lambda text: float(text) if math.isfinite(float(text)) else text
+)
 
 
 def run(bench: Bench) -> Detection:
@@ -63,7 +68,7 @@ def _fields(line: str) -> dict[str, Any] | None:
         return None
     if line in ("[", "]") or line.startswith(("[{", '["', "[]", "[ {")):
         raise ValueError("this is a JSON list (`jq -c '.[]'` unpacks one)")
-    fields = json.loads(line, parse_constant=str) if line.startswith("{") else {"key": line}
+    fields = _JSON.decode(line) if line.startswith("{") else {"key": line}
     key = fields.get("key")
     if isinstance(key, bool) or not isinstance(key, str | int) or not str(key).strip():
         raise ValueError("it has no key")
