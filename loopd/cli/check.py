@@ -1,20 +1,18 @@
 """`loopd check`: the catalogue and the domains, on a change or on a whole tree."""
 
 import os
-import re
 import sys
 from collections import Counter
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
 import click
 
 from loopd.change import Change
+from loopd.cli.hook import team_files
 from loopd.cli.output import json_option, print_json, say
-from loopd.config import yaml
-from loopd.config.folder import SETTINGS, load, load_policy
+from loopd.config.folder import load, load_policy
 from loopd.config.policy import Policy, built_in
 from loopd.errors import ConfigError, Exit, LoopdError
 from loopd.git import diff, files
@@ -85,24 +83,12 @@ def _policy(folder: Path, source: Local) -> tuple[Path, Policy]:
     above = [each for each in folder.parents if source.top and each.is_relative_to(source.top)]
     for each in folder, *above:
         policies = each / "policies"
-        if not policies.is_dir() or not any(policies.iterdir()):  # rglob alone hides a PermissionError
+        if not policies.is_dir() or not any(policies.iterdir()):
             continue
-        written = policies.rglob("*.[yY][aAmM]*")
-        if (each / SETTINGS).exists() or (each / "loops").is_dir() or any(map(_is_loopds, written)):
+        if (each / "loops").is_dir() or team_files(each):
             return each, load_policy(each)
         say(f"Passed over {policies}: no file there has a key of a loopd policy.", err=True)
     return folder, built_in()
-
-
-def _is_loopds(file: Path) -> bool:
-    """Also when it is broken or mistyped, since that must be an error."""
-    data = yaml.read(file, str(file)) if not file.is_dir() else b""
-    try:
-        top = yaml.parse(data, file.name).data
-        keys = list(top) if isinstance(top, dict) else []
-    except ConfigError:
-        keys = re.findall(r"(?m)^(?:[^\w\n]*(?=catalogue))?(\w+)", data.decode("utf-8-sig", errors="replace"))
-    return any(get_close_matches(key.lower(), Policy.model_fields, cutoff=0.8) for key in keys)
 
 
 def _examine_change(

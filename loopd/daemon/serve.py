@@ -21,6 +21,7 @@ from loopd.engine.handlers import HANDLERS, Handler
 from loopd.engine.jobs import Claim
 from loopd.errors import ConfigError, LoopdError, Unavailable
 from loopd.locks import locked
+from loopd.store import facts
 from loopd.store.database import note_whereabouts
 from loopd.text import plural
 
@@ -36,6 +37,7 @@ class Daemon:
         self.clock = Clock(engine)
         self.dispatcher = Dispatcher(engine, HANDLERS | {"outbox": Handler(_deliver, "clerk")})
         self.slack, self.web = Service(self._connect_slack), Service(self._serve_web)
+        self._noted: str | None = None
         self._last: dict[Callable[[Engine], None], float] = {}
         engine.on_new_config = self.changed.set
 
@@ -90,6 +92,10 @@ class Daemon:
         self.clock.follow(config)
         self.web.follow(None if config.settings.web == "off" else config.settings.web)
         self.slack.follow(config.settings.slack)
+        if self.web.failure != self._noted:
+            with self.engine.db.write() as session:
+                facts.put(session, "dashboard", self.web.failure)
+            self._noted = self.web.failure
         self._every(86400, housekeeping.tidy_node)
 
     def _every(self, seconds: float, chore: Callable[[Engine], None]) -> None:

@@ -13,18 +13,18 @@ class Service:
     def __init__(self, start: Callable[[], AbstractContextManager[object]]) -> None:
         self._start, self._running = start, ExitStack()
         self._setting: object = None
-        self._failure = ""
+        self.failure = ""
 
     def follow(self, setting: object) -> None:
         """Run under this setting, or not at all if it is None. A failed start is tried again next time."""
-        if setting == self._setting and not self._failure:
+        if setting == self._setting and not self.failure:
             return
         self._running.close()
-        self._setting, said, self._failure = setting, self._failure, ""
+        self._setting, said, self.failure = setting, self.failure, ""
         try:
             if setting is not None:
                 self._running.enter_context(self._start())
         except LoopdError as error:
-            self._failure = str(error)
-            if self._failure != said:
+            self.failure = str(error)
+            if self.failure != said:
                 log.warning("%s", error)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from loopd.agents.adapters import ADAPTERS
-from loopd.config.folder import STATE, Config
+from loopd.config.folder import Config, own_state
 from loopd.config.loop import Loop
 from loopd.config.step import Agent, Step
 from loopd.doctor import probe
@@ -62,8 +62,7 @@ def _missing_keys(tasks: list[Task], file: str) -> Iterator[Problem]:
 def _examine(
     config: Config, loop: Loop, repo: str, agents: list[str], tasks: list[Task], file: str
 ) -> Report:
-    state, report = config.root / STATE, Report()
-    state.mkdir(mode=0o700, exist_ok=True)
+    state, report = own_state(config.root), Report()
     remote = Remote.at(repo, config.root, state / "mirrors", config.settings) if repo else None
     try:
         base = remote.fetch(loop.branch)[1] if remote else ""

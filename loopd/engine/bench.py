@@ -42,6 +42,7 @@ class Bench:
     run_id: str | None = None
     attempt: int = 0
     env: dict[str, str] = field(default_factory=dict)
+    _paid: int = 0
 
     @property
     def engine(self) -> Engine:
@@ -72,7 +73,7 @@ class Bench:
         while True:
             chosen, tokens = self.ready(step)
             proof.require(self, chosen)
-            result = self._run(role, self.task(chosen, max_tokens=tokens, **given))
+            result = self._run(role, self.task(chosen, max_tokens=tokens, pay=self._pay, **given))
             if result.outcome != "out-of-quota":
                 return result
             if result.record.tokens and not given.get("read_only"):
@@ -84,7 +85,7 @@ class Bench:
         with self.engine.db.read() as session:
             tokens = budgets.left(session, self.engine.config(session), self.name, "tokens")
             resets = [facts.get(session, f"quota:{quota(agent)}") for agent in agents]
-        if not tokens:
+        if tokens <= 0:
             raise Wait("Today's tokens are spent (limits.tokens_per_day).", budgets.tomorrow(self.config))
         for agent, reset in zip(agents, resets, strict=True):
             if not reset or datetime.fromisoformat(reset) <= now():
@@ -107,11 +108,20 @@ class Bench:
         self.claim.check()
         return result
 
+    def _pay(self, tokens: int) -> int:
+        """As the step goes, so that steps that run at once share a budget, and a crash forgets nothing."""
+        with self.engine.db.write() as session:
+            budgets.charge(session, self.config, self.name, tokens=tokens)
+            left = budgets.left(session, self.engine.config(session), self.name, "tokens")
+        self._paid += tokens
+        return left
+
     def _account(self, step: Step, result: Result, log: StepLog) -> None:
         """Outside the lease: tokens are spent whether or not this job's result will count."""
         with self.engine.db.write() as session:
             session.add(log)
-            budgets.charge(session, self.config, self.name, tokens=log.tokens, cost=log.cost)
+            owed, self._paid = max(log.tokens - self._paid, 0), 0
+            budgets.charge(session, self.config, self.name, tokens=owed, cost=log.cost if log.tokens else 0)
             if log.denied:
                 audit.record(
                     session, "guard.denied", loop=self.name, run=self.run_id or "", commands=log.denied

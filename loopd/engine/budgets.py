@@ -34,7 +34,7 @@ def left(session: Session, config: Config, loop: str, what: Literal["runs", "tok
         int(getattr(limit, f"{what}_per_day") - getattr(spent(session, config, name), what))
         for name, limit in limits.items()
     )
-    return max(min(remains), 0)
+    return min(remains)
 
 
 def charge(
@@ -45,5 +45,5 @@ def charge(
         spend.runs += runs
         spend.tokens += tokens
         spend.cost += cost or 0
-        spend.unpriced += cost is None and tokens > 0
+        spend.unpriced += cost is None
         session.add(spend)

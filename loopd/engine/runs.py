@@ -29,7 +29,7 @@ def admit(session: Session, config: Config, name: str) -> str:
     open_runs = session.exec(select(func.count()).where(col(Run.open), Run.loop == name)).one()
     room = {
         "limits.open_runs": max(loop.limits.open_runs - open_runs, 0),
-        "limits.runs_per_day": budgets.left(session, config, name, "runs"),
+        "limits.runs_per_day": max(budgets.left(session, config, name, "runs"), 0),
     }
     limit = min(room, key=room.__getitem__)
     findings = session.exec(ready.order_by(col(Finding.id)).limit(room[limit] + 1)).all()

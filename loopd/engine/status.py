@@ -132,6 +132,7 @@ def _warnings(session: Session, config: Config) -> list[str]:
         warnings += [f"Slack: {cause}" for cause in facts.get(session, "slack", {}).values() if cause]
         if unsent := session.exec(select(func.count()).select_from(Notice)).one():
             warnings.append(f"Slack: {unsent:,} not yet delivered.")
+    warnings += filter(None, [facts.get(session, "dashboard")])
     warnings += proof.warnings(session, config)
     expired = [each for each in config.policy.exceptions if not each.live]
     return warnings + [

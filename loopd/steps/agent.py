@@ -3,13 +3,14 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from loopd.agents import vendors
 from loopd.agents.adapter import SEALED_VARIABLE, Adapter, Brief, answer_in
 from loopd.agents.record import Record
-from loopd.errors import LoopdError
+from loopd.errors import LoopdError, Unavailable
 from loopd.sandbox.launch import Finished
 from loopd.steps.bridge import Bridge, bridge_to, listed_hosts
 from loopd.steps.door import Door, Upstream
@@ -77,7 +78,14 @@ def _launch(
         env[upstream.vendor.key_variable] = upstream.token
     script = "\n".join([*map(needing, ("curl", *adapter.needs)), 'exec "$@" <"$LOOPD_PROMPT"'])
     argv = [*bridge.prefix, "/bin/sh", "-c", script, "sh", adapter.program, *invocation.args]
-    return room.run(argv, env, MAX_TRANSCRIPT, lambda: meter.halt is not None)
+
+    def halted() -> bool:
+        if room.task.pay:
+            with suppress(Unavailable):  # paid at the next look, or at the end
+                meter.settle(room.task.pay)
+        return meter.halt is not None
+
+    return room.run(argv, env, MAX_TRANSCRIPT, halted)
 
 
 def _brief(room: Room, bridge: Bridge, upstream: Upstream | None) -> Brief:

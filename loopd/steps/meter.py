@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -31,6 +31,7 @@ class Meter:
     """Why the step must be killed now."""
     trouble: Halt | None = None
     """What the last call's failure means, should the CLI give up on it."""
+    _paid: int = 0
     _by_model: Counter[str | None] = field(default_factory=Counter)
     _failures: list[float] = field(default_factory=list)
 
@@ -44,8 +45,15 @@ class Meter:
         self.tokens += tokens
         self._by_model[model] += tokens
         if self.max_tokens is not None and self.tokens > self.max_tokens:
-            detail = f"The step used {self.tokens:,} tokens, over the {self.max_tokens:,} left in its budget."
+            detail = (
+                f"The step used {self.tokens:,} tokens, over the {max(self.max_tokens, 0):,} left for it."
+            )
             self.halt = self.halt or Halt("over-budget", f"{detail} Raise limits.tokens_per_day, or wait.")
+
+    def settle(self, pay: Callable[[int], int]) -> None:
+        if (total := self.tokens) > self._paid:
+            self.max_tokens, self._paid = total + pay(total - self._paid), total
+            self.spend(0)
 
     def answered(self) -> None:
         self.trouble = None

@@ -1,6 +1,6 @@
 """What a step is given, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -41,6 +41,8 @@ class Task:
     answer_schema: dict[str, Any] | None = None
     """A JSON Schema for an agent's last word, which comes back, unvalidated, as `record.answer`."""
     max_tokens: int | None = None
+    pay: Callable[[int], int] | None = None
+    """Told of tokens as they are spent. Gives how many are left, in a budget that other steps share."""
     stop: Event = field(default_factory=Event)
     """Set by another thread to kill the step. Its outcome is then an error."""
     key: str | None = None

@@ -45,7 +45,10 @@ class LoopState(SQLModel, table=True):
 
 
 class Job(SQLModel, table=True):
-    __table_args__ = (UniqueConstraint("subject", "kind", name="one_job_for_a_subject"),)
+    __table_args__ = (
+        UniqueConstraint("subject", "kind", name="one_job_for_a_subject"),
+        {"sqlite_autoincrement": True},
+    )
 
     id: int = Field(default=None, primary_key=True)
     kind: str

@@ -6,7 +6,7 @@ import pytest
 
 from loopd.agents.protocols import TOKENS
 from loopd.store.columns import now
-from loopd.store.tables import Job
+from loopd.store.tables import Job, StepLog
 from tests.agent_loops.support import WORK, reviewer, roles, steps, verdict, worker
 from tests.support.agents import Fail, Shell, in_turn
 from tests.support.team import hurry
@@ -86,6 +86,14 @@ def test_a_token_budget_stops_a_step_and_then_holds_the_loop(team, shop, model, 
     team.loop("other", worker=worker())
     other = team.tick("other")
     assert (other is not None and other.state == "applied") != overall
+
+
+def test_steps_that_run_at_once_share_the_budget(team, model):
+    model.script = lambda _: Shell("sleep 0.7")
+    team.loop(detect="seq 3", worker=worker(), limits={"tokens_per_day": 9 * TOKENS})
+    team.tick()
+    assert 9 < len(model.requests) <= 9 + 2 * 3
+    assert team.json("status")["spend"]["tokens"] == sum(each.tokens for each in team.rows(StepLog))
 
 
 def test_a_review_that_runs_out_of_tokens_is_no_yes(team, shop, model):

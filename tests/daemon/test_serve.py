@@ -104,6 +104,13 @@ def test_busy_workers_do_not_delay_a_landing_and_cancel_kills_them(team, tmp_pat
     }.items()
 
 
+def test_status_says_that_the_dashboards_port_is_taken(team):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        team.settings(web=(address := f"127.0.0.1:{taken.getsockname()[1]}"))
+        with team.daemon():
+            assert address in team.json("status")["warnings"][0]
+
+
 def test_a_second_daemon_is_refused(team):
     with team.daemon():
         done = team.cli("serve")

@@ -21,14 +21,14 @@ def regressions(bench: Bench) -> Detection:
         last = facts.get(session, f"eval:{bench.name}", {})
         if inputs and last.get("inputs") == inputs:
             return _detection(session.get_one(Evaluation, last["id"]), repeated=True)
-    if not tokens:
+    if tokens <= 0:
         raise LoopdError("Today's tokens are spent (limits.tokens_per_day), so the suite was not run.")
     evaluation = run.gate(db, config, suite, bench.claim.stop, tokens)
     report = evaluation.report
     with db.write() as session:
         spent = report["tokens"] - report["resumed"]["tokens"]
         cost = report["cost"] and report["cost"] - (report["resumed"]["cost"] or 0)
-        budgets.charge(session, config, bench.name, tokens=spent, cost=cost)
+        budgets.charge(session, config, bench.name, tokens=spent, cost=cost if spent else 0)
         settled = all(each["verdict"] != "inconclusive" for each in report["results"])
         facts.put(session, f"eval:{bench.name}", {"inputs": inputs, "id": evaluation.id} if settled else {})
     bench.claim.check()

@@ -132,6 +132,7 @@ def create_tables() -> None:
         sa.Column("crashes", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("subject", "kind", name="one_job_for_a_subject"),
+        sqlite_autoincrement=True,
     )
     op.create_index("ix_job_lease", "job", ["lease"])
     op.create_index("ix_job_loop", "job", ["loop"])
