@@ -128,6 +128,8 @@ catalogue:
       - '.*(?:\bcurl(?: [^|;&]*)? (?:-[sSfL]*k[sSfL]*|--insecure)(?: |$)|\bwget .*--no-check-certificate|-SkipCertificateCheck\b|--insecure-skip-tls-verify(?: |$))'
       - '(?i).*\b(?:http\.sslVerify[ =]false|strict-ssl[ =]false|GIT_SSL_NO_VERIFY[=:] ?["'']?(?:1|true)|insecure[-_]skip[-_](?:tls[-_])?verify ?[:=] ?true|validate_certs: (?:no|false))\b'
     unless: '\A\s*(?://|# |\* )[^\r]*\z'  # each pattern takes in the start of its line, so that this can tell a comment
+    # Just inside a branch on an operator's own TLS option.
+    tolerate: '(?i)^[ \t}]*(?:(?:else )?if|unless)\b[^#/\n]*(?:(?:verify|validate)\w{0,12}(?:ssl|tls|cert)|(?:ssl|tls|cert)\w{0,12}(?:verif|validat)|insecure|skip_?verify|self_?signed)[^\n]*(?:\n[^}\n]*){1,6}'
 
   unpinned-action:
     message: Pin third-party CI actions to a full commit hash, since a tag or a branch can be moved.
@@ -159,6 +161,8 @@ catalogue:
       - '^\s*(?:(?:it|test|describe|context|suite)(?:\.describe)?\.(?:skip|only)(?:\.each\b|\(\n?\s*["''`])|(?:[xf]it|[xf]describe|xtest|xcontext|xspecify|xscenario)[ (]\s*["''`])'
       - '^\s*(?:@(?:Disabled|Ignore)\b|#\[ignore\b|\[Ignore\b|\[(?:Fact|Theory)\(Skip\b)'
       - '(?:^\t|\*testing\.T\) \{\n(?:\t*//.*\n)*\t+)(?P<value>t\.Skip(?:Now|f)?\()'
+    # A subclass that opts out of an inherited test.
+    tolerate: '^[ \t]+@.*skip\(.*\n[ \t]+def test\w+\(self\):\n[ \t]+(?:pass|super\(\)\.test\w+\(\))$'
 
   deleted-test:
     message: Do not delete tests to make a change pass.

@@ -30,6 +30,8 @@ class Entry(Model):
     """Patterns that no line may match."""
     unless: Many[Pattern] = []
     """A forbidden match is allowed if one of these matches within it."""
+    tolerate: Many[Pattern] = []
+    """A scan of a whole tree passes over the lines that these match. A change is still caught."""
     forbid_removing: Many[Pattern] | None = None
     """Patterns whose matches a change may move or rename, but not remove."""
     require: Many[Pattern] | None = None
@@ -70,11 +72,20 @@ class Entry(Model):
             return [Match(1, 1, each) for each in self.require if not pattern.regex(each).search(data)]
         return sorted(found for each in self.patterns for found in pattern.matches(each, self.unless, data))
 
+    def standing(self, path: str, data: bytes) -> list[Match]:
+        """What is wrong in a file as it stands, whoever wrote it."""
+        found = self.matches(path, data)
+        spans = (span for each in self.tolerate if found for span in pattern.matches(each, [], data))
+        lines = {line for span in spans for line in range(span.first, span.last + 1)}
+        return [each for each in found if each.first not in lines]
+
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         self.exactly_one(*_KINDS)
         if empty := next((key for key in _KINDS if getattr(self, key) in ([], {})), None):
             raise invalid("This is empty, so it checks nothing. Fill it in.", empty)
+        if self.tolerate and not self.forbid:
+            raise invalid("This goes with forbid only. Remove it.", "tolerate")
         if self.unless and not (self.forbid or self.forbid_removing):
             raise invalid("This goes with forbid only. Remove it.", "unless")
         if self.examples and (self.run or self.ask or self.require_change):

@@ -139,7 +139,7 @@ def _read_tree(git: Git, tree: str, entries: Entries, policy: Policy) -> Scan:
             scan.examined[name] += 1
             if name in suspected and name not in scan.broken:
                 with _recording(scan, name):
-                    found = entries[name].matches(source.path, source.data)
+                    found = entries[name].standing(source.path, source.data)
                     totals[name] += _add(scan, source.violations(name, entries[name], found), totals[name])
     return scan
 

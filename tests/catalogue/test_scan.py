@@ -8,6 +8,7 @@ from loopd.change import MAX_FILE_BYTES
 from loopd.config import pattern, policy, structure
 from loopd.errors import Unavailable
 from loopd.git import files
+from loopd.git.command import Git
 from loopd.steps import scan as scanning
 from loopd.steps.task import Result
 from tests.catalogue.support import exception, places
@@ -204,3 +205,17 @@ def test_an_exception_stops_holding_when_it_expires_even_for_a_cached_tree(bench
     assert places(bench.tree({"tools/a.py": "print(1)"}, cache=tmp_path / "cache")) == []
     monkeypatch.setattr(policy, "datetime", Later)
     assert places(bench.tree(cache=tmp_path / "cache")) == [("tools/a.py", 1)]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("client.py", "if settings.ALLOW_INSECURE:\n    get(url, verify=False)\n"),
+        ("test_a.py", "class A(B):\n    @skip('Not lockable')\n    def test_lock(self):\n        pass\n"),
+    ],
+)
+def test_what_a_scan_tolerates_is_still_caught_in_a_change(bench, path, text):
+    built_in, git = policy.built_in(), Git(bench.repo.path)
+    changes = bench.changes({path: text})
+    assert len(scanning.scan_change(changes, built_in.catalogue, built_in, None).violations) == 1
+    assert not scanning.scan_tree(git, "HEAD", built_in.catalogue, built_in, None, None).violations
