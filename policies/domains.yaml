@@ -20,15 +20,26 @@ domains:
       street, address line, address book, address form, home address, postal address, mailing address,
       shipping address, ship address, billing address, bill address, delivery address, customer address,
       user address, address city, address latitude, address zip, postal code, post code, zip code,
-      default address, order address, delete user, delete account, delete customer, close account, export customer,
+      default address, delete user, delete account, delete customer, close account, export customer,
       customer export, visitor id, last visited page,
       ip address, client ip, user ip, remote ip, real ip, request ip, client address, remote addr, forwarded for, geolocation,
+      retention period, retention policy, retention days, erasure, right to be forgotten, opted in, opt out, do not track,
+      unsubscribe token, unsubscribe link, unsubscribe url, email subscription, newsletter subscription, marketing email,
+      accepts marketing, mailing list, privacy setting, privacy level, cookie banner,
+      public profile, profile public, private profile, profile private, profile visibility, hide email, show email,
+      mask email, public email, primary email, change email, update email, email change, member email, sender ip,
+      export user, export account, account export, export member, export contact,
+      account deletion, user deletion, customer deletion, remove account, destroy user, purge user, prune user, erase user,
+      delete member, merge user, merge customer, incognito, real name, user full name, passport id, vat number, tax number,
+      ip addr, remote address, last ip, geoip, device fingerprint, send default pii,
       個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
     ]
-    hints: [email, address, customer, full name, user profile, contact, privacy, zip, city, latitude, longitude]
+    hints: [email, address, customer, full name, user profile, contact, privacy, zip, city, latitude, longitude,
+            retention, newsletter, subscriber, anonymous]
     patterns:
       - '(?P<a_social_security_number>\b\d{3}-\d\d-\d{4}\b)'
       - '(?i)(?P<an_email_field>\.(get)?email\b|\b(string|column|text)[ (]+["'':]?email\b|[(\[][''":]email[''"]?[\])]|^\s*"?email"?\??( ?[:=] | +(string|varchar|text)))'
+      - '(?i)(?P<an_address_field>order(\.|->)(get)?address\b)'
       - '(?i)(?P<logging_an_email>\b(log|logger|logging|print|console|track|analytics)\b.*[{(,+] ?\$?email\b)'
   auth:
     paths: [.env, .env.local, ".env.prod*", .htaccess, .htpasswd, .netrc, "*.pem", "*.key", "id_rsa*",
@@ -46,7 +57,8 @@ domains:
       has access, check access, can access, verify access, is granted, allow anonymous, permit all, allow any,
       use guards, can activate, accessible by, policy scope, current ability, secured,
       security context, security service, security filter, security config, content security policy,
-      current user, application policy, voter, access public, access private, owner only,
+      get current user, set current user, require current user, current active user,
+      application policy, voter, access public, access private, owner only,
       access mode, access rule, access right, access check, access restricted, restrict access, grant access,
       deny access, read access, write access, has admin, admin rights, super admin, site admin, ownership,
       roles, admin role, default role, member role, role id, role name, assign role, add role, remove role,
@@ -61,10 +73,31 @@ domains:
       api key, access key, secret, private key, signing key, encrypt, decrypt, encryption, hmac, pbkdf,
       csrf, xsrf, forgery, cors, allow origin, allowed origin, allowed host, same site, http only,
       cookie secure, secure cookie, session cookie, session id, user session, session secret,
+      session store, session option, session config, session timeout, session ttl, session duration, session length,
+      session max age, session key, session middleware, session driver, session handler, session manager, idle timeout,
+      regenerate session, session regenerate, reset session, destroy session, session destroy, invalidate session,
+      session invalidate, delete session, revoke session,
+      cookie store, cookie option, cookie domain, cookie lifetime, cookie max age, cookie expire, cookie name,
+      set cookie, signed cookie, cookies signed, cookie jar,
+      token lifetime, token expire, token expiration, token hash, token scope, token store, personal token, magic link,
+      recovery code, backup code, verification code, confirmation code, activation code, activation key, one time code,
+      failed attempt, brute force, rate limit, rate limiter, rack attack, unauthorized, unauthorised,
+      invitation, invite code, invite user, invite member, accept invite, pending invite,
+      allow registration, registration enabled, disable registration, register user, user registration, confirm email,
+      email confirmation, email confirmed, confirm account, verify account, block user, blocked user, is banned,
+      banned user, is suspended, unban, deactivate account, suspend account, switch user, masquerade,
+      owned by, belongs to user, transfer owner, change owner, check owner, is member, is moderator,
+      is collaborator, add collaborator, remove collaborator, remove member, team role, group role,
+      share link, shared link, shared with, public link, public share, signed url, presigned, is private, make public,
+      visible to, viewable by, editable by, can manage, can delete, can read, can write, not allowed to,
+      allowed ip, ip whitelist, ip allowlist, trusted proxy, trust proxy, trusted origin, trusted host,
+      safe url, safe redirect, open redirect, frame options, frame ancestors, hsts, strict transport, force ssl,
+      insecure skip verify, verify ssl, ssl verify, constant time, secure compare, compare digest, hash equals,
+      required scope, check scope, enforce scope, has scope, row level security,
       認証, 認可, 権限, パスワード, ログイン, 密码, 权限, 登录,
     ]
     hints: [session, token, role, cookie, security, identity, ability, policy, grant, deny, access, claim,
-            principal, invitation, "401", "403"]
+            principal, invite, owner, visibility, guest, membership, current user, throttle, "401", "403"]
     packages: [bcrypt, scrypt, argon2, passlib, pyjwt, jsonwebtoken, jjwt, authlib, oauthlib, allauth, auth0,
                okta, keycloak, cognito, omniauth, devise, doorkeeper, cancancan, cancan, pundit, casbin,
                passport, next auth, spring security, starter security, webauthn, sanctum, identity server]
@@ -73,7 +106,10 @@ domains:
       - '(?i)(?P<a_user_in_the_session>\bsession(\[|\.|->|\.get\()[''":]?(user|uid|admin|role))'
       - '(?i)(?P<an_access_check>\b(can|cannot|admin)\?|\bcan(not)? :\w|\broles?[\])''"]* ?(===?|!==?|not in|in) |(user|owner|tenant)(_?id|\.id)?(\(\))? ?(===?|!==?) ?[\w.$>-]*(user|owner|tenant|id\b)|\b(if|unless)\b.*\b(user|actor)\.(admin|can))'
       - '(?i)(?P<a_rule_about_the_user>\bcan_\w+\?|\bcan\w+\(\$?(user|actor|current)|\b(if|unless)\b.*(request\.user|\.admin\b|\.role\b))'
-      - '(?i)(?P<a_query_limited_to_a_user>\b(filter|where|find\w*)\b.*\b(request\.user|owner))'
+      - '(?i)(?P<a_query_limited_to_a_user>\b(filter|where|find\w*)\b.*\b(request\.user|current.?user|owner|tenant))'
+      - '(?i)(?P<a_condition_on_who_is_asking>\b(if|unless)\b.*(owner|current.?user|moderator|banned|suspended|\b(user|account|member)(\.|->)(is.?)?(active|enabled|disabled|locked|verified|id\b)))'
+      - '(?i)(?P<an_oauth_scope>\bscopes?[''"]? ?[:=]>? ?\[?[''"](read|write|profile|email))'
+      - '(?i)(?P<the_life_of_a_session>(session|cookie|token).{0,40}(expir|max.?age|lifetime|ttl\b|time.?out))'
       - '(?i)(?P<a_check_of_a_token>\b(if|unless)\b.*token\b)'
   payments:
     terms: [
@@ -92,10 +128,23 @@ domains:
       net amount, gross amount, order amount, shipping amount, capture amount, delivery cost, postage,
       promotional price, apply promotion, price rule, cart rule, convert currency, shipping calculator,
       currency conversion, currency converter, credit memo, loyalty point, reward point, installment, calculate shipping,
-      決済, 支払, 請求, 返金, 課金, 消費税, カード番号, 支付, 退款,
+      subscription plan, subscription price, subscription status, subscription period, subscription item,
+      cancel subscription, renew subscription, subscription renewal, active subscription, auto renew, recurring order,
+      trial period, trial end, trial days, free trial, grace period, past due, change plan, upgrade plan,
+      downgrade plan, plan limit, plan price, price plan, metered, proforma, donation, pledge, payin,
+      new price, final price, original price, regular price, special price, custom price, selling price,
+      purchase price, retail price, cost price, item price, order price,
+      set price, update price, price override, price validator, validate price, free shipping, shipping charge,
+      min amount, max amount, minimum amount, maximum amount, minimum order, amount validator, validate amount,
+      transaction amount, amount in cents, in cents, minor unit, zero decimal, currency precision,
+      base currency, default currency, order currency, fx rate, conversion rate, cash rounding, cash on delivery,
+      calculate amount, compute amount, compute price, compute total, recalculate order, recalculate cart,
+      promotion code, promotion handler, adjustment total, cashback, rebate,
+      outstanding balance, balance due, top up, prepaid, commission rate, 3ds, three d secure, mandate id,
+      決済, 支払, 請求, 返金, 課金, 消費税, カード番号, 支付, 退款, 价格, 金额, 优惠券,
     ]
     hints: [price, amount, total, money, currency, cost, cents, balance, credit, checkout, promotion,
-            adjustment, gateway, capture, ledger, settlement, deposit, commission, bill]
+            adjustment, gateway, capture, ledger, settlement, deposit, commission, bill, subscription, trial, overdue]
     packages: [stripe, paypal, braintree, adyen, klarna, mollie, razorpay, worldpay, authorize net, squareup,
                gocardless, chargebee, recurly, payjp, paypay, komoju, alipay, mercadopago, paystack, plaid,
                activemerchant, omnipay, payum, cybersource, avalara, avatax, taxjar]
@@ -103,6 +152,8 @@ domains:
       - '(?P<a_card_number>(^|[^\w.])(4\d{3}|5[1-5]\d\d)([ -]?\d{4}){3}\b)'
       - '(?P<a_payment_key>\b[sr]k_live_)'
       - '(?i)(?P<arithmetic_on_money>(price|amount|cents|balance)[\])''"(]*( [*/]| - |\*| [-+*]=) ?[ \w(]| \* [\w.$>-]*(price|amount)\b)'
+      - '(?i)(?P<a_limit_on_money>(price|amount|cents|balance)[\])''"(]* (<=?|>=?|[=!]==?) ?-?\d|(price|amount)\b.*(greater.?than|less.?than|numericality|min.?value|positive|\bmin[:(]))'
+      - '(?i)(?P<a_sum_of_money>\bsum\w*\b.*(price|amount|cents)|(price|amount|cents)[\])''"(]* \+ [\w.$>-]*(price|amount|cost|cents))'
       - '(?i)(?P<rounding_of_money>\b(round|floor|ceil|bc(mul|add|div|sub))\b.*(price|amount))'
   controls:
     paths: [

@@ -9,7 +9,7 @@ from loopd.change import Change
 from loopd.config import pattern
 from loopd.config.domain import Domain
 from loopd.config.policy import Policy
-from loopd.policy.file_kind import kind, loads_tests
+from loopd.policy.file_kind import kind, loads_tests, only_reindented
 from loopd.policy.markup import COMPONENT
 from loopd.policy.outline import IMPORT, Side
 from loopd.policy.vocabulary import Found, find, fold, split
@@ -63,9 +63,9 @@ class _File:
 
     def __init__(self, change: Change, tests_are_code: bool) -> None:
         self.change = change
-        self.kind = kind(change)
-        if tests_are_code and self.kind == "test":
-            self.kind = "code"
+        found = kind(change)
+        self.kind = "code" if tests_are_code and found == "test" else found
+        self.inert = found == "prose" or only_reindented(change)
         self.name = split(change.path.replace("\n", " "))
         texts = {False: (change.new, change.added), True: (change.old, change.removed)}
         self.sides = {
@@ -109,7 +109,7 @@ def _by_path(domain: Domain, file: _File) -> str | None:
 def _by_lines(domain: Domain, file: _File, side: Side) -> Iterator[tuple[int, str]]:
     if domain.words:
         yield from _in_or_around(find(domain.words, side.words), side, side.changed)
-    if file.kind == "prose" or not (domain.terms or domain.hints or domain.packages or domain.patterns):
+    if file.inert or not (domain.terms or domain.hints or domain.packages or domain.patterns):
         return
     packages = find(domain.packages, side.code_words, inflect=False)
     yield from _by_dependency(packages, side)
@@ -160,13 +160,18 @@ def _by_pattern(patterns: Sequence[str], side: Side, changed: list[int]) -> Iter
 def _by_subject(domain: Domain, file: _File, side: Side, terms: Found) -> Iterator[tuple[int, str]]:
     """Evidence that is too weak alone: everyday words, and what the rest of the file is about."""
     stem = file.name.rpartition(b"/")[2].partition(b".")[0]
-    if find(domain.hints, stem).get(1) == stem.decode():
-        yield 0, f"the file is called '{stem.decode()}'"
+    hints, in_name = find(domain.hints, side.code_words), find(domain.hints, stem).get(1)
+    if in_name == stem.decode():
+        yield 0, f"the file is called '{in_name}'"
     share = len(terms) / side.size if len(terms) >= _MIN_MENTIONS else 0
     subject = Counter(terms.values()).most_common(1)[0][0] if terms else None
     if share >= (_ABOUT_WITH_HINTED_PATH if find(domain.hints, file.name) else _ABOUT):
         yield 0, f"the file is about '{subject}'"
-    elif share >= _ABOUT_WITH_HINTED_LINE:
-        hints = find(domain.hints, side.code_words)
-        for line in filter(hints.get, side.changed_code):
-            yield line, f"names '{hints[line]}' in a file about '{subject}'"
+    for line in side.changed_code if terms or hints else ():
+        hint, near = hints.get(line), side.beside(line, terms)
+        if hint and share >= _ABOUT_WITH_HINTED_LINE:
+            yield line, f"names '{hint}' in a file about '{subject}'"
+        elif hint and in_name and hint[:4] != in_name[:4]:  # `email` in email.py is one sign, not two
+            yield line, f"names '{hint}' in a file named after '{in_name}'"
+        elif len(near) >= (1 if hint else 2):
+            yield line, f"beside line {near[0]}, which names '{terms[near[0]]}'"

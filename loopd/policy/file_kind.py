@@ -24,7 +24,7 @@ _LISTING = re.compile(
 )
 _TESTS = "(tests?|specs?|e2e|behat|cypress)"
 _TEST = re.compile(rf"(^|[/._-]){_TESTS}[/._-]")
-_TEST_MODULE = re.compile(rf"\b{_TESTS}[./_\\;]|_test\b", re.IGNORECASE)
+_TEST_MODULE = re.compile(rf"\b_*{_TESTS}[./_\\;]|[._](test|spec)\b", re.IGNORECASE)
 # Literals, keys and punctuation, with no call, variable or interpolation: nothing in it can run.
 _TABLE = re.compile(
     r"""
@@ -36,9 +36,12 @@ _TABLE = re.compile(
     re.VERBOSE,
 )
 _TEST_CASE = re.compile(
-    r"(def|function|func) (test|Test)|\b(it|test|describe)[ (]['\"]|@Test|\[(Fact|Test)"
+    r"(def|function|func) (test|Test)|\b(it|test|describe)[ (]['\"`]|@Test|\[(Fact|Test)"
     r"|[@\[](Given|When|Then)\b|@pytest\.fixture|FactoryBot\.define|RSpec\.|\bcy\.\w+\(|org\.junit"
 )
+_FREE_FORM = re.compile(r"\.(rb|sh|[cm]?[jt]sx?|java|cs|go|php)$|^#!.*\b(ba)?sh$")
+# A word in capitals, alone on its line, may end a here-document: there the indentation matters.
+_INDENT = re.compile(r"^[ \t]++(?![A-Z_]++;?\r?$)", re.MULTILINE)
 
 
 def kind(change: Change) -> Kind:
@@ -73,6 +76,13 @@ def _only_layout(change: Change) -> bool:
 
 def _content(markup: str) -> list[str]:
     return [content for line in working_parts(markup).split("\n") if (content := line.strip())]
+
+
+def only_reindented(change: Change) -> bool:
+    """Has only the indentation changed, in a language where it means nothing?"""
+    old, new = change.old or "", change.new or ""
+    free = _FREE_FORM.search(change.path) or _FREE_FORM.match(old.partition("\n")[0])
+    return bool(free) and _INDENT.sub("", old) == _INDENT.sub("", new)
 
 
 def _runs(change: Change) -> bool:

@@ -76,6 +76,11 @@ class Side:
         parents = {self._parents[line - 1]: line for line in lines}
         return {n: line for n, line in parents.items() if n and _CONDITION.match(self.lines[n - 1])}
 
+    def beside(self, number: int, lines: Collection[int]) -> list[int]:
+        """Those of the lines that are within three of this one, in its block. The top level is no block."""
+        block = self._parents[number - 1]
+        return [n for n in range(number - 3, number + 4) if n in lines and self._parents[n - 1] == block > 0]
+
     def within(self, openers: Collection[int]) -> dict[int, int]:
         """The lines inside a block that one of `openers` opens, each with the nearest such line."""
         found: dict[int, int] = {}

@@ -89,6 +89,13 @@ def test_any_change_counts_in_a_sensitive_path(path, domain):
         ("x = '4111 1111 1111 1111'", "payments"),
         ("x = round(price, 2)", "payments"),
         ("x = amount - 1", "payments"),
+        ("ok = price >= 0", "payments"),
+        ("x = sum(line.amount for line in lines)", "payments"),
+        ("TRIAL_DAYS = 14", "payments"),
+        ("COOKIE_IDLE_TIMEOUT = 60", "auth"),
+        ("x = {'scope': 'read'}", "auth"),
+        ("is_profile_public = True", "pii"),
+        ("RETENTION_DAYS = 30", "pii"),
         ("password = input()", "auth"),
         ("pass\u200bword = input()", "auth"),
         ("x = hashPasswords(y)", "auth"),
@@ -139,6 +146,8 @@ def test_a_sensitive_line_counts_wherever_the_code_is_put(path, line, domain):
         ("dist/app.js.map", '{"names": ["password"]}'),
         ("menu.twig", "<a title=\"Refunds\">Invoices</a> {{ 'menu.tax'|trans }} {{ t('Login') }}"),
         ("tests/fixtures.py", "@pytest.fixture\ndef order():\n    return Order(billing_address=None)"),
+        ("src/__tests__/list.ts", "it(`sorts`, () => {\n  login()\n})"),
+        ("mail/email_queue.py", "send(email)"),
         ("web/hooks/useSize.ts", "export const size = 1"),
     ],
 )
@@ -155,6 +164,9 @@ def test_look_alikes_prose_and_test_scaffolding_are_left_alone(path, text):
         ("views.py", "    if user.role != 'admin': return"),
         ("views.py", "    if post.owner_id != user.id: return"),
         ("views.py", "    abort(403)"),
+        ("views.py", "    user = Depends(get_current_user)"),
+        ("views.py", "    if not user.is_active: return"),
+        ("views.py", "    posts = posts.filter(tenant=here)"),
         ("views.py", "    posts = posts.filter(author=request.user)"),
         ("views.py", "    if token != expected: return"),
         ("posts.rb", "    return unless can?(:edit, post)"),
@@ -180,6 +192,36 @@ def test_a_removed_check_is_reported_at_its_old_line(path, check):
 def test_a_constant_counts_only_inside_the_sensitive_function(text):
     assert domains(edit("util.py", text, text.replace("10", "11"))) == {"payments"}
     assert domains(edit("util.py", text, text.replace("20", "21"))) == set()
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "found"),
+    [
+        ("x.py", "class A:\n  surname = a\n  phone = b\n  shown = 0\n", {"pii"}),
+        ("x.py", "class A:\n  phone = b\n  shown = 0\n", set()),
+        ("x.py", "class A:\n  surname = a\n  phone = b\nclass B:\n  shown = 0\n", set()),
+        ("x.js", "use({\n  secret: a,\n  cookie: 0,\n})", {"auth"}),
+        ("x.js", "use({\n  cookie: 0,\n})", set()),
+        ("promotion_chooser.rb", "adjustments[0]", {"payments"}),
+    ],
+)
+def test_two_weak_signs_count_and_one_does_not(path, text, found):
+    assert domains(edit(path, text, text.replace("0", "1"))) == found
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "found"),
+    [
+        ("x.rb", "a\nrefund()\n", set()),
+        ("run", "#!/bin/sh\nrefund 1\n", set()),
+        ("x.py", "a\nrefund()\n", {"payments"}),
+        ("x.yaml", "a:\nrefund: 1\n", {"payments"}),
+        ("x.sh", "cat <<EOF\nEOF\nrefund 1\n", {"payments"}),
+        ("payments/x.rb", "a\nb\n", {"payments"}),
+    ],
+)
+def test_indenting_is_harmless_only_where_it_means_nothing(path, text, found):
+    assert domains(edit(path, text, text.replace("\n", "\n  "))) == found
 
 
 def test_the_condition_of_a_sensitive_line_counts():
@@ -269,7 +311,14 @@ def test_a_document_that_can_be_run_is_code():
 
 
 @pytest.mark.parametrize(
-    "line", ["from tests.test_x import test_x", "use App\\Tests\\X;", "using App.Tests;"]
+    "line",
+    [
+        "from tests.test_x import test_x",
+        "use App\\Tests\\X;",
+        "using App.Tests;",
+        "import x from './__tests__/x'",
+        "import x from './x.spec'",
+    ],
 )
 def test_a_test_case_is_code_once_the_product_imports_it(line):
     hidden = added("tests/test_x.py", "def test_x():\n    refund(1)")
