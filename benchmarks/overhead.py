@@ -45,7 +45,7 @@ def cpu_for_a_run(scratch):
 
 def large_repository(scratch):
     repo = Repo(scratch / "large", {f"src/{n // 100}/{n}.txt": f"File {n}.\n" * 40 for n in range(50_000)})
-    repo.git("gc", "-q")
+    repo.git("repack", "-adq")
     team = Team(scratch / "large-team", repo)
     team.loop("plain", worker="echo more >> src/0/0.txt")
     team.loop("checked", worker="echo more >> src/0/0.txt", checks=["true"], reviewer="true")

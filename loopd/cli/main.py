@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when it runs, so that a guard decision starts fast."""
 
+import gc
 import io
 import os
 import sys
@@ -63,7 +64,11 @@ class Commands(click.Group):
             if ctx.resilient_parsing:
                 return None
             ctx.fail(f"There is no command named {inert(name)}. {choices(name, _MODULES)}")
+        # Imports make no garbage, and looking for some takes a fifth of a short command's time.
+        gc.disable()
         command: click.Command = getattr(import_module(f"loopd.cli.{_MODULES[name]}"), f"{name}_command")
+        gc.freeze()
+        gc.enable()
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

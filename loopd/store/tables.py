@@ -110,6 +110,7 @@ class Finding(SQLModel, table=True):
 class Run(SQLModel, table=True):
     __table_args__ = (
         Index("run_by_loop", "loop", "created"),
+        Index("run_by_open", "open", "loop"),
         Index("run_by_state", "state", "created"),
         Index("run_by_loop_and_state", "loop", "state", "created"),
     )
@@ -142,7 +143,7 @@ class Run(SQLModel, table=True):
     """APPLY's effect has begun, and may have happened."""
     result: str = ""
     """Where it landed: a branch, a commit, or a pull request's URL."""
-    open: bool = Field(default=True, index=True)
+    open: bool = True
     """Live, or its pull request is open."""
     created: datetime = Field(default_factory=now, index=True)
     ended: datetime | None = None

@@ -33,6 +33,7 @@ class Repo:
         self.path = Path(path)
         self.path.mkdir(parents=True, exist_ok=True)
         self.git("init", "-q", "-b", "main")
+        self.git("config", "gc.auto", "0")
         self.commit(files or {"README.md": "A shop.\n"})
 
     def git(self, *args):

@@ -220,9 +220,9 @@ def create_tables() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_run_created", "run", ["created"])
-    op.create_index("ix_run_open", "run", ["open"])
     op.create_index("run_by_loop", "run", ["loop", "created"])
     op.create_index("run_by_loop_and_state", "run", ["loop", "state", "created"])
+    op.create_index("run_by_open", "run", ["open", "loop"])
     op.create_index("run_by_state", "run", ["state", "created"])
     op.create_table(
         "slackmessage",
