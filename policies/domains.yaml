@@ -31,14 +31,15 @@ domains:
       export user, export account, account export, export member, export contact,
       account deletion, user deletion, customer deletion, remove account, destroy user, purge user, prune user, erase user,
       delete member, merge user, merge customer, incognito, real name, user full name, passport id, vat number, tax number,
-      ip addr, remote address, last ip, geoip, device fingerprint, send default pii,
+      ip addr, ip hash, hash ip, remote address, last ip, geoip, device fingerprint, send default pii,
       個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
     ]
     hints: [email, address, customer, full name, user profile, contact, privacy, zip, city, latitude, longitude,
             retention, newsletter, subscriber, anonymous]
     patterns:
       - '(?P<a_social_security_number>\b\d{3}-\d\d-\d{4}\b)'
-      - '(?i)(?P<an_email_field>\.(get)?email\b|\b(string|column|text)[ (]+["'':]?email\b|[(\[][''":]email[''"]?[\])]|^\s*"?email"?\??( ?[:=] | +(string|varchar|text)))'
+      - '(?i)(?P<an_email_field>\.(get)?email([^\w-]|$)|\b(string|column|text)[ (]+["'':]?email\b|[(\[][''":]email[''"]?[\])]|^\s*"?email"?\??( ?[:=] | +(string|varchar|text)))'
+      - '(?i)(?P<an_ip_address>[(,] ?\$?ip ?[,)].*user.?agent|\b(req|request)(\.|->)ip\b)'
       - '(?i)(?P<an_address_field>order(\.|->)(get)?address\b)'
       - '(?i)(?P<logging_an_email>\b(log|logger|logging|print|console|track|analytics)\b.*[{(,+] ?\$?email\b)'
   auth:
@@ -48,9 +49,9 @@ domains:
       auth, authn, authz, authenticate, authentication, authenticator, authorize, authorise, authorization,
       authorisation, oauth, oidc, openid, saml, sso, ldap, kerberos, jwt, jwk, bearer,
       login, logon, logout, logged in, signin, signout, signup, signed in, impersonate, impersonation,
-      password, passwd, passphrase, passcode, passkey, credential, mfa, 2fa, otp, totp, two factor, captcha,
+      password, passwd, passphrase, passcode, passkey, credential, mfa, 2fa, twofa, otp, totp, two factor, captcha,
       permission, has perm, perms, privilege, rbac, acl, access control, access denied, access level, access policy,
-      forbidden, abort 401, abort 403, status 401, status 403, status code 401, status code 403, http 403,
+      abort 401, abort 403, status 401, status 403, status code 401, status code 403, http 403,
       is admin, is staff, is superuser, superuser, is owner, is anonymous, admin only, admin required,
       require admin, ensure admin, check admin, staff member required, require user, require owner,
       has role, in role, user role, role user, require role, check role, roles allowed, role required,
@@ -71,10 +72,11 @@ domains:
       access token, refresh token, id token, api token, reset token, session token, verification token,
       share token, invite token, verify token, validate token, check token, token expiry, token ttl, verify signature,
       api key, access key, secret, private key, signing key, encrypt, decrypt, encryption, hmac, pbkdf,
-      csrf, xsrf, forgery, cors, allow origin, allowed origin, allowed host, same site, http only,
-      cookie secure, secure cookie, session cookie, session id, user session, session secret,
+      csrf, xsrf, forgery, authenticity token, form token, cors, allow origin, allowed origin, allowed host, same site, http only,
+      cookie secure, secure cookie, session cookie, user session, session secret,
       session store, session option, session config, session timeout, session ttl, session duration, session length,
-      session max age, session key, session middleware, session driver, session handler, session manager, idle timeout,
+      session max age, session key, session middleware, session driver, session handler, session manager, session management,
+      session identifier, idle timeout,
       regenerate session, session regenerate, reset session, destroy session, session destroy, invalidate session,
       session invalidate, delete session, revoke session,
       cookie store, cookie option, cookie domain, cookie lifetime, cookie max age, cookie expire, cookie name,
@@ -86,18 +88,19 @@ domains:
       allow registration, registration enabled, disable registration, register user, user registration, confirm email,
       email confirmation, email confirmed, confirm account, verify account, block user, blocked user, is banned,
       banned user, is suspended, unban, deactivate account, suspend account, switch user, masquerade,
-      owned by, belongs to user, transfer owner, change owner, check owner, is member, is moderator,
+      owned by, transfer owner, change owner, check owner, is member, is moderator,
       is collaborator, add collaborator, remove collaborator, remove member, team role, group role,
       share link, shared link, shared with, public link, public share, signed url, presigned, is private, make public,
-      visible to, viewable by, editable by, can manage, can delete, can read, can write, not allowed to,
+      visible to, viewable by, editable by, can manage, can delete, can read, can write, allowed to, access allowed, access result,
+      access code, secure random, crypto rand, token length,
       allowed ip, ip whitelist, ip allowlist, trusted proxy, trust proxy, trusted origin, trusted host,
-      safe url, safe redirect, open redirect, frame options, frame ancestors, hsts, strict transport, force ssl,
+      safe url, safe redirect, open redirect, allow redirect, frame options, frame ancestors, hsts, strict transport, force ssl,
       insecure skip verify, verify ssl, ssl verify, constant time, secure compare, compare digest, hash equals,
       required scope, check scope, enforce scope, has scope, row level security,
       認証, 認可, 権限, パスワード, ログイン, 密码, 权限, 登录,
     ]
     hints: [session, token, role, cookie, security, identity, ability, policy, grant, deny, access, claim,
-            principal, invite, owner, visibility, guest, membership, current user, throttle, "401", "403"]
+            principal, invite, owner, visibility, guest, membership, current user, throttle, forbidden, permit, "401", "403"]
     packages: [bcrypt, scrypt, argon2, passlib, pyjwt, jsonwebtoken, jjwt, authlib, oauthlib, allauth, auth0,
                okta, keycloak, cognito, omniauth, devise, doorkeeper, cancancan, cancan, pundit, casbin,
                passport, next auth, spring security, starter security, webauthn, sanctum, identity server]
@@ -107,9 +110,13 @@ domains:
       - '(?i)(?P<an_access_check>\b(can|cannot|admin)\?|\bcan(not)? :\w|\broles?[\])''"]* ?(===?|!==?|not in|in) |(user|owner|tenant)(_?id|\.id)?(\(\))? ?(===?|!==?) ?[\w.$>-]*(user|owner|tenant|id\b)|\b(if|unless)\b.*\b(user|actor)\.(admin|can))'
       - '(?i)(?P<a_rule_about_the_user>\bcan_\w+\?|\bcan\w+\(\$?(user|actor|current)|\b(if|unless)\b.*(request\.user|\.admin\b|\.role\b))'
       - '(?i)(?P<a_query_limited_to_a_user>\b(filter|where|find\w*)\b.*\b(request\.user|current.?user|owner|tenant))'
-      - '(?i)(?P<a_condition_on_who_is_asking>\b(if|unless)\b.*(owner|current.?user|moderator|banned|suspended|\b(user|account|member)(\.|->)(is.?)?(active|enabled|disabled|locked|verified|id\b)))'
+      - '(?i)(?P<a_condition_on_who_is_asking>\b(if|unless)\b.*(moderator|banned|suspended|\b(user|account|member)(\.|->)(is.?)?(active|enabled|disabled|locked|verified))|(\bif\W*(!|not )|\bunless ).*(owner|current.?user))'
       - '(?i)(?P<an_oauth_scope>\bscopes?[''"]? ?[:=]>? ?\[?[''"](read|write|profile|email))'
       - '(?i)(?P<the_life_of_a_session>(session|cookie|token).{0,40}(expir|max.?age|lifetime|ttl\b|time.?out))'
+      - '(?i)(?P<logging_a_session>\b(log|logger|logging|print|console|track|analytics)\b.*session.?id)'
+      - '(?i)(?P<a_refusal>\b(raise|throw|return|abort|head|render|status)\b.*forbid)'
+      - '(?P<a_required_right>\b([Rr]eq|[Rr]equires?|[Mm]ust)_?(\w*(Admin|Owner|Writer|Member|Staff|Token|Role)|admin|role|token)\w*\b|(edit|delet|view|access)[ai]ble\w*\??\(\$?user|(\.|->|def |function )access ?\()'
+      - '(?i)(?P<a_change_of_role>(^\s*|\.|->)role ?(:|=>?) *[\w.:]*(role|admin)|\bset_?role)'
       - '(?i)(?P<a_check_of_a_token>\b(if|unless)\b.*token\b)'
   payments:
     terms: [
@@ -134,27 +141,29 @@ domains:
       downgrade plan, plan limit, plan price, price plan, metered, proforma, donation, pledge, payin,
       new price, final price, original price, regular price, special price, custom price, selling price,
       purchase price, retail price, cost price, item price, order price,
-      set price, update price, price override, price validator, validate price, free shipping, shipping charge,
-      min amount, max amount, minimum amount, maximum amount, minimum order, amount validator, validate amount,
+      set price, update price, price override, price validator, validate price, shipping charge,
+      min amount, max amount, minimum amount, maximum amount, minimum order value, minimum order amount,
+      price provider, price service, price resolver, price engine, parse price, parse amount, amount validator, validate amount,
       transaction amount, amount in cents, in cents, minor unit, zero decimal, currency precision,
-      base currency, default currency, order currency, fx rate, conversion rate, cash rounding, cash on delivery,
+      base currency, default currency, order currency, fx rate, conversion rate, cash rounding, round half, cash on delivery,
       calculate amount, compute amount, compute price, compute total, recalculate order, recalculate cart,
       promotion code, promotion handler, adjustment total, cashback, rebate,
       outstanding balance, balance due, top up, prepaid, commission rate, 3ds, three d secure, mandate id,
       決済, 支払, 請求, 返金, 課金, 消費税, カード番号, 支付, 退款, 价格, 金额, 优惠券,
     ]
     hints: [price, amount, total, money, currency, cost, cents, balance, credit, checkout, promotion,
-            adjustment, gateway, capture, ledger, settlement, deposit, commission, bill, subscription, trial, overdue]
+            adjustment, gateway, capture, ledger, settlement, deposit, commission, bill, subscription, trial, overdue,
+            free shipping, calculator, rounding]
     packages: [stripe, paypal, braintree, adyen, klarna, mollie, razorpay, worldpay, authorize net, squareup,
                gocardless, chargebee, recurly, payjp, paypay, komoju, alipay, mercadopago, paystack, plaid,
                activemerchant, omnipay, payum, cybersource, avalara, avatax, taxjar]
     patterns:
       - '(?P<a_card_number>(^|[^\w.])(4\d{3}|5[1-5]\d\d)([ -]?\d{4}){3}\b)'
       - '(?P<a_payment_key>\b[sr]k_live_)'
-      - '(?i)(?P<arithmetic_on_money>(price|amount|cents|balance)[\])''"(]*( [*/]| - |\*| [-+*]=) ?[ \w(]| \* [\w.$>-]*(price|amount)\b)'
+      - '(?i)(?P<arithmetic_on_money>(price|amount|cents|balance|base.?total|cost)[\])''"(]*( [*/]| - |\*| [-+*]=) ?[ \w(]| \* [\w.$>-]*(price|amount)\b)'
       - '(?i)(?P<a_limit_on_money>(price|amount|cents|balance)[\])''"(]* (<=?|>=?|[=!]==?) ?-?\d|(price|amount)\b.*(greater.?than|less.?than|numericality|min.?value|positive|\bmin[:(]))'
       - '(?i)(?P<a_sum_of_money>\bsum\w*\b.*(price|amount|cents)|(price|amount|cents)[\])''"(]* \+ [\w.$>-]*(price|amount|cost|cents))'
-      - '(?i)(?P<rounding_of_money>\b(round|floor|ceil|bc(mul|add|div|sub))\b.*(price|amount))'
+      - '(?i)(?P<rounding_of_money>\b(round|floor|ceil|bc(mul|add|div|sub)|float|parsefloat|atof)\b.*(price|amount))'
   controls:
     paths: [
       # CI

@@ -9,9 +9,11 @@ from loopd.change import Change
 from loopd.config import pattern
 from loopd.config.domain import Domain
 from loopd.config.policy import Policy
-from loopd.policy.file_kind import kind, loads_tests, only_reindented
+from loopd.policy.changed_file import ChangedFile, read
+from loopd.policy.edits import fresh_names
+from loopd.policy.file_kind import TEST_CASE
 from loopd.policy.markup import COMPONENT
-from loopd.policy.outline import IMPORT, Side
+from loopd.policy.outline import IMPORT, NAMESPACE, Side
 from loopd.policy.vocabulary import Found, find, fold, split
 
 MAX_HITS = 5
@@ -39,11 +41,9 @@ class Hit(NamedTuple):
 
 def detect(changes: Sequence[Change], policy: Policy) -> list[Hit]:
     hits: list[Hit] = []
-    tests_are_code = any(map(loads_tests, changes))
-    for change in changes:
-        file = _File(change, tests_are_code)
+    for file in read(changes):
         for name, domain in policy.domains.items():
-            if not policy.excepts(name, change.path):
+            if not policy.excepts(name, file.change.path):
                 hits += islice(_once_a_line(_hits(name, domain, file)), MAX_HITS)
     return hits
 
@@ -58,23 +58,6 @@ def _listed(globs: Iterable[str], folded: Iterable[str]) -> bool:
     return any(pattern.globs(tuple(map(fold, globs))).match_files(folded))
 
 
-class _File:
-    """A change, with what every domain asks about it worked out once."""
-
-    def __init__(self, change: Change, tests_are_code: bool) -> None:
-        self.change = change
-        found = kind(change)
-        self.kind = "code" if tests_are_code and found == "test" else found
-        self.inert = found == "prose" or only_reindented(change)
-        self.name = split(change.path.replace("\n", " "))
-        texts = {False: (change.new, change.added), True: (change.old, change.removed)}
-        self.sides = {
-            removed: Side(change.path, text, changed)
-            for removed, (text, changed) in texts.items()
-            if text and changed
-        }
-
-
 def _once_a_line(hits: Iterable[Hit]) -> Iterator[Hit]:
     seen = set()
     for hit in hits:
@@ -83,30 +66,36 @@ def _once_a_line(hits: Iterable[Hit]) -> Iterator[Hit]:
             yield hit
 
 
-def _hits(name: str, domain: Domain, file: _File) -> Iterator[Hit]:
+def _hits(name: str, domain: Domain, file: ChangedFile) -> Iterator[Hit]:
     path = file.change.path
     if name == "opaque" and file.change.opaque:
         yield Hit(name, path, 0, f"its lines do not tell the whole change: {file.change.opaque}")
     if reason := _by_path(domain, file):
         yield Hit(name, path, 0, reason)
-    for removed, side in file.sides.items():
-        for line, reason in _by_lines(domain, file, side):
-            yield Hit(name, path, line, reason, removed)
+    for side in (file.new, file.old):
+        for line, reason in _by_lines(domain, file, side) if side.changed or side.working else ():
+            yield Hit(name, path, line, reason, side is file.old)
 
 
-def _by_path(domain: Domain, file: _File) -> str | None:
+def _by_path(domain: Domain, file: ChangedFile) -> str | None:
     if domain.paths and _listed(domain.paths, [fold(file.change.path).replace("\n", " ")]):
         return "the policy lists this path"
-    found = find(domain.words, file.name)
-    is_code = file.kind in ("code", "test")
-    if not found and (is_code or COMPONENT.search(file.change.path)):
-        # A component that is only restyled or reworded is still a program: its folder counts.
-        name = file.name if is_code else file.name.rpartition(b"/")[0]
-        found = find(domain.packages, name, inflect=False) or find(domain.terms, name)
-    return f"the path names '{found[1]}'" if found else None
+    found = list(find(domain.words, file.name).values())
+    if file.kind not in ("prose", "listing") and not (file.inert or file.shallow):
+        found += _named(domain, file.name).values()
+    elif file.kind in ("code", "test"):
+        # What is a comment is a guess, so nothing passes as harmless in a place called just `payments`.
+        *places, name = file.name.split(b"/")
+        places += [] if COMPONENT.search(file.change.path) else [name.partition(b".")[0]]
+        found += [word for word in _named(domain, b"\n".join(places)).values() if word.encode() in places]
+    return f"the path names '{found[0]}'" if found else None
 
 
-def _by_lines(domain: Domain, file: _File, side: Side) -> Iterator[tuple[int, str]]:
+def _named(domain: Domain, text: bytes) -> Found:
+    return find(domain.terms, text) | find(domain.packages, text, inflect=False)
+
+
+def _by_lines(domain: Domain, file: ChangedFile, side: Side) -> Iterator[tuple[int, str]]:
     if domain.words:
         yield from _in_or_around(find(domain.words, side.words), side, side.changed)
     if file.inert or not (domain.terms or domain.hints or domain.packages or domain.patterns):
@@ -115,15 +104,34 @@ def _by_lines(domain: Domain, file: _File, side: Side) -> Iterator[tuple[int, st
     yield from _by_dependency(packages, side)
     if file.kind == "listing":
         return
-    terms, changed = find(domain.terms, side.code_words), side.changed_code
+    if file.shallow:
+        yield from _by_fresh_names(domain, file, side)
+        return
+    terms, changed = find(domain.terms, side.code_words), side.working
+    terms = {line: word for line, word in terms.items() if not NAMESPACE.match(side.lines[line - 1])}
     if file.kind == "test":
         # A test of anything signs in and fills a cart: only what it defines says what it is about.
         terms = {line: word for line, word in terms.items() if side.defines(line)}
         changed = list(filter(side.defines, changed))
-    yield from _in_or_around(terms, side, side.changed_code)
+    yield from _in_or_around(terms, side, side.working)
     yield from _by_pattern(domain.patterns, side, changed)
     if changed and file.kind == "code":
         yield from _by_subject(domain, file, side, terms | packages)
+
+
+def _by_fresh_names(domain: Domain, file: ChangedFile, side: Side) -> Iterator[tuple[int, str]]:
+    fresh = fresh_names(side, file.other(side))
+    if file.kind == "test" and TEST_CASE.search(file.old.text or file.new.text):
+        fresh = {
+            n: names
+            for n, names in fresh.items()
+            if side.defines(n) and not TEST_CASE.search(side.lines[n - 1])
+        }
+    lines = list(fresh)
+    for index, word in find(domain.terms, split("\n".join(fresh.values()))).items():
+        yield lines[index - 1], f"names '{word}'"
+    if file.kind != "code":
+        yield from _by_pattern(domain.patterns, side, [line for line in lines if fresh[line]])
 
 
 def _in_or_around(found: Found, side: Side, changed: Sequence[int]) -> Iterator[tuple[int, str]]:
@@ -139,12 +147,12 @@ def _in_or_around(found: Found, side: Side, changed: Sequence[int]) -> Iterator[
 
 
 def _by_dependency(packages: Found, side: Side) -> Iterator[tuple[int, str]]:
-    for line in side.changed_code if packages else ():
+    for line in side.working if packages else ():
         if line in packages:
             yield line, f"names '{packages[line]}'"
         elif line - 1 in packages and "version" in side.lines[line - 1]:
             yield line, f"sets the version of '{packages[line - 1]}'"
-    for line, package in packages.items() if side.changed_code and side.size <= _SHORT_FILE else ():
+    for line, package in packages.items() if side.working and side.size <= _SHORT_FILE else ():
         if IMPORT.match(side.lines[line - 1]):
             yield 0, f"the file imports '{package}'"
 
@@ -157,21 +165,24 @@ def _by_pattern(patterns: Sequence[str], side: Side, changed: list[int]) -> Iter
             yield changed[match.first - 1], f"looks like {name.replace('_', ' ')}"
 
 
-def _by_subject(domain: Domain, file: _File, side: Side, terms: Found) -> Iterator[tuple[int, str]]:
+def _by_subject(domain: Domain, file: ChangedFile, side: Side, terms: Found) -> Iterator[tuple[int, str]]:
     """Evidence that is too weak alone: everyday words, and what the rest of the file is about."""
-    stem = file.name.rpartition(b"/")[2].partition(b".")[0]
-    hints, in_name = find(domain.hints, side.code_words), find(domain.hints, stem).get(1)
-    if in_name == stem.decode():
-        yield 0, f"the file is called '{in_name}'"
+    *folders, name = file.name.split(b"/")
+    stem = name.partition(b".")[0]
+    in_path = list(find(domain.hints, b"\n".join([stem, *folders[-3:]])).values())
+    if in_path[:1] == [stem.decode()]:
+        yield 0, f"the file is called '{in_path[0]}'"
     share = len(terms) / side.size if len(terms) >= _MIN_MENTIONS else 0
     subject = Counter(terms.values()).most_common(1)[0][0] if terms else None
     if share >= (_ABOUT_WITH_HINTED_PATH if find(domain.hints, file.name) else _ABOUT):
         yield 0, f"the file is about '{subject}'"
-    for line in side.changed_code if terms or hints else ():
-        hint, near = hints.get(line), side.beside(line, terms)
-        if hint and share >= _ABOUT_WITH_HINTED_LINE:
+    hints = find(domain.hints, side.code_words)
+    for line in filter(hints.__contains__, side.working):
+        hint = hints[line]
+        others = [word for word in in_path if word[:4] != hint[:4]]  # `email` in email.py is one sign
+        if share >= _ABOUT_WITH_HINTED_LINE:
             yield line, f"names '{hint}' in a file about '{subject}'"
-        elif hint and in_name and hint[:4] != in_name[:4]:  # `email` in email.py is one sign, not two
-            yield line, f"names '{hint}' in a file named after '{in_name}'"
-        elif len(near) >= (1 if hint else 2):
-            yield line, f"beside line {near[0]}, which names '{terms[near[0]]}'"
+        elif others:
+            yield line, f"names '{hint}', and the path names '{others[0]}'"
+        elif near := side.beside(line, terms):
+            yield line, f"names '{hint}' beside line {near[0]}, which names '{terms[near[0]]}'"

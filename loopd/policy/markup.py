@@ -4,8 +4,8 @@ import re
 
 COMPONENT = re.compile(r"\.(vue|svelte|[jt]sx)$")
 PAGE = re.compile(
-    r"(html?|\.(erb|haml|slim|twig|jinja2?|hbs|ejs|njk|liquid|tpl|jsp|razor|[hl]?eex|blade\.php))$|"
-    + COMPONENT.pattern
+    r"(html?|\.(erb|haml|slim|twig|jinja2?|hbs|handlebars|mustache|ejs|njk|liquid|tm?pl|ftl|latte|jsp|razor"
+    rf"|wxml|[hl]?eex|blade\.php))$|{COMPONENT.pattern}"
 )
 
 _LOOKS = r' (?:class|className|style|title|alt|placeholder|aria-\w++|data-test[\w-]*+)="[\w :;!#%./\[\]-]*+"'
@@ -14,7 +14,8 @@ _TAGS = "div|span|p|h[1-6]|section|nav|label|strong|small|em|[bi]|[bh]r|[uod]l|l
 _TEXT = r"(?<=[\w\"/]>)[A-Za-z\s,.:!?'-]++(?=</(?!script|option|textarea)\w)"
 _PHRASE = r"""(?:"[A-Za-z.][A-Za-z_ ,.:!?'-]*+"|'[A-Za-z.][A-Za-z_ ,.:!?-]*+')"""
 _TRANSLATED = rf"\b(?:(?:[tT_]|__|trans|lang|gettext)\(|(?:trans|__) ){_PHRASE}|{_PHRASE}(?= ?\| ?trans)"
-_INERT = re.compile(rf"</?(?:{_TAGS})(?:{_LOOKS})*+ ?/?>|{_LOOKS}|{_TEXT}|{_TRANSLATED}")
+_PROSE = r"^[ \t]*+[A-Z][a-z]*+(?:[,.:!?'\u2019-]*+ [A-Za-z'\u2019-]++){4,}+[,.:!?]?$"
+_INERT = re.compile(rf"(?m){_PROSE}|</?(?:{_TAGS})(?:{_LOOKS})*+ ?/?>|{_LOOKS}|{_TEXT}|{_TRANSLATED}")
 
 
 def working_parts(page: str) -> str:

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from loopd.policy.markup import PAGE, working_parts
 from loopd.policy.vocabulary import split
 
 IMPORT = re.compile(r"\s*+(import|from|require|use|using)\b|.{0,200}\b(require\(|from ['\"])")
+NAMESPACE = re.compile(r"(namespace|package) [\w.\\]++[ ;{]*+$")
+"""Names the project as much as the file, and the project may be called `AcmePay`."""
 _CONDITION = re.compile(r"\s*+(\} )?(else ?|els?)?(if|unless)\b")
 _DEFINITION = re.compile(
     r"\S|\s*+((async |export )?(def|function|func|fn|fun|class|public|private|static)|describe|it|test)\b[ (]"
@@ -16,11 +18,14 @@ _DEFINITION = re.compile(
 
 _COMMENTS = {
     r"\.py$": r'^[ \t]*+#[^\r\n]*|(?<=:\n)[ \t]++"""(?:[^"]|"(?!""))*+"""(?=\n)',
-    r"\.(rb|sh|ya?ml|toml|exs?|pl|tf)$": r"^[ \t]*+#(?!\{)[^\r\n]*",
-    r"\.([cm]?[jt]sx?|java|kts?|scala|go|rs|cs|php|swift|dart|c|h|cc|[ch]pp)$": (
+    r"\.sql$": r"^[ \t]*+(?:--|#)[^\r\n]*",
+    r"\.(rb|rake|ini|htaccess|sh|ya?ml|toml|exs?|pl|tf)$": r"^[ \t]*+#(?!\{)[^\r\n]*",
+    r"\.([cm]?[jt]sx?|java|kts?|scala|go|rs|cs|php|module|vue|svelte|swift|dart|c|h|cc|[ch]pp)$": (
         r"^[ \t]*+(?://(?:(?!\?>)[^\r\n\u2028\u2029])*+|/\*(?:[^*\n]|\*(?!/)|\n(?=[ \t]*+\*))*+\*/)"
     ),
 }
+# Sooner or later, a checksum spells `fee` or `JWt`.
+_DIGEST = re.compile(r"\b(?:[0-9a-f]{12,}+\b|[0-9a-f]{8}-[0-9a-f-]{27}|(?:sha\d{3}-|h1:)[\w+/]{40,}+)")
 _CONTINUATIONS = ("{", ")", "]", "#", "//", '"""', "'''")
 
 
@@ -36,6 +41,8 @@ class Side:
     path: str
     text: str
     changed: Sequence[int]
+    working: list[int] = field(default_factory=list)
+    """The changed lines that can alter what the file does."""
 
     @cached_property
     def code(self) -> str:
@@ -56,11 +63,7 @@ class Side:
 
     @cached_property
     def code_words(self) -> bytes:
-        return split(self.code)
-
-    @cached_property
-    def changed_code(self) -> list[int]:
-        return [number for number in self.changed if self.lines[number - 1].strip()]
+        return split(_DIGEST.sub("0", self.code))
 
     @cached_property
     def size(self) -> int:

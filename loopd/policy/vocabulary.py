@@ -29,15 +29,15 @@ Found = dict[int, str]
 
 def fold(text: str) -> str:
     """One spelling for every case, width and composition of the same letters."""
-    return _plain(text).casefold().encode(errors="replace").decode()
+    return normalised(text).casefold().encode(errors="replace").decode()
 
 
 def split(text: str) -> bytes:
     """`cardNumber` and `CARD_NUMBER` become `card-number`. Lines keep their numbers."""
-    return _JOINT.sub("-", _plain(text)).replace("_", "-").casefold().encode(errors="replace")
+    return _JOINT.sub("-", normalised(text)).replace("_", "-").casefold().encode(errors="replace")
 
 
-def _plain(text: str) -> str:
+def normalised(text: str) -> str:
     if text.isascii():
         return text
     # In pieces, because normalising a long run of accents takes quadratic time.

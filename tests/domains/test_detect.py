@@ -88,6 +88,7 @@ def test_any_change_counts_in_a_sensitive_path(path, domain):
         ("return price * 0.9", "payments"),
         ("x = '4111 1111 1111 1111'", "payments"),
         ("x = round(price, 2)", "payments"),
+        ("x = float(form.price)", "payments"),
         ("x = amount - 1", "payments"),
         ("ok = price >= 0", "payments"),
         ("x = sum(line.amount for line in lines)", "payments"),
@@ -148,6 +149,9 @@ def test_a_sensitive_line_counts_wherever_the_code_is_put(path, line, domain):
         ("tests/fixtures.py", "@pytest.fixture\ndef order():\n    return Order(billing_address=None)"),
         ("src/__tests__/list.ts", "it(`sorts`, () => {\n  login()\n})"),
         ("mail/email_queue.py", "send(email)"),
+        ("requirements.txt", "six==1 --hash=sha256:ea0e7655c05b74819f82e76e11a85b31779fee7c4969"),
+        ("Tools.cs", "namespace AcmePay.Tools\n{\n  class Clock {}\n}"),
+        ("language/en/login.php", "<?php\n$_['error'] = 'Wrong password';"),
         ("web/hooks/useSize.ts", "export const size = 1"),
     ],
 )
@@ -171,6 +175,10 @@ def test_look_alikes_prose_and_test_scaffolding_are_left_alone(path, text):
         ("views.py", "    if token != expected: return"),
         ("posts.rb", "    return unless can?(:edit, post)"),
         ("posts.rb", "    return unless member.can_post?"),
+        ("posts.rb", "    return unless user.allowed_to?(:edit)"),
+        ("posts.rb", "    before_action :verify_authenticity_token"),
+        ("routes.go", "    use(reqRepoAdmin())"),
+        ("views.py", "    raise Forbidden"),
         ("Posts.cs", "    [Authorize]"),
         ("Posts.php", '    /** @IsGranted("EDIT") */'),
     ],
@@ -197,9 +205,10 @@ def test_a_constant_counts_only_inside_the_sensitive_function(text):
 @pytest.mark.parametrize(
     ("path", "text", "found"),
     [
-        ("x.py", "class A:\n  surname = a\n  phone = b\n  shown = 0\n", {"pii"}),
-        ("x.py", "class A:\n  phone = b\n  shown = 0\n", set()),
-        ("x.py", "class A:\n  surname = a\n  phone = b\nclass B:\n  shown = 0\n", set()),
+        ("x.py", "class A:\n  surname = a\n  city = 0\n", {"pii"}),
+        ("x.py", "class A:\n  surname = a\n  shown = 0\n", set()),
+        ("x.py", "class A:\n  surname = a\nclass B:\n  city = 0\n", set()),
+        ("price/store.py", "currency = 0", {"payments"}),
         ("x.js", "use({\n  secret: a,\n  cookie: 0,\n})", {"auth"}),
         ("x.js", "use({\n  cookie: 0,\n})", set()),
         ("promotion_chooser.rb", "adjustments[0]", {"payments"}),
@@ -222,6 +231,71 @@ def test_two_weak_signs_count_and_one_does_not(path, text, found):
 )
 def test_indenting_is_harmless_only_where_it_means_nothing(path, text, found):
     assert domains(edit(path, text, text.replace("\n", "\n  "))) == found
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("RefundService.java", "// a\nrun();", "// b\nrun();"),
+        ("RefundService.java", "import a.B;\nrun();", "run();"),
+        ("x.js", "refund(a, 'b')", 'refund(\n  a,\n  "b",\n)'),
+        ("x.py", "refund(a,b)", "refund(a, b)"),
+        ("x.py", "raise Error('Bad password, try agian')", 'raise Error("Bad password. Try again.")'),
+        ("x.py", "refund(label='Refund this order')", "refund(label=_('Refund the order'))"),
+        (
+            "invoice.html",
+            "<p>\nThanks for paying this invoice.\n</p>",
+            "<p>\nThank you for your payment.\n</p>",
+        ),
+        ("invoice.html", "{{ tax }} {{ date }}", "{{ tax }} {{ date|short }}"),
+        ("app.js", "a(password);" * 100, "b(password);" * 100),
+        (
+            "tests/test_x.py",
+            "def test_a():\n  pass\n",
+            "def test_a():\n  pass\ndef test_refund():\n  assert x\n",
+        ),
+    ],
+)
+def test_an_edit_that_only_formats_rewords_or_adds_a_test_is_harmless(path, before, after):
+    assert domains(edit(path, before, after)) == set()
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("payments/x.py", "# a\n", "# b\n"),
+        ("billing.py", "# a\n", "# b\n"),
+        ("x.py", "def refund():\n  check()\n  go()", 'def refund():\n  """\n  check()\n  """\n  go()'),
+        ("x.py", "import billing.signals\nrun()", "run()"),
+        ("x.py", "from a import refund", "from b import refund"),
+        ("x.py", "refund((a,))", "refund((a))"),
+        ("x.py", "refund('a b')", "refund('ab')"),
+        ("x.py", "refund(f'Sent it back to {{ a }}')", "refund(f'Sent it back to {{ b }}')"),
+        ("x.py", "refund('Send it to DE02 1203')", "refund('Send it to DE02 9999')"),
+        ("x.py", "refund('Send it to a@example.com')", "refund('Send it to b@example.com')"),
+        ("x.py", "refund('Select a from b')", "refund('Select c from d')"),
+        ("x.py", "refund('Shop Night Staff')", "refund('Shop Day Staff')"),
+        ("x.rb", "refund('#{a}')", 'refund("#{a}")'),
+        ("x.sh", "refund a b", "refund a\nb"),
+        ("x.sh", "refund /a", "refund / a"),
+        ("x.js", "a() // b\nrefund()", "a() // b refund()"),
+        ("app.js", "a(b);" * 300, "a(b);" * 300 + "refund()"),
+        ("invoice.html", "{% if a == b %}", "{% if a != b %}"),
+        ("invoice.html", "{% if a %}\n{{ b }}\n{% endif %}\n", "{% if a %}\n{% endif %}\n{{ b }}\n"),
+        ("invoice.html", "<p>Send it to DE02 1203</p>", "<p>Send it to DE02 9999</p>"),
+        ("invoice.html", '<a href="https://a.example">', '<a href="https://b.example">'),
+        ("page.html", "{{ name }}", "{{ name }} {{ card_number }}"),
+        ("tests/test_x.py", "def test_refund():\n  assert a\n  b()\n", "def test_refund():\n  b()\n"),
+        ("tests/test_x.py", "def test_refund():\n  b()\n", "def test_refund():\n  skip()\n  b()\n"),
+    ],
+)
+def test_an_edit_that_looks_like_formatting_and_is_not_counts(path, before, after):
+    assert domains(edit(path, before, after)) == {"payments"}
+
+
+def test_a_new_test_tells_what_the_code_beside_it_is_about():
+    test = added("tests/test_x.py", "def test_refund():\n  assert x\n")
+    assert domains(test, added("x.py", "x = 1")) == {"payments"}
 
 
 def test_the_condition_of_a_sensitive_line_counts():
@@ -372,7 +446,22 @@ def test_reasons_hold_no_values():
 
 
 @pytest.mark.parametrize(
-    "unit", ["tax ", "tax\n", "aB", "\u0301\u0316", " ", "/* ", "log ", "if user", '"""', "決済", "\t\n"]
+    "unit",
+    [
+        "tax ",
+        "tax\n",
+        "aB",
+        "\u0301\u0316",
+        " ",
+        "/* ",
+        "'",
+        "A b ",
+        "log ",
+        "if user",
+        '"""',
+        "決済",
+        "\t\n",
+    ],
 )
 def test_hits_are_bounded_in_a_large_repetitive_file(unit):
     text = unit * (300_000 // len(unit)) + "\nrefund()"
@@ -381,10 +470,10 @@ def test_hits_are_bounded_in_a_large_repetitive_file(unit):
 
 
 @given(st.text(min_size=1), st.text(), st.text(), st.sampled_from([".py", ".js", ".lock", "_test.go", ".md"]))
-def test_any_text_gives_hits_on_changed_lines_only(name, old, new, suffix):
+def test_any_text_gives_hits_on_its_own_lines(name, old, new, suffix):
     change = edit(f"\udcff{name}{suffix}", f"def charge():\n {old}", f"def charge():\n {new}")
     for hit in detect([change], built_in()):
-        assert hit.line in [0, *(change.removed if hit.removed else change.added)]
+        assert 0 <= hit.line <= (change.old if hit.removed else change.new).count("\n") + 1
 
 
 TEAM = """
