@@ -51,7 +51,7 @@ domains:
       login, logon, logout, logged in, signin, signout, signup, signed in, impersonate, impersonation,
       password, passwd, passphrase, passcode, passkey, credential, mfa, 2fa, twofa, otp, totp, two factor, captcha,
       permission, has perm, perms, privilege, rbac, acl, access control, access denied, access level, access policy,
-      abort 401, abort 403, status 401, status 403, status code 401, status code 403, http 403,
+      status forbidden, abort 401, abort 403, status 401, status 403, status code 401, status code 403, http 403,
       is admin, is staff, is superuser, superuser, is owner, is anonymous, admin only, admin required,
       require admin, ensure admin, check admin, staff member required, require user, require owner,
       has role, in role, user role, role user, require role, check role, roles allowed, role required,
@@ -111,10 +111,12 @@ domains:
       - '(?i)(?P<a_rule_about_the_user>\bcan_\w+\?|\bcan\w+\(\$?(user|actor|current)|\b(if|unless)\b.*(request\.user|\.admin\b|\.role\b))'
       - '(?i)(?P<a_query_limited_to_a_user>\b(filter|where|find\w*)\b.*\b(request\.user|current.?user|owner|tenant))'
       - '(?i)(?P<a_condition_on_who_is_asking>\b(if|unless)\b.*(moderator|banned|suspended|\b(user|account|member)(\.|->)(is.?)?(active|enabled|disabled|locked|verified))|(\bif\W*(!|not )|\bunless ).*(owner|current.?user))'
+      - '(?i)(?P<a_check_of_who_owns_it>(owner|current.?user|\buser(\.|->)id\b)[\w.()>-]* ?[!=]==? ?[\w$@]|[!=]==? ?[\w.$@>-]*(owner|current.?user|\buser(\.|->)id\b))'
+      - '(?i)(?P<a_new_session>\bsession.?id ?:?= .*(rand|uuid|time|hash))'
       - '(?i)(?P<an_oauth_scope>\bscopes?[''"]? ?[:=]>? ?\[?[''"](read|write|profile|email))'
       - '(?i)(?P<the_life_of_a_session>(session|cookie|token).{0,40}(expir|max.?age|lifetime|ttl\b|time.?out))'
       - '(?i)(?P<logging_a_session>\b(log|logger|logging|print|console|track|analytics)\b.*session.?id)'
-      - '(?i)(?P<a_refusal>\b(raise|throw|return|abort|head|render|status)\b.*forbid)'
+      - '(?i)(?P<a_refusal>\b(raise|throw|return|abort|head|render|status(.?code ?=)?)[ (.].*forbid)'
       - '(?P<a_required_right>\b([Rr]eq|[Rr]equires?|[Mm]ust)_?(\w*(Admin|Owner|Writer|Member|Staff|Token|Role)|admin|role|token)\w*\b|(edit|delet|view|access)[ai]ble\w*\??\(\$?user|(\.|->|def |function )access ?\()'
       - '(?i)(?P<a_change_of_role>(^\s*|\.|->)role ?(:|=>?) *[\w.:]*(role|admin)|\bset_?role)'
       - '(?i)(?P<a_check_of_a_token>\b(if|unless)\b.*token\b)'
@@ -142,7 +144,7 @@ domains:
       new price, final price, original price, regular price, special price, custom price, selling price,
       purchase price, retail price, cost price, item price, order price,
       set price, update price, price override, price validator, validate price, shipping charge,
-      min amount, max amount, minimum amount, maximum amount, minimum order value, minimum order amount,
+      min amount, max amount, minimum amount, maximum amount, free shipping threshold, minimum order value, minimum order amount,
       price provider, price service, price resolver, price engine, parse price, parse amount, amount validator, validate amount,
       transaction amount, amount in cents, in cents, minor unit, zero decimal, currency precision,
       base currency, default currency, order currency, fx rate, conversion rate, cash rounding, round half, cash on delivery,

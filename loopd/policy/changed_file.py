@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from loopd.change import Change
 from loopd.policy import edits
-from loopd.policy.file_kind import Kind, kind, loads_tests
+from loopd.policy.file_kind import TEST_CASE, Kind, kind, loads_tests
 from loopd.policy.outline import Side
 from loopd.policy.vocabulary import split
 
@@ -15,7 +15,7 @@ _ACTS = re.compile(
     r"|(?<![\w-])(action|method|pattern|m(in|ax)(length)?|name|value) *+=",
     re.IGNORECASE,
 )
-_ASSERTS = re.compile(r"assert|expect|should|\bmust", re.IGNORECASE)
+_ASSERTS = re.compile(r"assert|expect|should|\bmust|raises|throws", re.IGNORECASE)
 _SKIPS = re.compile(r"skip|xfail|\b(x(it|describe)|pending)\b|@(Ignore|Disabled)")
 _MINIFIED = 1000
 
@@ -29,20 +29,48 @@ class ChangedFile:
         self.inert = kind == "prose" or (edited and not self.new.working and not self.old.working)
         """Nothing that it does has changed."""
         self.shallow = self._is_shallow(beside_code)
-        """Its path and the code around say little: only the names that it gains or loses count."""
+        """Its path and the code around say little about the change: only what is `edited` counts."""
 
-    def other(self, side: Side) -> Side:
-        return self.old if side is self.new else self.new
+    def edited(self, side: Side) -> dict[int, str]:
+        """By line: all of a template's, and elsewhere only the names that the change brings or takes away."""
+        other = self.old if side is self.new else self.new
+        if self.kind == "template":
+            return {line: side.lines[line - 1] for line in edits.fresh_lines(side, other)}
+        names = edits.fresh_names(side, other)
+        if self.kind == "test" and TEST_CASE.search(self.old.text or self.new.text):
+            helpers = [n for n in names if side.defines(n) and not TEST_CASE.search(side.lines[n - 1])]
+            return {line: names[line] for line in helpers}
+        return names
 
     def _is_shallow(self, beside_code: bool) -> bool:
-        added, removed = ({side.lines[n - 1].strip() for n in side.working} for side in (self.new, self.old))
+        new, old = self.new, self.old
+        added = [_statement(new, line) for line in edits.fresh_lines(new, old)]
+        removed = [_statement(old, line) for line in edits.fresh_lines(old, new)]
+        if not added + removed:
+            return False  # lines were only moved
         if self.kind == "test":
-            weakened = any(map(_ASSERTS.search, removed - added)) or any(map(_SKIPS.search, added - removed))
-            return not (beside_code or weakened)
+            return not (beside_code or any(map(_ASSERTS.search, removed)) or any(map(_SKIPS.search, added)))
         if self.kind == "template":
-            return added != removed and not any(map(_ACTS.search, added ^ removed))  # equal sets are a move
-        bundle = self.change.path.endswith(".js") and bool(removed)
-        return bundle and all(len(line) > _MINIFIED for line in added | removed)
+            return not (any(map(_ACTS.search, added + removed)) or _in_script(new) or _in_script(old))
+        is_minified = all(
+            len(side.lines[line - 1]) > _MINIFIED for side in (new, old) for line in side.working
+        )
+        return self.change.path.endswith(".js") and bool(removed) and is_minified
+
+
+def _statement(side: Side, number: int) -> str:
+    """The line, after the call that it continues."""
+    opener = side.opener(number)[-200:]
+    return (opener if opener.rstrip().endswith("(") else "") + side.lines[number - 1]
+
+
+def _in_script(side: Side) -> bool:
+    working, inside = set(side.working), False
+    for number, line in enumerate(side.lines, 1):
+        if inside and number in working:
+            return True
+        inside = (inside or "<script" in line) and "</script" not in line
+    return False
 
 
 def read(changes: Sequence[Change]) -> Iterator[ChangedFile]:

@@ -10,9 +10,7 @@ from loopd.config import pattern
 from loopd.config.domain import Domain
 from loopd.config.policy import Policy
 from loopd.policy.changed_file import ChangedFile, read
-from loopd.policy.edits import fresh_names
-from loopd.policy.file_kind import TEST_CASE
-from loopd.policy.markup import COMPONENT
+from loopd.policy.markup import PAGE
 from loopd.policy.outline import IMPORT, NAMESPACE, Side
 from loopd.policy.vocabulary import Found, find, fold, split
 
@@ -83,10 +81,10 @@ def _by_path(domain: Domain, file: ChangedFile) -> str | None:
     found = list(find(domain.words, file.name).values())
     if file.kind not in ("prose", "listing") and not (file.inert or file.shallow):
         found += _named(domain, file.name).values()
-    elif file.kind in ("code", "test"):
+    elif file.kind in ("code", "test") or (file.kind == "template" and not file.inert):
         # What is a comment is a guess, so nothing passes as harmless in a place called just `payments`.
         *places, name = file.name.split(b"/")
-        places += [] if COMPONENT.search(file.change.path) else [name.partition(b".")[0]]
+        places += [] if PAGE.search(file.change.path) else [name.partition(b".")[0]]
         found += [word for word in _named(domain, b"\n".join(places)).values() if word.encode() in places]
     return f"the path names '{found[0]}'" if found else None
 
@@ -105,7 +103,7 @@ def _by_lines(domain: Domain, file: ChangedFile, side: Side) -> Iterator[tuple[i
     if file.kind == "listing":
         return
     if file.shallow:
-        yield from _by_fresh_names(domain, file, side)
+        yield from _by_itself(domain, file, side)
         return
     terms, changed = find(domain.terms, side.code_words), side.working
     terms = {line: word for line, word in terms.items() if not NAMESPACE.match(side.lines[line - 1])}
@@ -119,19 +117,13 @@ def _by_lines(domain: Domain, file: ChangedFile, side: Side) -> Iterator[tuple[i
         yield from _by_subject(domain, file, side, terms | packages)
 
 
-def _by_fresh_names(domain: Domain, file: ChangedFile, side: Side) -> Iterator[tuple[int, str]]:
-    fresh = fresh_names(side, file.other(side))
-    if file.kind == "test" and TEST_CASE.search(file.old.text or file.new.text):
-        fresh = {
-            n: names
-            for n, names in fresh.items()
-            if side.defines(n) and not TEST_CASE.search(side.lines[n - 1])
-        }
-    lines = list(fresh)
-    for index, word in find(domain.terms, split("\n".join(fresh.values()))).items():
+def _by_itself(domain: Domain, file: ChangedFile, side: Side) -> Iterator[tuple[int, str]]:
+    edited = file.edited(side)
+    lines = list(edited)
+    for index, word in find(domain.terms, split("\n".join(edited.values()))).items():
         yield lines[index - 1], f"names '{word}'"
     if file.kind != "code":
-        yield from _by_pattern(domain.patterns, side, [line for line in lines if fresh[line]])
+        yield from _by_pattern(domain.patterns, side, lines)
 
 
 def _in_or_around(found: Found, side: Side, changed: Sequence[int]) -> Iterator[tuple[int, str]]:

@@ -2,26 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from itertools import chain
 
 from loopd.change import Change
 from loopd.policy.outline import Side
+from loopd.policy.spelling import tokens
 from loopd.policy.vocabulary import normalised
 
-_STRING = r""""(?:[^"\\]|\\.){0,1000}+"|'(?:[^'\\]|\\.){0,1000}+'|`[^`]{0,1000}+`"""
-_TOKEN = re.compile(rf"{_STRING}|\w++|[-+*/%<>=!&|]++|\s++|\S")
-# Where line ends, indentation and the spaces between tokens mean nothing. In any other file they count.
-_FREE_LINES = r"java|cs|php|json|xml|[cm]?[jt]sx?|vue|svelte"
-_FREE_INDENT = rf"{_FREE_LINES}|rb|go|exs?|sql|sh|html|erb|twig"
-_FREE_SPACES = rf"{_FREE_LINES}|rb|go|exs?|sql|py"
-_END_OF_HEREDOC = re.compile(r"\s++[A-Z_]++;?")
-_SENTENCE = re.compile(
-    r"^(?!(?i:select|update|insert|delete|grant|revoke|alter|drop) )(?=[A-Za-z ]*? [a-z])"
-    r"[A-Z][a-z']*+(?:[,.:!?]? [A-Za-z'-]++(?![\w@(/]|\.\w)){2,}+[ ,.:!?]*+"
-)
-_TRANSLATED = re.compile(r"""\b(?:[t_]|__|trans|gettext|[Tt]r)\((?:'[^'\\{$]*+'|"[^"\\{$]*+")\)""")
-# Not Python's imports, which may be there for what they do.
-_BINDS_A_NAME = re.compile(r"import [^'\"]* from |(import|use|using) [\w\\.]++;")
+# Only in Java and PHP: elsewhere an import may be there for what it does.
+_IMPORTS_A_NAME = re.compile(r"(?:import|use) [\w\\.]{0,300}\b(\w++);")
+_NAME = re.compile(r"import [^'\"]* from |(import|use|using) [\w\\.]++;")
 _NAME = re.compile(r"import [^'\"]*+$|import [^'\"]* from |from \S++ import |(use|using) [\w\\.]++;")
 _NAME = re.compile(r"\w++(?:(?:\??\.|->|::|\[['\":]|-)\w++)*+")
 
@@ -35,22 +26,49 @@ def sides(change: Change) -> tuple[Side, Side]:
         for count, line in enumerate(side.changed):
             if side.lines[line - 1].strip():
                 hunks[line - count][half].append(line)  # both halves have as many unchanged lines above
+    is_shell = re.match(r"#!.*\b(ba)?sh\n", new.text[:200])
+    suffix = "sh" if is_shell else change.path.rpartition(".")[2]
+    names = set(re.findall(r"\w+", new.code))
     for added, removed in hunks.values():
-        if _differ(new, added, old, removed):
+        after, before = [new.lines[n - 1] for n in added], [old.lines[n - 1] for n in removed]
+        if names and not after and all(_is_unused_import(line, names) for line in before):
+            continue
+        if not (after and before) or tokens(after, suffix) != tokens(before, suffix):
             new.working += added
             old.working += removed
     # Quotes put around a line make a comment of it, and leave it out of the diff.
-    for after, before in zip(_unchanged(new), _unchanged(old), strict=False):
-        if new.lines[after - 1].strip() != old.lines[before - 1].strip():
-            new.working.append(after)
-            old.working.append(before)
+    for line, was in zip(_unchanged(new), _unchanged(old), strict=False):
+        if new.lines[line - 1].strip() != old.lines[was - 1].strip():
+            new.working.append(line)
+            old.working.append(was)
     for side in new, old:
-        side.working = sorted(line for line in side.working if side.lines[line - 1].strip())
+        side.working = sorted(n for n in {*side.working, *_commented_out(side)} if side.lines[n - 1].strip())
     return new, old
+
+
+def _is_unused_import(line: str, names: set[str]) -> bool:
+    found = _IMPORTS_A_NAME.fullmatch(line)
+    return found is not None and found[1] not in names
+
+
+def _commented_out(side: Side) -> Iterator[int]:
+    """The lines under a block comment that the change opens or removes."""
+    working, inside = set(side.working), False
+    for number, line in enumerate(side.lines, 1):
+        inside = inside or (number in working and line.strip() in ("/*", "<!--", "{#", "{{--", "=begin"))
+        if inside:
+            yield number
+            inside = not line.rstrip().endswith(("*/", "-->", "#}", "--}}", "=end"))
 
 
 def _unchanged(side: Side) -> list[int]:
     return sorted(set(range(1, len(side.lines) + 1)) - set(side.changed)) if side.text else []
+
+
+def fresh_lines(side: Side, other: Side) -> list[int]:
+    """The working lines that are not just moved or indented."""
+    theirs = {other.lines[line - 1].strip() for line in other.working}
+    return [line for line in side.working if side.lines[line - 1].strip() not in theirs]
 
 
 def fresh_names(side: Side, other: Side) -> dict[int, str]:
@@ -59,35 +77,5 @@ def fresh_names(side: Side, other: Side) -> dict[int, str]:
         {n: _NAME.findall(normalised(each.lines[n - 1])) for n in each.working} for each in (side, other)
     )
     extra = Counter(chain(*ours.values())) - Counter(chain(*theirs.values()))
-    return {line: " ; ".join(name for name in names if name in extra) for line, names in ours.items()}
-
-
-def _differ(new: Side, added: list[int], old: Side, removed: list[int]) -> bool:
-    if not added:
-        return not (new.text and all(_BINDS_A_NAME.match(old.lines[line - 1]) for line in removed))
-    return not removed or _tokens(new, added) != _tokens(old, removed)
-
-
-def _tokens(side: Side, lines: list[int]) -> list[str]:
-    suffix = "sh" if re.match(r"#!.*\b(ba)?sh$", side.text, re.MULTILINE) else side.path.rpartition(".")[2]
-    free_lines, free_indent, free_spaces = (
-        re.fullmatch(each, suffix) for each in (_FREE_LINES, _FREE_INDENT, _FREE_SPACES)
-    )
-    tokens: list[str] = []
-    for line in (side.lines[number - 1] for number in lines):
-        if not free_indent or _END_OF_HEREDOC.fullmatch(line):
-            tokens.append(line.removesuffix(line.lstrip()))
-        for token in _TOKEN.findall(_TRANSLATED.sub("''", line.strip())):
-            if token in ")]}" and tokens[-1:] == [","] and free_lines:
-                tokens.pop()
-            if not (free_spaces and token.isspace()):
-                tokens.append(_literal(token) if len(token) > 1 and token[0] in "'\"`" else token)
-        if not free_lines or "//" in line or "#" in line:
-            tokens.append("\n")
-    return tokens
-
-
-def _literal(string: str) -> str:
-    """One spelling for a string in either quotes, and for all the wordings of the sentence that starts it."""
-    quote = string[0] if re.search(r"[$\\{`]", string) else "'"
-    return quote + _SENTENCE.sub("", string[1:-1])
+    fresh = {line: " ; ".join(filter(extra.__contains__, names)) for line, names in ours.items()}
+    return {line: names for line, names in fresh.items() if names}

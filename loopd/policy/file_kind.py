@@ -14,7 +14,7 @@ _PROSE = re.compile(
     r"\.(md|mdx|markdown|rst|adoc|apib|pot?|xlf|xliff|resx|css|scss|sass|less|svg|png|jpe?g|gif|webp|ico|woff2?)$"
     r"|\.(js|css)\.map$|(^|/)(readme|license|licence|notice|authors|changelog|changes|copying|notes|\.all-contributorsrc)(\.txt)?$"
 )
-_PROSE_FOLDER = re.compile(r"(^|/)(docs?|locales?|intl|swagger|i18n|l10n|lang|languages?|translations?)/")
+_PROSE_FOLDER = re.compile(r"(^|/)(docs?|locales?|intl/messages|i18n|l10n|lang|languages?|translations?)/")
 _DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties")
 _MANIFEST = re.compile(r"requirements|(package|composer)\.json$|pom\.xml$")
 # Lock files name every indirect dependency, and CI workflows, which are controls anyway, all name secrets.
@@ -25,9 +25,10 @@ _LISTING = re.compile(
 _TESTS = "(tests?|specs?|e2e|behat|cypress|playwright)"
 _TEST = re.compile(rf"(^|[/._-]){_TESTS}[/._-]")
 _TEST_FOLDER = re.compile(
-    r"(^|/)(_*tests?_*|[^/]*\.tests|spec|e2e|behat|cypress|playwright|unittests?|__mocks__|database/factories)/"
-    r"|\.stories\.[jt]sx?$"
+    r"(^|/)(_*tests?_*|[^/]*\.tests|e2e|behat|cypress|playwright|unittests?|__mocks__|database/factories)/"
+    r"|(^|/)spec/.*\.rb$|\.stories\.[jt]sx?$"
 )
+_HTML = re.compile(r"</(div|span|p|a|h[1-6]|li|td|form|label|body)>")
 _TEST_MODULE = re.compile(rf"\b_*{_TESTS}[./_\\;]|[._](test|spec)\b", re.IGNORECASE)
 # Literals, keys and punctuation, with no call, variable or interpolation: nothing in it can run.
 _TABLE = re.compile(
@@ -40,7 +41,8 @@ _TABLE = re.compile(
     re.VERBOSE,
 )
 TEST_CASE = re.compile(
-    r"(def|function|func|void|Task) [Tt]est|class \w*Test|\b(it|test|describe)[ (]['\"`]|@Test|\[(Fact|Test)"
+    r"(def|function|func|void|Task) [Tt]est|class \w*Test\w*[ (:]*(extends )?[\w.]*Test"
+    r"|\b(it|test|describe)[ (]['\"`]|@Test|\[(Fact|Test)"
     r"|[@\[](Given|When|Then)\b|@pytest\.fixture|FactoryBot\.define|RSpec\.|\bcy\.\w+\(|org\.junit"
 )
 
@@ -59,7 +61,9 @@ def kind(change: Change) -> Kind:
         _TEST.search(path) and (is_data or TEST_CASE.search(change.old or change.new or ""))
     ):
         return "test"
-    return "template" if PAGE.search(path) and not COMPONENT.search(path) else "code"
+    # The same engines make configuration files.
+    is_html = path.endswith((".haml", ".slim", ".html")) or _HTML.search(change.old or change.new or "")
+    return "template" if is_html and PAGE.search(path) and not COMPONENT.search(path) else "code"
 
 
 def _only_literals(change: Change) -> bool:
