@@ -20,7 +20,7 @@ domains:
       street, address line, address book, address form, home address, postal address, mailing address,
       shipping address, ship address, billing address, bill address, delivery address, customer address,
       user address, address city, address latitude, address zip, postal code, post code, zip code,
-      default address, delete user, delete account, delete customer, close account, export customer,
+      default address, registration data, delete user, delete account, delete customer, close account, export customer,
       customer export, visitor id, last visited page,
       ip address, client ip, user ip, remote ip, real ip, request ip, client address, remote addr, forwarded for, geolocation,
       retention period, retention policy, retention days, erasure, right to be forgotten, opted in, opt out, do not track,
@@ -34,7 +34,7 @@ domains:
       ip addr, ip hash, hash ip, remote address, last ip, geoip, device fingerprint, send default pii,
       個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
     ]
-    hints: [email, address, customer, full name, user profile, contact, privacy, zip, city, latitude, longitude,
+    hints: [email, address, customer, full name, user profile, contact, privacy, city, latitude, longitude,
             retention, newsletter, subscriber, anonymous]
     patterns:
       - '(?P<a_social_security_number>\b\d{3}-\d\d-\d{4}\b)'
@@ -66,7 +66,7 @@ domains:
       user can, can view, can edit, user identity, claims principal,
       disable account, disable user, deactivate user, suspend user, ban user, activate user, activate account,
       lock account, account locked, lockout, verify email, email verified, email verification, remember me,
-      token valid, valid token, invalid token, signed token, token expired, generate token, create token, revoke,
+      from token, token valid, valid token, invalid token, signed token, token expired, generate token, create token, revoke,
       confirmation token, guest token, order token, user token,
       session expire, session expiry, session lifetime,
       access token, refresh token, id token, api token, reset token, session token, verification token,
@@ -100,7 +100,7 @@ domains:
       認証, 認可, 権限, パスワード, ログイン, 密码, 权限, 登录,
     ]
     hints: [session, token, role, cookie, security, identity, ability, policy, grant, deny, access, claim,
-            principal, invite, owner, visibility, guest, membership, current user, throttle, forbidden, permit, "401", "403"]
+            principal, invite, owner, visibility, membership, current user, throttle, forbidden, permit, "401", "403"]
     packages: [bcrypt, scrypt, argon2, passlib, pyjwt, jsonwebtoken, jjwt, authlib, oauthlib, allauth, auth0,
                okta, keycloak, cognito, omniauth, devise, doorkeeper, cancancan, cancan, pundit, casbin,
                passport, next auth, spring security, starter security, webauthn, sanctum, identity server]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from loopd.change import Change
 from loopd.policy import edits
 from loopd.policy.file_kind import TEST_CASE, Kind, kind, loads_tests
+from loopd.policy.markup import PAGE
 from loopd.policy.outline import Side
 from loopd.policy.vocabulary import split
 
@@ -15,8 +16,9 @@ _ACTS = re.compile(
     r"|(?<![\w-])(action|method|pattern|m(in|ax)(length)?|name|value) *+=",
     re.IGNORECASE,
 )
+_MARKUP = re.compile(r"\s*+(</?[A-Za-z]|/?>|%[a-z]|[\w:.-]++=[\"{])")
 _ASSERTS = re.compile(r"assert|expect|should|\bmust|raises|throws", re.IGNORECASE)
-_SKIPS = re.compile(r"skip|xfail|\b(x(it|describe)|pending)\b|@(Ignore|Disabled)")
+_SKIPS = re.compile(r"skip|xfail|\b(x(it|describe)|pending)\b|@(Ignore|Disabled)|assert\w*[ (][Tt]rue\b")
 _MINIFIED = 1000
 
 
@@ -42,26 +44,26 @@ class ChangedFile:
             return {line: names[line] for line in helpers}
         return names
 
+    def only_shows(self, side: Side, number: int) -> bool:
+        """Is the line markup that does nothing? Then the block around it says nothing about it."""
+        line = side.lines[number - 1]
+        return bool(PAGE.search(self.change.path) and _MARKUP.match(line)) and not _ACTS.search(line)
+
     def _is_shallow(self, beside_code: bool) -> bool:
         new, old = self.new, self.old
-        added = [_statement(new, line) for line in edits.fresh_lines(new, old)]
-        removed = [_statement(old, line) for line in edits.fresh_lines(old, new)]
+        added = [new.lines[line - 1] for line in edits.fresh_lines(new, old)]
+        removed = [old.lines[line - 1] for line in edits.fresh_lines(old, new)]
         if not added + removed:
             return False  # lines were only moved
         if self.kind == "test":
-            return not (beside_code or any(map(_ASSERTS.search, removed)) or any(map(_SKIPS.search, added)))
+            gained, lost = (len(list(filter(_ASSERTS.search, lines))) for lines in (added, removed))
+            return not (beside_code or lost > gained or any(map(_SKIPS.search, added)))
         if self.kind == "template":
             return not (any(map(_ACTS.search, added + removed)) or _in_script(new) or _in_script(old))
         is_minified = all(
             len(side.lines[line - 1]) > _MINIFIED for side in (new, old) for line in side.working
         )
         return self.change.path.endswith(".js") and bool(removed) and is_minified
-
-
-def _statement(side: Side, number: int) -> str:
-    """The line, after the call that it continues."""
-    opener = side.opener(number)[-200:]
-    return (opener if opener.rstrip().endswith("(") else "") + side.lines[number - 1]
 
 
 def _in_script(side: Side) -> bool:

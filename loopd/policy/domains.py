@@ -79,7 +79,7 @@ def _by_path(domain: Domain, file: ChangedFile) -> str | None:
     if domain.paths and _listed(domain.paths, [fold(file.change.path).replace("\n", " ")]):
         return "the policy lists this path"
     found = list(find(domain.words, file.name).values())
-    if file.kind not in ("prose", "listing") and not (file.inert or file.shallow):
+    if file.kind in ("code", "template", "test") and not (file.inert or file.shallow):
         found += _named(domain, file.name).values()
     elif file.kind in ("code", "test") or (file.kind == "template" and not file.inert):
         # What is a comment is a guess, so nothing passes as harmless in a place called just `payments`.
@@ -111,7 +111,9 @@ def _by_lines(domain: Domain, file: ChangedFile, side: Side) -> Iterator[tuple[i
         # A test of anything signs in and fills a cart: only what it defines says what it is about.
         terms = {line: word for line, word in terms.items() if side.defines(line)}
         changed = list(filter(side.defines, changed))
-    yield from _in_or_around(terms, side, side.working)
+    yield from _in_or_around(
+        terms, side, [n for n in side.working if n in terms or not file.only_shows(side, n)]
+    )
     yield from _by_pattern(domain.patterns, side, changed)
     if changed and file.kind == "code":
         yield from _by_subject(domain, file, side, terms | packages)

@@ -7,20 +7,24 @@ from loopd.change import Change
 from loopd.policy.markup import COMPONENT, PAGE
 from loopd.policy.outline import IMPORT
 
-Kind = Literal["prose", "listing", "test", "template", "code"]
-"""In prose only a team's own paths and words count; in a listing, packages too."""
+Kind = Literal["prose", "listing", "manifest", "test", "template", "code"]
+"""From least to most of the vocabulary: docs/domains.md has the table."""
 
 _PROSE = re.compile(
-    r"\.(md|mdx|markdown|rst|adoc|apib|pot?|xlf|xliff|resx|css|scss|sass|less|svg|png|jpe?g|gif|webp|ico|woff2?)$"
-    r"|\.(js|css)\.map$|(^|/)(readme|license|licence|notice|authors|changelog|changes|copying|notes|\.all-contributorsrc)(\.txt)?$"
+    r"\.(md|mdx|markdown|rst|adoc|apib|textile|rdoc|pot?|xlf|xliff|resx|css|scss|sass|less|(js|css)\.map"
+    r"|svg|png|jpe?g|gif|webp|ico|pdf|woff2?)$"
+    r"|(^|/)(readme|licen[sc]e|notice|authors|changelog|changes|copying|notes|\.all-contributorsrc)(\.txt)?$"
+    r"|^licen[sc]e\.html$"
 )
 _PROSE_FOLDER = re.compile(r"(^|/)(docs?|locales?|intl/messages|i18n|l10n|lang|languages?|translations?)/")
-_DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties")
-_MANIFEST = re.compile(r"requirements|(package|composer)\.json$|pom\.xml$")
-# Lock files name every indirect dependency, and CI workflows, which are controls anyway, all name secrets.
+_DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties", ".csv")
+_MANIFEST = re.compile(r"requirements|(package|composer)\.json$|pom\.xml$|\.csproj$|(^|/)go\.mod$")
+# Lock files name every indirect dependency, linters' baselines name every file, and CI workflows, which are
+# controls anyway, all name secrets.
 _LISTING = re.compile(
     r"\.(lock|lockfile|feature|snap)$|(^|/)((packages?|pnpm)[.-]lock\.(json|yaml)|go\.sum)$"
-    r"|^\.github/workflows/[^/]*\.ya?ml$|^\.(circleci/config|travis|gitlab-ci|rubocop\w*)\.yml$"
+    r"|(^|/)(\.rubocop\w*\.yml|phpstan[\w.-]*\.neon|psalm-baseline\.xml)$"
+    r"|(^|/)\.github/workflows/[^/]*\.ya?ml$|^\.(circleci/config|travis|gitlab-ci)\.yml$"
 )
 _TESTS = "(tests?|specs?|e2e|behat|cypress|playwright)"
 _TEST = re.compile(rf"(^|[/._-]){_TESTS}[/._-]")
@@ -33,8 +37,8 @@ _TEST_MODULE = re.compile(rf"\b_*{_TESTS}[./_\\;]|[._](test|spec)\b", re.IGNOREC
 # Literals, keys and punctuation, with no call, variable or interpolation: nothing in it can run.
 _TABLE = re.compile(
     r"""
-    (?: return | export\ default | module\.exports\ = | declare\(strict_types=1\) | array\ ?\( | =>? | \w++:
-      | \$\w++ | [\s\[\]{}),:;] | '(?:[^'\\]|\\.)*+' | "(?:[^"\\$]|\\.|\$(?![\w{]))*+"
+    (?: return | export\ (?:default|const\ \w++) | module\.exports\ = | declare\(strict_types=1\) | array\ ?\(
+      | =>? | \w++: | \$\w++ | [\s\[\]{}),:;] | '(?:[^'\\]|\\.)*+' | "(?:[^"\\$]|\\.|\$(?![\w{]))*+"
       | /\*(?:[^*]|\*(?!/))*+\*/ | //[^\r\n?\u2028\u2029]*+(?=[\r\n])
     )*+
     """,
@@ -53,6 +57,8 @@ def kind(change: Change) -> Kind:
     if _LISTING.search(path):
         return "code" if _runs(change) else "listing"
     is_data = path.endswith(_DATA) and not _MANIFEST.search(path)
+    if _MANIFEST.search(path) and path.endswith((*_DATA, ".csproj", ".mod")) and not _runs(change):
+        return "manifest"
     if _PROSE.search(path) or (is_data and _PROSE_FOLDER.search(path)):
         return "code" if _runs(change) else "prose"
     if _PROSE_FOLDER.search(path) and path.endswith((".php", ".js", ".ts")) and _only_literals(change):

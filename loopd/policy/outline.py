@@ -19,7 +19,7 @@ _DEFINITION = re.compile(
 _COMMENTS = {
     r"\.py$": r'^[ \t]*+#[^\r\n]*|(?<=:\n)[ \t]++"""(?:[^"]|"(?!""))*+"""(?=\n)',
     r"\.sql$": r"^[ \t]*+(?:--|#(?![>-]))[^\r\n]*",
-    r"\.(rb|rake|ini|htaccess|sh|ya?ml|toml|exs?|pl|tf)$": r"^[ \t]*+#(?!\{)[^\r\n]*",
+    r"\.(rb|rake|ini|htaccess|sh|ya?ml|toml|exs?|pl|tf|env|env\.\w+)$": r"^[ \t]*+#(?!\{)[^\r\n]*",
     r"\.([cm]?[jt]sx?|java|kts?|scala|go|rs|cs|php|module|vue|svelte|swift|dart|c|h|cc|[ch]pp)$": (
         r"^[ \t]*+(?://(?:(?!\?>)[^\r\n\u2028\u2029])*+|/\*(?:[^*\n]|\*(?!/)|\n(?=[ \t]*+\*))*+\*/)"
     ),
@@ -87,11 +87,6 @@ class Side:
         """Those of the lines that are within three of this one, in its block. The top level is no block."""
         block = self._parents[number - 1]
         return [n for n in range(number - 3, number + 4) if n in lines and self._parents[n - 1] == block > 0]
-
-    def opener(self, number: int) -> str:
-        """The line that opens this one's block, if any."""
-        parent = self._parents[number - 1]
-        return self.lines[parent - 1] if parent else ""
 
     def within(self, openers: Collection[int]) -> dict[int, int]:
         """The lines inside a block that one of `openers` opens, each with the nearest such line."""

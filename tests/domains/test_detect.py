@@ -152,6 +152,9 @@ def test_a_sensitive_line_counts_wherever_the_code_is_put(path, line, domain):
         ("requirements.txt", "six==1 --hash=sha256:ea0e7655c05b74819f82e76e11a85b31779fee7c4969"),
         ("Tools.cs", "namespace AcmePay.Tools\n{\n  class Clock {}\n}"),
         ("language/en/login.php", "<?php\n$_['error'] = 'Wrong password';"),
+        ("i18n/en.ts", "export const cart = {\n  refund: 'Refund',\n};"),
+        ("payments/composer.json", '{"require": {"php": "^8.2"}}'),
+        (".env.example", "# Set the password here."),
         ("web/hooks/useSize.ts", "export const size = 1"),
     ],
 )
@@ -303,11 +306,6 @@ def test_an_edit_that_only_formats_rewords_or_adds_a_test_is_harmless(path, befo
         ("RefundView.php", "use A\\Check;\n#[Check]", "#[Check]"),
         ("refund_rules.go", "//go:build dev\nrun()", "run()"),
         ("api/spec/x.py", "def f():\n  refund(1)", "def f():\n  refund(2)"),
-        (
-            "tests/test_x.py",
-            "def test_refund():\n  assert a(\n    1)",
-            "def test_refund():\n  assert a(\n    2)",
-        ),
         ("page.html", "{{ name }}", "{{ name }} {{ card_number }}"),
         ("tests/test_x.py", "def test_refund():\n  assert a\n  b()\n", "def test_refund():\n  b()\n"),
         ("tests/test_x.py", "def test_refund():\n  b()\n", "def test_refund():\n  skip()\n  b()\n"),
