@@ -19,7 +19,7 @@ from loopd.config.schema import (
     invalid,
     matching,
 )
-from loopd.config.step import Sandbox, SandboxField, Step
+from loopd.config.step import Agent, Sandbox, SandboxField, Step
 
 
 def _no_password(repo: str) -> str:
@@ -142,6 +142,14 @@ class Loop(Model):
             raise invalid("This detector reads a repository. Add repo.", "detect")
         if self.branch:
             raise invalid("This needs a repo. Add one, or remove the key.", "branch")
+
+    @property
+    def agent_steps(self) -> list[Step]:
+        """Each agent and model that the loop may run, once."""
+        steps = self.worker + self.reviewer
+        choices: list[Step | Agent] = [*steps, *(each for step in steps for each in step.fallback)]
+        pairs = dict.fromkeys((each.agent, each.model) for each in choices if each.agent)
+        return [Step(agent=agent, model=model) for agent, model in pairs]
 
     @property
     def always_asks(self) -> bool:

@@ -6,7 +6,6 @@ from pathlib import Path
 from loopd.agents.adapters import ADAPTERS
 from loopd.config.folder import Config, own_state
 from loopd.config.loop import Loop
-from loopd.config.step import Agent, Step
 from loopd.doctor import probe
 from loopd.doctor.examine import read
 from loopd.doctor.files import Files
@@ -19,14 +18,6 @@ from loopd.steps.agent import upstream_for
 from loopd.steps.task import Task
 
 
-def agent_steps(loop: Loop) -> list[Step]:
-    """Each agent and model that a loop may run, once."""
-    steps = loop.worker + loop.reviewer
-    choices: list[Step | Agent] = [*steps, *(each for step in steps for each in step.fallback)]
-    pairs = dict.fromkeys((each.agent, each.model) for each in choices if each.agent)
-    return [Step(agent=agent, model=model) for agent, model in pairs]
-
-
 def examine_loops(config: Config, agents: Sequence[str]) -> Report:
     report = Report()
     for each in config.problems:
@@ -35,7 +26,7 @@ def examine_loops(config: Config, agents: Sequence[str]) -> Report:
     done: set[str] = set()
     for name, loop in sorted(config.loops.items()):
         sandbox, file, timeout = config.settings.sandbox_for(loop.sandbox), files[name], loop.limits.timeout
-        steps = [step for step in agent_steps(loop) if not agents or step.agent in agents]
+        steps = [step for step in loop.agent_steps if not agents or step.agent in agents]
         tasks = [Task(step, Path(), sandbox, config.settings, config.policy, timeout) for step in steps]
         watched = (loop.detect and loop.detect.doctor) or []
         named = list(agents) or [*(step.label for step in steps), *watched]

@@ -5,26 +5,22 @@ from collections.abc import Sequence
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from loopd.agents.adapters import ADAPTERS
-from loopd.config.folder import Config
 from loopd.config.step import Step
 from loopd.doctor import probe
 from loopd.doctor.files import AGENT_FOLDERS, Files
-from loopd.doctor.loops import agent_steps
 from loopd.doctor.report import Report
 from loopd.doctor.rules import Rules
 from loopd.engine import notices
 from loopd.errors import LoopdError
 from loopd.git.command import split
-from loopd.git.remote import Remote
 from loopd.git.workspace import workspace
 from loopd.sandbox.kinds import kind_of
 from loopd.steps.run import version
 from loopd.steps.task import Task
 from loopd.store import audit, facts
-from loopd.store.tables import Fact
 from loopd.text import digest, one_line, scrub
 
 if TYPE_CHECKING:
@@ -44,18 +40,6 @@ def require(bench: "Bench", chosen: Step) -> None:
     for step in steps.values():
         if step.agent:
             _require(bench, bench.task(step), rows)
-
-
-def warnings(session: Session, config: Config) -> list[str]:
-    """What the last proofs found, for the agents and repositories that loops still have."""
-    found = []
-    for fact in session.exec(select(Fact).where(col(Fact.name).startswith("proof:"))):
-        _, name, agent, url = fact.name.split(":", 3)
-        if fact.value["problems"] and (loop := config.loops.get(name)):
-            urls = [Remote.at(repo, config.root, config.root).url for repo in loop.repo]
-            if url in urls and any(step.agent == agent for step in agent_steps(loop)):
-                found += [f"{name}: {problem}" for problem in fact.value["problems"].values()]
-    return found
 
 
 def _require(bench: "Bench", task: Task, rows: list[str]) -> None:

@@ -12,12 +12,13 @@ from sqlmodel import Session, col, func, select
 
 from loopd.config import schedule
 from loopd.config.folder import Config
-from loopd.engine import budgets, nodes, proof, quorum
+from loopd.engine import budgets, nodes, quorum
 from loopd.engine.context import Engine
 from loopd.errors import Problem
+from loopd.git.remote import Remote
 from loopd.store import facts
 from loopd.store.columns import now
-from loopd.store.tables import Approval, Finding, LoopState, Notice, Run, Spend, Tick, Vote
+from loopd.store.tables import Approval, Fact, Finding, LoopState, Notice, Run, Spend, Tick, Vote
 
 
 @dataclass(frozen=True)
@@ -133,8 +134,20 @@ def _warnings(session: Session, config: Config) -> list[str]:
         if unsent := session.exec(select(func.count()).select_from(Notice)).one():
             warnings.append(f"Slack: {unsent:,} not yet delivered.")
     warnings += filter(None, [facts.get(session, "dashboard")])
-    warnings += proof.warnings(session, config)
+    warnings += _unread_rules(session, config)
     expired = [each for each in config.policy.exceptions if not each.live]
     return warnings + [
         f"The exception for {each.rule} ({each.owner}) expired on {each.expires}." for each in expired
     ]
+
+
+def _unread_rules(session: Session, config: Config) -> list[str]:
+    """What the last proofs found, for the agents and repositories that loops still have."""
+    found = []
+    for fact in session.exec(select(Fact).where(col(Fact.name).startswith("proof:"))):
+        _, name, agent, url = fact.name.split(":", 3)
+        if fact.value["problems"] and (loop := config.loops.get(name)):
+            urls = [Remote.at(repo, config.root, config.root).url for repo in loop.repo]
+            if url in urls and any(step.agent == agent for step in loop.agent_steps):
+                found += [f"{name}: {problem}" for problem in fact.value["problems"].values()]
+    return found

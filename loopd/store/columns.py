@@ -4,7 +4,12 @@ import secrets
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlmodel import JSON, Field
+from sqlmodel import JSON, Field, SQLModel
+
+
+class Row(SQLModel):
+    # Rows are never validated, and building a validator for each table would slow every command.
+    model_config = SQLModel.model_config | {"defer_build": True}
 
 
 def now() -> datetime:

@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
 
-from loopd.store.columns import json_dict, new_id, now
+from loopd.store.columns import Row, json_dict, new_id, now
 
 
-class Evaluation(SQLModel, table=True):
+class Evaluation(Row, table=True):
     """One running of a suite."""
 
     id: str = Field(default_factory=new_id, primary_key=True)
@@ -25,7 +25,7 @@ class Evaluation(SQLModel, table=True):
     """The process that is running it."""
 
 
-class Trial(SQLModel, table=True):
+class Trial(Row, table=True):
     """One go at one fixture, under one variant."""
 
     id: str = Field(default_factory=new_id, primary_key=True)

@@ -2,10 +2,12 @@
 
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
+
+from loopd.store.columns import Row
 
 
-class SlackMessage(SQLModel, table=True):
+class SlackMessage(Row, table=True):
     subject: str = Field(primary_key=True)
     """An approval's id, or a notice's mark. The message carries it too, so that history can tell."""
     channel: str = Field(primary_key=True)

@@ -4,37 +4,37 @@ from datetime import datetime
 from typing import Any, Literal
 
 from sqlalchemy import BigInteger, Index, UniqueConstraint
-from sqlmodel import JSON, Field, SQLModel
+from sqlmodel import JSON, Field
 from typing_extensions import TypedDict
 
-from loopd.store.columns import json_dict, json_list, new_id, now
+from loopd.store.columns import Row, json_dict, json_list, new_id, now
 
 LIVE = ("queued", "running", "waiting")
 ENDED = ("applied", "unchanged", "rejected", "expired", "cancelled", "failed")
 
 
-class Fact(SQLModel, table=True):
+class Fact(Row, table=True):
     """One named value, such as the audit log's head or when a quota comes back."""
 
     name: str = Field(primary_key=True)
     value: Any = Field(sa_type=JSON)
 
 
-class Snapshot(SQLModel, table=True):
+class Snapshot(Row, table=True):
     """A loop or a policy as it once was, by its hash."""
 
     hash: str = Field(primary_key=True)
     text: str
 
 
-class ConfigFile(SQLModel, table=True):
+class ConfigFile(Row, table=True):
     """The last good version of a file in the user's folder."""
 
     path: str = Field(primary_key=True)
     data: bytes
 
 
-class LoopState(SQLModel, table=True):
+class LoopState(Row, table=True):
     name: str = Field(primary_key=True)
     paused: bool = False
     schedule: str = ""
@@ -44,7 +44,7 @@ class LoopState(SQLModel, table=True):
     run_trouble: str = ""
 
 
-class Job(SQLModel, table=True):
+class Job(Row, table=True):
     __table_args__ = (
         UniqueConstraint("subject", "kind", name="one_job_for_a_subject"),
         {"sqlite_autoincrement": True},
@@ -63,7 +63,7 @@ class Job(SQLModel, table=True):
     crashes: int = 0
 
 
-class Tick(SQLModel, table=True):
+class Tick(Row, table=True):
     __table_args__ = (
         UniqueConstraint("loop", "due", name="one_tick_for_a_due_time"),
         Index("tick_by_state", "state", "loop"),
@@ -79,7 +79,7 @@ class Tick(SQLModel, table=True):
     evidence: list[dict[str, Any]] = json_list()
 
 
-class Finding(SQLModel, table=True):
+class Finding(Row, table=True):
     __table_args__ = (
         UniqueConstraint("loop", "repo", "key", name="one_finding_for_a_key"),
         Index("finding_by_state", "state", "loop", "wanted"),
@@ -107,7 +107,7 @@ class Finding(SQLModel, table=True):
     last_run: str | None = None
 
 
-class Run(SQLModel, table=True):
+class Run(Row, table=True):
     __table_args__ = (
         Index("run_by_loop", "loop", "created"),
         Index("run_by_open", "open", "loop"),
@@ -156,7 +156,7 @@ class Objection(TypedDict):
     text: str
 
 
-class Proposal(SQLModel, table=True):
+class Proposal(Row, table=True):
     id: int = Field(default=None, primary_key=True)
     run_id: str = Field(index=True)
     attempt: int
@@ -181,7 +181,7 @@ class Proposal(SQLModel, table=True):
     created: datetime = Field(default_factory=now)
 
 
-class Content(SQLModel, table=True):
+class Content(Row, table=True):
     """The bulk of a proposal, kept apart so that lists and decisions never read it."""
 
     proposal_id: int = Field(primary_key=True)
@@ -190,7 +190,7 @@ class Content(SQLModel, table=True):
     """For reading: inert, and with secrets masked. The bundle is what lands."""
 
 
-class StepLog(SQLModel, table=True):
+class StepLog(Row, table=True):
     id: int = Field(default=None, primary_key=True)
     loop: str
     run_id: str | None = Field(index=True)
@@ -211,7 +211,7 @@ class StepLog(SQLModel, table=True):
     transcript: str = ""
 
 
-class Spend(SQLModel, table=True):
+class Spend(Row, table=True):
     """Running totals, so that a budget costs one row to check."""
 
     day: str = Field(primary_key=True)
@@ -223,7 +223,7 @@ class Spend(SQLModel, table=True):
     """Steps whose cost is unknown, and so not in `cost`."""
 
 
-class Approval(SQLModel, table=True):
+class Approval(Row, table=True):
     id: str = Field(default_factory=new_id, primary_key=True)
     run_id: str = Field(index=True)
     proposal_id: int
@@ -242,7 +242,7 @@ class Approval(SQLModel, table=True):
     decided: datetime | None = None
 
 
-class Vote(SQLModel, table=True):
+class Vote(Row, table=True):
     id: int = Field(default=None, primary_key=True)
     approval_id: str = Field(index=True)
     person: str
@@ -256,7 +256,7 @@ class Vote(SQLModel, table=True):
     at: datetime = Field(default_factory=now)
 
 
-class Remark(SQLModel, table=True):
+class Remark(Row, table=True):
     """One objection in someone's words, or one catch by the catalogue: what lessons are made of."""
 
     id: int = Field(default=None, primary_key=True)
@@ -270,7 +270,7 @@ class Remark(SQLModel, table=True):
     at: datetime = Field(default_factory=now)
 
 
-class Notice(SQLModel, table=True):
+class Notice(Row, table=True):
     """The outbox. A row is deleted once it is delivered."""
 
     id: int = Field(default=None, primary_key=True)
@@ -285,7 +285,7 @@ class Notice(SQLModel, table=True):
     created: datetime = Field(default_factory=now)
 
 
-class AuditEntry(SQLModel, table=True):
+class AuditEntry(Row, table=True):
     seq: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
     at: str = Field(index=True)
     actor: str
