@@ -20,7 +20,7 @@ domains:
       street, address line, address book, address form, home address, postal address, mailing address,
       shipping address, ship address, billing address, bill address, delivery address, customer address,
       user address, address city, address latitude, address zip, postal code, post code, zip code,
-      default address, registration data, delete user, delete account, delete customer, close account, export customer,
+      default address, registration data, email log, delete user, delete account, delete customer, close account, export customer,
       customer export, visitor id, last visited page,
       ip address, client ip, user ip, remote ip, real ip, request ip, client address, remote addr, forwarded for, geolocation,
       retention period, retention policy, retention days, erasure, right to be forgotten, opted in, opt out, do not track,
@@ -34,7 +34,7 @@ domains:
       ip addr, ip hash, hash ip, remote address, last ip, geoip, device fingerprint, send default pii,
       個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
     ]
-    hints: [email, address, customer, full name, user profile, contact, privacy, city, latitude, longitude,
+    hints: [address, customer, full name, user profile, contact, privacy, city, latitude, longitude,
             retention, newsletter, subscriber, anonymous]
     patterns:
       - '(?P<a_social_security_number>\b\d{3}-\d\d-\d{4}\b)'
@@ -91,7 +91,7 @@ domains:
       owned by, transfer owner, change owner, check owner, is member, is moderator,
       is collaborator, add collaborator, remove collaborator, remove member, team role, group role,
       share link, shared link, shared with, public link, public share, signed url, presigned, is private, make public,
-      visible to, viewable by, editable by, can manage, can delete, can read, can write, allowed to, access allowed, access result,
+      visible to, viewable by, editable by, can manage, can delete, can read, can write, allowed to, user restrict, access result,
       access code, secure random, crypto rand, token length,
       allowed ip, ip whitelist, ip allowlist, trusted proxy, trust proxy, trusted origin, trusted host,
       safe url, safe redirect, open redirect, allow redirect, frame options, frame ancestors, hsts, strict transport, force ssl,
@@ -145,7 +145,7 @@ domains:
       purchase price, retail price, cost price, item price, order price,
       set price, update price, price override, price validator, validate price, shipping charge,
       min amount, max amount, minimum amount, maximum amount, free shipping threshold, minimum order value, minimum order amount,
-      price provider, price service, price resolver, price engine, parse price, parse amount, amount validator, validate amount,
+      price provider, price service, price finder, variant price, price resolver, price engine, parse price, parse amount, amount validator, validate amount,
       transaction amount, amount in cents, in cents, minor unit, zero decimal, currency precision,
       base currency, default currency, order currency, fx rate, conversion rate, cash rounding, round half, cash on delivery,
       calculate amount, compute amount, compute price, compute total, recalculate order, recalculate cart,
@@ -161,8 +161,10 @@ domains:
                activemerchant, omnipay, payum, cybersource, avalara, avatax, taxjar]
     patterns:
       - '(?P<a_card_number>(^|[^\w.])(4\d{3}|5[1-5]\d\d)([ -]?\d{4}){3}\b)'
+      - '(?i)(?P<card_or_bank_details>(card|account|routing|cc).?num|\bcv[vc]|\biban\b)'
+      - '(?i)(?P<a_call_that_moves_money>\b(refund|charge|pay)(!|\())'
       - '(?P<a_payment_key>\b[sr]k_live_)'
-      - '(?i)(?P<arithmetic_on_money>(price|amount|cents|balance|base.?total|cost)[\])''"(]*( [*/]| - |\*| [-+*]=) ?[ \w(]| \* [\w.$>-]*(price|amount)\b)'
+      - '(?i)(?P<arithmetic_on_money>(price|amount|cents|balance|(base|sub).?total|cost|\btax)[\])''"(]*( [*/]| - |\*| [-+*]=) ?[ \w(]| \* [\w.$>-]*(price|amount)\b)'
       - '(?i)(?P<a_limit_on_money>(price|amount|cents|balance)[\])''"(]* (<=?|>=?|[=!]==?) ?-?\d|(price|amount)\b.*(greater.?than|less.?than|numericality|min.?value|positive|\bmin[:(]))'
       - '(?i)(?P<a_sum_of_money>\bsum\w*\b.*(price|amount|cents)|(price|amount|cents)[\])''"(]* \+ [\w.$>-]*(price|amount|cost|cents))'
       - '(?i)(?P<rounding_of_money>\b(round|floor|ceil|bc(mul|add|div|sub)|float|parsefloat|atof)\b.*(price|amount))'

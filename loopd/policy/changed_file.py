@@ -2,21 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from loopd.change import Change
 from loopd.policy import edits
 from loopd.policy.file_kind import TEST_CASE, Kind, kind, loads_tests
-from loopd.policy.markup import PAGE
+from loopd.policy.markup import DECIDES, PAGE, SENDS, TAG, in_script
 from loopd.policy.outline import Side
 from loopd.policy.vocabulary import split
 
-# What in a template can do more than show things: conditions, forms, scripts, other hosts and long numbers.
-_ACTS = re.compile(
-    r"\b(if|unless|else|els?if|script|form)|://|\d{4}|\b(required|disabled|readonly)\b|\bon[a-z]{4,}="
-    r"|(?<![\w-])(action|method|pattern|m(in|ax)(length)?|name|value) *+=",
-    re.IGNORECASE,
-)
-_MARKUP = re.compile(r"\s*+(</?[A-Za-z]|/?>|%[a-z]|[\w:.-]++=[\"{])")
 _ASSERTS = re.compile(r"assert|expect|should|\bmust|raises|throws", re.IGNORECASE)
 _SKIPS = re.compile(r"skip|xfail|\b(x(it|describe)|pending)\b|@(Ignore|Disabled)|assert\w*[ (][Tt]rue\b")
 _MINIFIED = 1000
@@ -33,6 +27,17 @@ class ChangedFile:
         self.shallow = self._is_shallow(beside_code)
         """Its path and the code around say little about the change: only what is `edited` counts."""
 
+    @cached_property
+    def only_displays(self) -> bool:
+        """Is it a page whose edit touches no form, script, URL or long number?"""
+        sides = self.new, self.old
+        lines = [side.lines[line - 1] for side in sides for line in side.working]
+        if not PAGE.search(self.change.path) or any(map(SENDS.search, lines)):
+            return False
+        if self.kind == "template":
+            return not any(in_script(side.lines, side.working) for side in sides)
+        return all(map(TAG.match, lines))
+
     def edited(self, side: Side) -> dict[int, str]:
         """By line: all of a template's, and elsewhere only the names that the change brings or takes away."""
         other = self.old if side is self.new else self.new
@@ -44,10 +49,10 @@ class ChangedFile:
             return {line: names[line] for line in helpers}
         return names
 
-    def only_shows(self, side: Side, number: int) -> bool:
-        """Is the line markup that does nothing? Then the block around it says nothing about it."""
+    def is_plain_markup(self, side: Side, number: int) -> bool:
         line = side.lines[number - 1]
-        return bool(PAGE.search(self.change.path) and _MARKUP.match(line)) and not _ACTS.search(line)
+        acts = SENDS.search(line) or DECIDES.search(line)
+        return bool(PAGE.search(self.change.path) and TAG.match(line) and not acts)
 
     def _is_shallow(self, beside_code: bool) -> bool:
         new, old = self.new, self.old
@@ -59,20 +64,11 @@ class ChangedFile:
             gained, lost = (len(list(filter(_ASSERTS.search, lines))) for lines in (added, removed))
             return not (beside_code or lost > gained or any(map(_SKIPS.search, added)))
         if self.kind == "template":
-            return not (any(map(_ACTS.search, added + removed)) or _in_script(new) or _in_script(old))
+            return self.only_displays and not any(map(DECIDES.search, added + removed))
         is_minified = all(
             len(side.lines[line - 1]) > _MINIFIED for side in (new, old) for line in side.working
         )
         return self.change.path.endswith(".js") and bool(removed) and is_minified
-
-
-def _in_script(side: Side) -> bool:
-    working, inside = set(side.working), False
-    for number, line in enumerate(side.lines, 1):
-        if inside and number in working:
-            return True
-        inside = (inside or "<script" in line) and "</script" not in line
-    return False
 
 
 def read(changes: Sequence[Change]) -> Iterator[ChangedFile]:

@@ -68,18 +68,22 @@ def _hits(name: str, domain: Domain, file: ChangedFile) -> Iterator[Hit]:
     path = file.change.path
     if name == "opaque" and file.change.opaque:
         yield Hit(name, path, 0, f"its lines do not tell the whole change: {file.change.opaque}")
-    if reason := _by_path(domain, file):
+    # To show a person's data or hide a button is a decision. To show an amount moves no money.
+    shows_money = name == "payments" and file.only_displays
+    if reason := _by_path(domain, file, weak=file.inert or file.shallow or shows_money):
         yield Hit(name, path, 0, reason)
-    for side in (file.new, file.old):
+    if shows_money:
+        domain = domain.model_copy(update={"terms": [], "hints": []})
+    for side in file.new, file.old:
         for line, reason in _by_lines(domain, file, side) if side.changed or side.working else ():
             yield Hit(name, path, line, reason, side is file.old)
 
 
-def _by_path(domain: Domain, file: ChangedFile) -> str | None:
+def _by_path(domain: Domain, file: ChangedFile, weak: bool) -> str | None:
     if domain.paths and _listed(domain.paths, [fold(file.change.path).replace("\n", " ")]):
         return "the policy lists this path"
     found = list(find(domain.words, file.name).values())
-    if file.kind in ("code", "template", "test") and not (file.inert or file.shallow):
+    if file.kind in ("code", "template", "test") and not weak:
         found += _named(domain, file.name).values()
     elif file.kind in ("code", "test") or (file.kind == "template" and not file.inert):
         # What is a comment is a guess, so nothing passes as harmless in a place called just `payments`.
@@ -111,10 +115,10 @@ def _by_lines(domain: Domain, file: ChangedFile, side: Side) -> Iterator[tuple[i
         # A test of anything signs in and fills a cart: only what it defines says what it is about.
         terms = {line: word for line, word in terms.items() if side.defines(line)}
         changed = list(filter(side.defines, changed))
-    yield from _in_or_around(
-        terms, side, [n for n in side.working if n in terms or not file.only_shows(side, n)]
-    )
-    yield from _by_pattern(domain.patterns, side, changed)
+    telling = [line for line in side.working if line in terms or not file.is_plain_markup(side, line)]
+    yield from _in_or_around(terms, side, telling)
+    if file.kind != "manifest":
+        yield from _by_pattern(domain.patterns, side, changed)
     if changed and file.kind == "code":
         yield from _by_subject(domain, file, side, terms | packages)
 
@@ -173,7 +177,7 @@ def _by_subject(domain: Domain, file: ChangedFile, side: Side, terms: Found) -> 
     hints = find(domain.hints, side.code_words)
     for line in filter(hints.__contains__, side.working):
         hint = hints[line]
-        others = [word for word in in_path if word[:4] != hint[:4]]  # `email` in email.py is one sign
+        others = [word for word in in_path if word[:4] != hint[:4]]  # `price` in prices.py is one sign
         if share >= _ABOUT_WITH_HINTED_LINE:
             yield line, f"names '{hint}' in a file about '{subject}'"
         elif others:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from loopd.policy.markup import PAGE, working_parts
-from loopd.policy.vocabulary import split
+from loopd.policy.vocabulary import split, without_lookalikes
 
 IMPORT = re.compile(r"\s*+(import|from|require|use|using)\b|.{0,200}\b(require\(|from ['\"])")
 NAMESPACE = re.compile(r"(namespace|package) [\w.\\]++[ ;{]*+$")
@@ -24,8 +24,6 @@ _COMMENTS = {
         r"^[ \t]*+(?://(?:(?!\?>)[^\r\n\u2028\u2029])*+|/\*(?:[^*\n]|\*(?!/)|\n(?=[ \t]*+\*))*+\*/)"
     ),
 }
-# Sooner or later, a checksum spells `fee` or `JWt`.
-_DIGEST = re.compile(r"\b(?:[0-9a-f]{12,}+\b|[0-9a-f]{8}-[0-9a-f-]{27}|(?:sha\d{3}-|h1:)[\w+/]{40,}+)")
 _CONTINUATIONS = ("{", ")", "]", "#", "//", '"""', "'''")
 
 
@@ -67,7 +65,7 @@ class Side:
 
     @cached_property
     def code_words(self) -> bytes:
-        return split(_DIGEST.sub("0", self.code))
+        return split(without_lookalikes(self.code))
 
     @cached_property
     def size(self) -> int:

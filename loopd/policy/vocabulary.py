@@ -18,6 +18,12 @@ _JOINT = re.compile(
     rf"(?=[{_UPPER}0-9])(?:(?<=[{_LOWER}])|(?<=[{_UPPER}])(?=[0-9]|.(?!s\b|s[_{_UPPER}])[{_LOWER}]))"
     r"|(?<=[0-9])(?=[A-Za-z])"
 )
+# Sooner or later, a checksum spells `fee` or `JWt`. The names are well known, and mean something else.
+_LOOKALIKE = re.compile(
+    r"\b(?:[0-9a-f]{12,}+\b|[0-9a-f]{8}-[0-9a-f-]{27}|(?:sha\d{3}-|h1:)[\w+/]{40,}+|SilverStripe|encrypted-media"
+    r"|(?:annotation\.RetentionPolicy|RetentionPolicy\.[A-Z]{5,})|Notifications?\.(?:requestP|p)ermission"
+    r"|[cC]ancel(?:lation)?Token|governing permissions)"
+)
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _PIECE = re.compile(r".?[^\x00-\x7f]{1,500}")
 _BETWEEN_WORDS = r"[-. \t/:>?\[\]'\"(]{0,4}(?:get-)?"
@@ -35,6 +41,10 @@ def fold(text: str) -> str:
 def split(text: str) -> bytes:
     """`cardNumber` and `CARD_NUMBER` become `card-number`. Lines keep their numbers."""
     return _JOINT.sub("-", normalised(text)).replace("_", "-").casefold().encode(errors="replace")
+
+
+def without_lookalikes(text: str) -> str:
+    return _LOOKALIKE.sub("0", text)
 
 
 def normalised(text: str) -> str:

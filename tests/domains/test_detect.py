@@ -154,6 +154,8 @@ def test_a_sensitive_line_counts_wherever_the_code_is_put(path, line, domain):
         ("language/en/login.php", "<?php\n$_['error'] = 'Wrong password';"),
         ("i18n/en.ts", "export const cart = {\n  refund: 'Refund',\n};"),
         ("payments/composer.json", '{"require": {"php": "^8.2"}}'),
+        ("src/Page.php", "<?php\nuse SilverStripe\\View;"),
+        ("Valid.java", "@Retention(RetentionPolicy.RUNTIME)"),
         (".env.example", "# Set the password here."),
         ("web/hooks/useSize.ts", "export const size = 1"),
     ],
@@ -285,8 +287,9 @@ def test_an_edit_that_only_formats_rewords_or_adds_a_test_is_harmless(path, befo
         ("x.sh", "refund /a", "refund / a"),
         ("x.js", "a() // b\nrefund()", "a() // b refund()"),
         ("app.js", "a(b);" * 300, "a(b);" * 300 + "refund()"),
-        ("invoice.html", "{% if a == b %}", "{% if a != b %}"),
-        ("invoice.html", "{% if a %}\n{{ b }}\n{% endif %}\n", "{% if a %}\n{% endif %}\n{{ b }}\n"),
+        ("page.html", "{{ tax * 0.19 }}", "{{ tax * 0.21 }}"),
+        ("page.html.erb", "<p></p>", "<p><% order.refund! %></p>"),
+        ("views/invoice.php", "<p></p>\n<?php\n$a = 1;\n?>", "<p></p>\n<?php\n$a = 2;\n?>"),
         ("invoice.html", "<p>Send it to DE02 1203</p>", "<p>Send it to DE02 9999</p>"),
         ("invoice.html", '<a href="https://a.example">', '<a href="https://b.example">'),
         ("page.html", "{{ card_number|mask }}", "{{ card_number }}"),
@@ -313,6 +316,18 @@ def test_an_edit_that_only_formats_rewords_or_adds_a_test_is_harmless(path, befo
 )
 def test_an_edit_that_looks_like_formatting_and_is_not_counts(path, before, after):
     assert domains(edit(path, before, after)) == {"payments"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("{% if a == b %}", "{% if a != b %}"),
+        ("{% if a %}\n{{ b }}\n{% endif %}\n", "{% if a %}\n{% endif %}\n{{ b }}\n"),
+        ("{{ a }}", "{{ a }} {{ tax }} {{ password }}"),
+    ],
+)
+def test_what_a_page_shows_matters_for_access_but_not_for_money(before, after):
+    assert domains(edit("login_and_invoice.html", before, after)) == {"auth"}
 
 
 def test_a_new_test_tells_what_the_code_beside_it_is_about():
@@ -370,7 +385,7 @@ def test_rewording_counts_only_for_a_component_in_a_sensitive_folder(path, found
     "text",
     [
         "<p><%= refund(order) %></p>",
-        "<p>{refund}</p>",
+        "<p>{refund(order)}</p>",
         "<b>// {refund()}</b>",
         "<script>delete order.tax</script>",
         "<p>Our IBAN is DE02 1203</p>",
