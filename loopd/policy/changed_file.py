@@ -32,7 +32,7 @@ class ChangedFile:
         """Is it a page whose edit touches no form, script, URL or long number?"""
         sides = self.new, self.old
         lines = [side.lines[line - 1] for side in sides for line in side.working]
-        if not PAGE.search(self.change.path) or any(map(SENDS.search, lines)):
+        if not (lines and PAGE.search(self.change.path)) or any(map(SENDS.search, lines)):
             return False
         if self.kind == "template":
             return not any(in_script(side.lines, side.working) for side in sides)

@@ -8,7 +8,7 @@ PAGE = re.compile(
     r"(html?|\.(erb|haml|slim|twig|jinja2?|hbs|handlebars|mustache|ejs|njk|liquid|tm?pl|ftl|latte|jsp|razor"
     rf"|wxml|[hl]?eex|blade\.php|phtml|html5|ss)|(views?|templates?)/.*\.php)$|{COMPONENT.pattern}"
 )
-TAG = re.compile(r"\s*+(</?[A-Za-z]|/?>|%[a-z]|[\w:.-]++=[\"{]|\{[\w.?]++\}$|[)}]++$)")
+TAG = re.compile(r"\s*+(</?[A-Za-z]|/?>|%[a-z]|[\w:.-]++=[\"{]|\{[\w.?]++\}$)")
 """A line of markup, rather than of the program around it."""
 SENDS = re.compile(
     r"\b(script|form(?!at)|required|disabled|readonly|checked)|://|\d{4}|@(click|submit)"

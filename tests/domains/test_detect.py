@@ -287,6 +287,7 @@ def test_an_edit_that_only_formats_rewords_or_adds_a_test_is_harmless(path, befo
         ("x.sh", "refund /a", "refund / a"),
         ("x.js", "a() // b\nrefund()", "a() // b refund()"),
         ("app.js", "a(b);" * 300, "a(b);" * 300 + "refund()"),
+        ("Refund.tsx", "if (a) {\n  b()\n}\nc()\nd()\n", "if (a) {\n  b()\nc()\nd()\n}\n"),
         ("page.html", "{{ tax * 0.19 }}", "{{ tax * 0.21 }}"),
         ("page.html.erb", "<p></p>", "<p><% order.refund! %></p>"),
         ("views/invoice.php", "<p></p>\n<?php\n$a = 1;\n?>", "<p></p>\n<?php\n$a = 2;\n?>"),
