@@ -10,6 +10,7 @@ import statistics
 import time
 from collections import defaultdict
 from datetime import timedelta
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 from sqlalchemy import insert
 
+from benchmarks.measure import medians
 from loopd.engine.activation import activate
 from loopd.evals.statistics import Rate, interval
 from loopd.store import audit
@@ -141,25 +143,31 @@ def timed(work, times):
 
 
 def measure(team):
-    def command(line):
-        done = team.cli(*line.split())
-        assert done.returncode == 0, done.stderr
-
     opener, figures = build_opener(ProxyHandler({})), {}
     with team.daemon():
         site, token = access.link(team.engine.state).split("?token=")
         for page in PAGES:
             request = Request(site + page, headers={"Authorization": f"Bearer {token}"})
             figures[f"/{page}"] = timed(lambda request=request: opener.open(request).read(), 10)
-    return figures | {f"loopd {line}": timed(lambda line=line: command(line), 4) for line in COMMANDS}
+    return figures
+
+
+def command(team, line):
+    done = team.cli(*line.split())
+    assert done.returncode == 0, done.stderr
 
 
 def main():
-    columns = {}
-    for runs, loops, waiting in HISTORIES:
-        with TemporaryDirectory() as scratch:
-            team = seed(Team(Path(scratch) / "team"), runs, loops, waiting)
-            columns[f"{runs:,} runs, {loops:,} loops"] = measure(team)
+    with TemporaryDirectory() as scratch:
+        teams = {
+            f"{runs:,} runs, {loops:,} loops": seed(Team(Path(scratch, str(number))), runs, loops, waiting)
+            for number, (runs, loops, waiting) in enumerate(HISTORIES)
+        }
+        columns = {name: measure(team) for name, team in teams.items()}
+        for line in COMMANDS:
+            rivals = {name: partial(command, team, line) for name, team in teams.items()}
+            for name, seconds in medians(7, **rivals).items():
+                columns[name][f"loopd {line}"] = f"{1000 * seconds:.0f}"
     print(f"{'median ms (first time)':38}", *(f"{name:>26}" for name in columns))
     for label in next(iter(columns.values())):
         print(f"{label:38}", *(f"{figures[label]:>26}" for figures in columns.values()))

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from hmac import compare_digest
 from pathlib import Path
@@ -48,6 +48,7 @@ def serving(engine: Engine, address: str, health: Health) -> Iterator[None]:
             cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
             fix = "Give `web` another address in loopd.yaml, or set it to off."
             raise LoopdError(f"The dashboard cannot start on {address}: {cause}. {fix}") from None
+        site.warm()
         run = stack.enter_context(_event_loop())
         runner = web.AppRunner(site.app(), access_log=None, logger=_silent, shutdown_timeout=1)
         run(runner.setup())
@@ -92,6 +93,11 @@ class Site:
             app.router.add_get(path, partial(self._show, view))
             app.router.add_post(path, self._sign_in)
         return app
+
+    def warm(self) -> None:
+        """Grouping a long history's remarks takes half a second, so it is done before the first visit."""
+        with suppress(LoopdError), self.engine.db.read() as session:
+            pages.lessons(Visit(self.engine, session, self.health, self.memory, {}))
 
     def _is_token(self, given: object) -> bool:
         return compare_digest(digest(str(given).strip()), digest(self.token))
