@@ -10,7 +10,7 @@ if ! docker info >/dev/null 2>&1; then
         --pidfile "$engine/pid" -H "$DOCKER_HOST" \
         --iptables=false --ip6tables=false --bridge=none --ip-forward=false --ip-masq=false \
         </dev/null >"$engine/log" 2>&1 &
-    on_exit "kill $!"
+    on_exit "kill $! && wait $!"
     timeout 60 sh -c 'until docker info >/dev/null 2>&1; do sleep 0.2; done' || { cat "$engine/log"; exit 1; }
 fi
 
