@@ -20,7 +20,11 @@ class ChangedFile:
     def __init__(self, change: Change, kind: Kind, beside_code: bool) -> None:
         self.change, self.kind = change, kind
         self.name = split(change.path.replace("\n", " "))
-        self.new, self.old = edits.sides(change)
+        self.is_page = bool(PAGE.search(change.path))
+        self.new = Side(change.path, change.new or "", change.added if change.new else [])
+        self.old = Side(change.path, change.old or "", change.removed if change.old else [])
+        if kind != "prose":
+            edits.mark_working(self.new, self.old)
         edited = bool(change.old and change.new and change.added + change.removed)
         self.inert = kind == "prose" or (edited and not self.new.working and not self.old.working)
         """Nothing that it does has changed."""
@@ -32,7 +36,7 @@ class ChangedFile:
         """Is it a page whose edit touches no form, script, URL or long number?"""
         sides = self.new, self.old
         lines = [side.lines[line - 1] for side in sides for line in side.working]
-        if not (lines and PAGE.search(self.change.path)) or any(map(SENDS.search, lines)):
+        if not (lines and self.is_page) or any(map(SENDS.search, lines)):
             return False
         if self.kind == "template":
             return not any(in_script(side.lines, side.working) for side in sides)
@@ -51,8 +55,7 @@ class ChangedFile:
 
     def is_plain_markup(self, side: Side, number: int) -> bool:
         line = side.lines[number - 1]
-        acts = SENDS.search(line) or DECIDES.search(line)
-        return bool(PAGE.search(self.change.path) and TAG.match(line) and not acts)
+        return bool(self.is_page and TAG.match(line)) and not (SENDS.search(line) or DECIDES.search(line))
 
     def _is_shallow(self, beside_code: bool) -> bool:
         new, old = self.new, self.old

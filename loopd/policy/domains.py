@@ -10,7 +10,6 @@ from loopd.config import pattern
 from loopd.config.domain import Domain
 from loopd.config.policy import Policy
 from loopd.policy.changed_file import ChangedFile, read
-from loopd.policy.markup import PAGE
 from loopd.policy.outline import IMPORT, NAMESPACE, Side
 from loopd.policy.vocabulary import Found, find, fold, split
 
@@ -88,7 +87,7 @@ def _by_path(domain: Domain, file: ChangedFile, weak: bool) -> str | None:
     elif file.kind in ("code", "test") or (file.kind == "template" and not file.inert):
         # What is a comment is a guess, so nothing passes as harmless in a place called just `payments`.
         *places, name = file.name.split(b"/")
-        places += [] if PAGE.search(file.change.path) else [name.partition(b".")[0]]
+        places += [] if file.is_page else [name.partition(b".")[0]]
         found += [word for word in _named(domain, b"\n".join(places)).values() if word.encode() in places]
     return f"the path names '{found[0]}'" if found else None
 

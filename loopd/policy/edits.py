@@ -5,33 +5,27 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
-from loopd.change import Change
 from loopd.policy.outline import Side
 from loopd.policy.spelling import tokens
 from loopd.policy.vocabulary import normalised
 
 # Only in Java and PHP: elsewhere an import may be there for what it does.
 _IMPORTS_A_NAME = re.compile(r"(?:import|use) [\w\\.]{0,300}\b(\w++);")
-_NAME = re.compile(r"import [^'\"]* from |(import|use|using) [\w\\.]++;")
-_NAME = re.compile(r"import [^'\"]*+$|import [^'\"]* from |from \S++ import |(use|using) [\w\\.]++;")
 _NAME = re.compile(r"\w++(?:(?:\??\.|->|::|\[['\":]|-)\w++)*+")
 
 
-def sides(change: Change) -> tuple[Side, Side]:
-    """The file after and before the change, each with its working lines."""
-    new = Side(change.path, change.new or "", change.added if change.new else [])
-    old = Side(change.path, change.old or "", change.removed if change.old else [])
+def mark_working(new: Side, old: Side) -> None:
+    """Fill in the working lines of the file after and before the change."""
     hunks: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for half, side in enumerate((new, old)):
         for count, line in enumerate(side.changed):
             if side.lines[line - 1].strip():
                 hunks[line - count][half].append(line)  # both halves have as many unchanged lines above
     is_shell = re.match(r"#!.*\b(ba)?sh\n", new.text[:200])
-    suffix = "sh" if is_shell else change.path.rpartition(".")[2]
-    names = set(re.findall(r"\w+", new.code))
+    suffix = "sh" if is_shell else new.path.rpartition(".")[2]
     for added, removed in hunks.values():
         after, before = [new.lines[n - 1] for n in added], [old.lines[n - 1] for n in removed]
-        if names and not after and all(_is_unused_import(line, names) for line in before):
+        if not after and all(_is_unused_import(line, new) for line in before):
             continue
         if not (after and before) or tokens(after, suffix) != tokens(before, suffix):
             new.working += added
@@ -43,12 +37,11 @@ def sides(change: Change) -> tuple[Side, Side]:
             old.working.append(was)
     for side in new, old:
         side.working = sorted(n for n in {*side.working, *_commented_out(side)} if side.lines[n - 1].strip())
-    return new, old
 
 
-def _is_unused_import(line: str, names: set[str]) -> bool:
+def _is_unused_import(line: str, new: Side) -> bool:
     found = _IMPORTS_A_NAME.fullmatch(line)
-    return found is not None and found[1] not in names
+    return found is not None and bool(new.names) and found[1] not in new.names
 
 
 def _commented_out(side: Side) -> Iterator[int]:

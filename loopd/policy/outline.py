@@ -68,6 +68,10 @@ class Side:
         return split(without_lookalikes(self.code))
 
     @cached_property
+    def names(self) -> set[str]:
+        return set(re.findall(r"\w+", self.code))
+
+    @cached_property
     def size(self) -> int:
         return sum(1 for line in self.lines if line.strip())
 

@@ -512,6 +512,9 @@ def test_any_text_gives_hits_on_its_own_lines(name, old, new, suffix):
     change = edit(f"\udcff{name}{suffix}", f"def charge():\n {old}", f"def charge():\n {new}")
     for hit in detect([change], built_in()):
         assert 0 <= hit.line <= (change.old if hit.removed else change.new).count("\n") + 1
+        # Only a comment put around a line lets a hit fall outside the diff.
+        if not any(mark in old + new for mark in ('"""', "/*", "<!--", "{#", "{{--", "=begin")):
+            assert hit.line in [0, *(change.removed if hit.removed else change.added)]
 
 
 TEAM = """
