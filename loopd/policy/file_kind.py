@@ -18,7 +18,9 @@ _PROSE = re.compile(
 )
 _PROSE_FOLDER = re.compile(r"(^|/)(docs?|locales?|intl/messages|i18n|l10n|lang|languages?|translations?)/")
 _DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties", ".csv")
-_MANIFEST = re.compile(r"requirements|(package|composer)\.json$|pom\.xml$|\.csproj$|(^|/)go\.mod$")
+_MANIFEST = re.compile(
+    r"(^|/)((dev-)?requirements[\w./-]{0,99}\.txt|(package|composer)\.json|pom\.xml|go\.mod)$|\.csproj$"
+)
 # Lock files name every indirect dependency, linters' baselines name every file, and CI workflows, which are
 # controls anyway, all name secrets.
 _LISTING = re.compile(
@@ -56,9 +58,11 @@ def kind(change: Change) -> Kind:
     path = change.path.casefold()
     if _LISTING.search(path):
         return "code" if _runs(change) else "listing"
-    is_data = path.endswith(_DATA) and not _MANIFEST.search(path)
-    if _MANIFEST.search(path) and path.endswith((*_DATA, ".csproj", ".mod")) and not _runs(change):
-        return "manifest"
+    if _MANIFEST.search(path):
+        return "code" if _runs(change) else "manifest"
+    is_data = path.endswith(_DATA) and not re.search(
+        r"requirements|(package|composer)\.json$|pom\.xml$", path
+    )
     if _PROSE.search(path) or (is_data and _PROSE_FOLDER.search(path)):
         return "code" if _runs(change) else "prose"
     if _PROSE_FOLDER.search(path) and path.endswith((".php", ".js", ".ts")) and _only_literals(change):
