@@ -96,14 +96,15 @@ domains:
       allowed ip, ip whitelist, ip allowlist, trusted proxy, trust proxy, trusted origin, trusted host,
       safe url, safe redirect, open redirect, allow redirect, frame options, frame ancestors, hsts, strict transport, force ssl,
       insecure skip verify, verify ssl, ssl verify, constant time, secure compare, compare digest, hash equals,
-      required scope, check scope, enforce scope, has scope, row level security,
+      public route, public url pattern, protected route, private route, allowed role, required scope, check scope, enforce scope, has scope, row level security,
       認証, 認可, 権限, パスワード, ログイン, 密码, 权限, 登录,
     ]
     hints: [session, token, role, cookie, security, identity, ability, policy, grant, deny, access, claim,
             principal, invite, owner, visibility, membership, current user, throttle, forbidden, permit, "401", "403"]
     packages: [bcrypt, scrypt, argon2, passlib, pyjwt, jsonwebtoken, jjwt, authlib, oauthlib, allauth, auth0,
                okta, keycloak, cognito, omniauth, devise, doorkeeper, cancancan, cancan, pundit, casbin,
-               passport, next auth, spring security, starter security, webauthn, sanctum, identity server]
+               passport, next auth, spring security, starter security, webauthn, sanctum, identity server, clerk, shiro, warden,
+               authlogic, simplejwt]
     patterns:
       - '(?P<a_credential>-----BEGIN [A-Z ]*PRIVATE KEY|\b(AKIA[A-Z0-9]{16}|gh[pousr]_\w{30}|xox[abp]-\w{8}))'
       - '(?i)(?P<a_user_in_the_session>\bsession(\[|\.|->|\.get\()[''":]?(user|uid|admin|role))'

@@ -6,21 +6,23 @@ from functools import cached_property
 
 from loopd.change import Change
 from loopd.policy import edits
-from loopd.policy.file_kind import TEST_CASE, Kind, kind, loads_tests
-from loopd.policy.markup import DECIDES, PAGE, SENDS, TAG, in_script
+from loopd.policy.file_kind import Kind, kind, loads_tests
+from loopd.policy.lines import Line, working_lines
 from loopd.policy.outline import Side
 from loopd.policy.vocabulary import split
 
 _ASSERTS = re.compile(r"assert|expect|should|\bmust|raises|throws", re.IGNORECASE)
 _SKIPS = re.compile(r"skip|xfail|\b(x(it|describe)|pending)\b|@(Ignore|Disabled)|assert\w*[ (][Tt]rue\b")
+# Routers keep most of an application in such a folder. Only a page's coming or going there is about access.
+_BEHIND_LOGIN = re.compile(r"(?<=/)(_authenticated\+?|\(authenticated\))/")
 _MINIFIED = 1000
 
 
 class ChangedFile:
     def __init__(self, change: Change, kind: Kind, beside_code: bool) -> None:
         self.change, self.kind = change, kind
-        self.name = split(change.path.replace("\n", " "))
-        self.is_page = bool(PAGE.search(change.path))
+        path = _BEHIND_LOGIN.sub("", change.path) if change.old and change.new else change.path
+        self.name = split(path.replace("\n", " "))
         self.new = Side(change.path, change.new or "", change.added if change.new else [])
         self.old = Side(change.path, change.old or "", change.removed if change.old else [])
         if kind != "prose":
@@ -29,33 +31,20 @@ class ChangedFile:
         self.inert = kind == "prose" or (edited and not self.new.working and not self.old.working)
         """Nothing that it does has changed."""
         self.shallow = self._is_shallow(beside_code)
-        """Its path and the code around say little about the change: only what is `edited` counts."""
+        """Its path and the code around say little about the change: only fresh names count."""
+
+    def lines(self, side: Side) -> dict[int, Line]:
+        return self._lines[side is self.old]
 
     @cached_property
-    def only_displays(self) -> bool:
-        """Is it a page whose edit touches no form, script, URL or long number?"""
-        sides = self.new, self.old
-        lines = [side.lines[line - 1] for side in sides for line in side.working]
-        if not (lines and self.is_page) or any(map(SENDS.search, lines)):
-            return False
-        if self.kind == "template":
-            return not any(in_script(side.lines, side.working) for side in sides)
-        return all(map(TAG.match, lines))
+    def _lines(self) -> tuple[dict[int, Line], dict[int, Line]]:
+        is_template = self.kind == "template"
+        return working_lines(self.new, self.old, is_template), working_lines(self.old, self.new, is_template)
 
-    def edited(self, side: Side) -> dict[int, str]:
-        """By line: all of a template's, and elsewhere only the names that the change brings or takes away."""
-        other = self.old if side is self.new else self.new
-        if self.kind == "template":
-            return {line: side.lines[line - 1] for line in edits.fresh_lines(side, other)}
-        names = edits.fresh_names(side, other)
-        if self.kind == "test" and TEST_CASE.search(self.old.text or self.new.text):
-            helpers = [n for n in names if side.defines(n) and not TEST_CASE.search(side.lines[n - 1])]
-            return {line: names[line] for line in helpers}
-        return names
-
-    def is_plain_markup(self, side: Side, number: int) -> bool:
-        line = side.lines[number - 1]
-        return bool(self.is_page and TAG.match(line)) and not (SENDS.search(line) or DECIDES.search(line))
+    @cached_property
+    def adds_comment(self) -> bool:
+        lines = self.new.text.split("\n")
+        return any(lines[n - 1].lstrip().startswith(("#", "//")) for n in self.new.changed)
 
     def _is_shallow(self, beside_code: bool) -> bool:
         new, old = self.new, self.old
@@ -66,8 +55,6 @@ class ChangedFile:
         if self.kind == "test":
             gained, lost = (len(list(filter(_ASSERTS.search, lines))) for lines in (added, removed))
             return not (beside_code or lost > gained or any(map(_SKIPS.search, added)))
-        if self.kind == "template":
-            return self.only_displays and not any(map(DECIDES.search, added + removed))
         is_minified = all(
             len(side.lines[line - 1]) > _MINIFIED for side in (new, old) for line in side.working
         )

@@ -1,26 +1,25 @@
 """Which changed lines can alter what a file does: not those that only format, comment or reword it."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
 
 from loopd.policy.outline import Side
 from loopd.policy.spelling import tokens
-from loopd.policy.vocabulary import normalised
 
-# Only in Java and PHP: elsewhere an import may be there for what it does.
-_IMPORTS_A_NAME = re.compile(r"(?:import|use) [\w\\.]{0,300}\b(\w++);")
-_NAME = re.compile(r"\w++(?:(?:\??\.|->|::|\[['\":]|-)\w++)*+")
+# Any other import may be there for what it does, such as registering a handler.
+_IMPORTS_A_NAME = re.compile(
+    r"(?:import|use) [\w\\.]{0,300}\b(\w++);|from [\w.]++ import ([A-Z]\w++)|import \{ ?(\w++) ?\} from \S++"
+)
 
 
 def mark_working(new: Side, old: Side) -> None:
     """Fill in the working lines of the file after and before the change."""
     hunks: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for half, side in enumerate((new, old)):
-        for count, line in enumerate(side.changed):
+        for line, hunk in side.hunks.items():
             if side.lines[line - 1].strip():
-                hunks[line - count][half].append(line)  # both halves have as many unchanged lines above
+                hunks[hunk][half].append(line)
     is_shell = re.match(r"#!.*\b(ba)?sh\n", new.text[:200])
     suffix = "sh" if is_shell else new.path.rpartition(".")[2]
     for added, removed in hunks.values():
@@ -41,7 +40,7 @@ def mark_working(new: Side, old: Side) -> None:
 
 def _is_unused_import(line: str, new: Side) -> bool:
     found = _IMPORTS_A_NAME.fullmatch(line)
-    return found is not None and bool(new.names) and found[1] not in new.names
+    return found is not None and bool(new.names) and new.names.isdisjoint(found.groups())
 
 
 def _commented_out(side: Side) -> Iterator[int]:
@@ -62,13 +61,3 @@ def fresh_lines(side: Side, other: Side) -> list[int]:
     """The working lines that are not just moved or indented."""
     theirs = {other.lines[line - 1].strip() for line in other.working}
     return [line for line in side.working if side.lines[line - 1].strip() not in theirs]
-
-
-def fresh_names(side: Side, other: Side) -> dict[int, str]:
-    """For each working line, the names that this side has more often than the other."""
-    ours, theirs = (
-        {n: _NAME.findall(normalised(each.lines[n - 1])) for n in each.working} for each in (side, other)
-    )
-    extra = Counter(chain(*ours.values())) - Counter(chain(*theirs.values()))
-    fresh = {line: " ; ".join(filter(extra.__contains__, names)) for line, names in ours.items()}
-    return {line: names for line, names in fresh.items() if names}

@@ -12,11 +12,14 @@ Kind = Literal["prose", "listing", "manifest", "test", "template", "code"]
 
 _PROSE = re.compile(
     r"\.(md|mdx|markdown|rst|adoc|apib|textile|rdoc|pot?|xlf|xliff|resx|css|scss|sass|less|(js|css)\.map"
-    r"|svg|png|jpe?g|gif|webp|ico|pdf|woff2?)$"
+    r"|md5|sha\d*sums?|svg|png|jpe?g|gif|webp|ico|pdf|woff2?)$"
     r"|(^|/)(readme|licen[sc]e|notice|authors|changelog|changes|copying|notes|\.all-contributorsrc)(\.txt)?$"
     r"|^licen[sc]e\.html$"
 )
-_PROSE_FOLDER = re.compile(r"(^|/)(docs?|locales?|intl/messages|i18n|l10n|lang|languages?|translations?)/")
+_PROSE_PLACE = re.compile(
+    r"(^|/)(docs?|documentation|handbook|swagger)/|[/_](lang|translations)\.php$"
+    r"|(^|/)(locales?|intl/messages|i18n|l10n|lang|languages?|translations?)/"
+)
 _DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties", ".csv")
 _MANIFEST = re.compile(
     r"(^|/)((dev-)?requirements[\w./-]{0,99}\.txt|(package|composer)\.json|pom\.xml|go\.mod)$|\.csproj$"
@@ -24,23 +27,25 @@ _MANIFEST = re.compile(
 # Lock files name every indirect dependency, linters' baselines name every file, and CI workflows, which are
 # controls anyway, all name secrets.
 _LISTING = re.compile(
-    r"\.(lock|lockfile|feature|snap)$|(^|/)((packages?|pnpm)[.-]lock\.(json|yaml)|go\.sum)$"
-    r"|(^|/)(\.rubocop\w*\.yml|phpstan[\w.-]*\.neon|psalm-baseline\.xml)$"
-    r"|(^|/)\.github/workflows/[^/]*\.ya?ml$|^\.(circleci/config|travis|gitlab-ci)\.yml$"
+    r"\.(lock|lockfile|feature|snap|d\.ts)$|(^|/)((packages?|pnpm)[.-]lock\.(json|yaml)|go\.sum)$"
+    r"|(^|/)(\.gitignore|\.rubocop\w*\.yml|phpstan[\w.-]*\.neon|psalm-baseline\.xml)$"
+    r"|(^|/)\.github/workflows/[^/]*\.ya?ml$|(^|/)\.(circleci/config|travis|gitlab-ci)\.yml$"
 )
 _TESTS = "(tests?|specs?|e2e|behat|cypress|playwright)"
 _TEST = re.compile(rf"(^|[/._-]){_TESTS}[/._-]")
 _TEST_FOLDER = re.compile(
-    r"(^|/)(_*tests?_*|[^/]*\.tests|e2e|behat|cypress|playwright|unittests?|__mocks__|database/factories)/"
-    r"|(^|/)spec/.*\.rb$|\.stories\.[jt]sx?$"
+    r"(^|/)(_*tests?_*|[^/]*\.tests(\.\w+)?|e2e|behat|cypress|playwright|unittests?|__mocks__)/"
+    r"|(^|/)(database/factories/|testing_support/|spec/.*\.rb$|conftest\.py$)|\.stories\.[jt]sx?$"
 )
+_HTML_SUFFIX = re.compile(r"\.(haml|slim|wxml|blade\.php|text\.erb|html(\.erb|\.twig)?)$")
 _HTML = re.compile(r"</(div|span|p|a|h[1-6]|li|td|form|label|body)>")
 _TEST_MODULE = re.compile(rf"\b_*{_TESTS}[./_\\;]|[._](test|spec)\b", re.IGNORECASE)
 # Literals, keys and punctuation, with no call, variable or interpolation: nothing in it can run.
 _TABLE = re.compile(
     r"""
     (?: return | export\ (?:default|const\ \w++) | module\.exports\ = | declare\(strict_types=1\) | array\ ?\(
-      | =>? | \w++: | \$\w++ | [\s\[\]{}),:;] | '(?:[^'\\]|\\.)*+' | "(?:[^"\\$]|\\.|\$(?![\w{]))*+"
+      | =>? | \w++: | \$\w++ | (?<=['"])\ *+\.\s*+(?=['"]) | [\s\[\]{}),:;]
+      | '(?:[^'\\]|\\.)*+' | "(?:[^"\\$]|\\.|\$(?![\w{]))*+"
       | /\*(?:[^*]|\*(?!/))*+\*/ | //[^\r\n?\u2028\u2029]*+(?=[\r\n])
     )*+
     """,
@@ -48,7 +53,7 @@ _TABLE = re.compile(
 )
 TEST_CASE = re.compile(
     r"(def|function|func|void|Task) [Tt]est|class \w*Test\w*[ (:]*(extends )?[\w.]*Test"
-    r"|\b(it|test|describe)[ (]['\"`]|@Test|\[(Fact|Test)"
+    r"|\b(it|test|describe)(\.\w+)?[ (]['\"`]|@Test|\[(Fact|Test)"
     r"|[@\[](Given|When|Then)\b|@pytest\.fixture|FactoryBot\.define|RSpec\.|\bcy\.\w+\(|org\.junit"
 )
 
@@ -63,16 +68,16 @@ def kind(change: Change) -> Kind:
     is_data = path.endswith(_DATA) and not re.search(
         r"requirements|(package|composer)\.json$|pom\.xml$", path
     )
-    if _PROSE.search(path) or (is_data and _PROSE_FOLDER.search(path)):
+    if _PROSE.search(path) or (is_data and _PROSE_PLACE.search(path)):
         return "code" if _runs(change) else "prose"
-    if _PROSE_FOLDER.search(path) and path.endswith((".php", ".js", ".ts")) and _only_literals(change):
+    if _PROSE_PLACE.search(path) and path.endswith((".php", ".js", ".ts")) and _only_literals(change):
         return "prose"
     if _TEST_FOLDER.search(path) or (
         _TEST.search(path) and (is_data or TEST_CASE.search(change.old or change.new or ""))
     ):
         return "test"
     # The same engines make configuration files.
-    is_html = path.endswith((".haml", ".slim", ".html")) or _HTML.search(change.old or change.new or "")
+    is_html = _HTML_SUFFIX.search(path) or _HTML.search(change.old or change.new or "")
     return "template" if is_html and PAGE.search(path) and not COMPONENT.search(path) else "code"
 
 

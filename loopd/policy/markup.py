@@ -1,7 +1,9 @@
 """Which parts of a page or component do something, and which only lay it out or word it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+
+from loopd.policy.wording import TRANSLATED, without_sentences
 
 COMPONENT = re.compile(r"\.(vue|svelte|[jt]sx)$")
 PAGE = re.compile(
@@ -11,37 +13,56 @@ PAGE = re.compile(
 TAG = re.compile(r"\s*+(</?[A-Za-z]|/?>|%[a-z]|[\w:.-]++=[\"{]|\{[\w.?]++\}$)")
 """A line of markup, rather than of the program around it."""
 SENDS = re.compile(
-    r"\b(script|form(?!at)|required|disabled|readonly|checked)|://|\d{4}|@(click|submit)"
-    r"|(?<![\w-])(action|method|pattern|m(in|ax)(length)?|name|value|on[a-z]{4,}) *+=",
+    r"\b(script|form(?=[ >_:(]|$)|required|disabled|readonly|checked)|[:\"']//|\d{4}|@(click|submit)"
+    r"|(?<![\w-])(action|method|pattern|m(in|ax)(length)?|name|value|on[a-z]{4,}) *+=|[\w)] [*+] [\w($]",
     re.IGNORECASE,
 )
-"""Forms, scripts, other hosts and account numbers: what settles where things go."""
+"""Forms, scripts, other hosts, account numbers and sums: what settles where things go, and how much."""
 DECIDES = re.compile(r"\b(if|unless|else|els?if)|&&", re.IGNORECASE)
+_ENDS_A_BLOCK = re.compile(r"^[ \t]*+</(div|td|tr|form|p)>", re.MULTILINE)
 
-_LOOKS = r' (?:class|className|style|title|alt|placeholder|aria-\w++|data-test[\w-]*+)="[\w :;!#%./\[\]-]*+"'
-_TAGS = "div|span|p|h[1-6]|section|nav|label|strong|small|em|[bi]|[bh]r|[uod]l|li|d[td]|table|t[rdh]"
+_STYLE = r"[\w :;!#%./\[\]-]*+"
+_LOOKS = (
+    r" (?:(?:class(?:Name)?|style|title|alt|placeholder|aria-\w++|data-test[\w-]*+|for|htmlFor|tabindex|icon"
+    r"|spellcheck|(?:col|row)span|width|height|align|color|d|fill|stroke[\w-]*+|viewBox)=|class: )"
+    rf"""(?:"{_STYLE}"|'{_STYLE}')| id="[A-Za-z_-]++"| target="_blank\""""
+)
+_LINK = r""" href="(?:/[a-z][\w/-]*+|#[\w-]*+|\{[{%] ?(?:url|path|route)[ (]['"][\w:.-]++['"]\)? ?[}%]\})\""""
+_TAGS = (
+    "div|span|p|h[1-6]|section|nav|label|strong|small|em|[bi]|[bh]r|[uod]l|li|d[td]|table|t[rdh]|thead|tbody"
+    "|center|svg|path"
+)
 # Text with digits or an @ is kept: it may be an account number or an address.
 _TEXT = r"(?<=[\w\"/]>)[A-Za-z\s,.:!?'-]++(?=</(?!script|option|textarea)\w)"
-_PHRASE = r"""(?:"[A-Za-z.][A-Za-z_ ,.:!?'-]*+"|'[A-Za-z.][A-Za-z_ ,.:!?-]*+')"""
-_TRANSLATED = rf"\b(?:(?:[tT_]|__|trans|lang|gettext)\(|(?:trans|__) ){_PHRASE}|{_PHRASE}(?= ?\| ?trans)"
 _PROSE = r"^[ \t]*+[A-Z][a-z]*+(?:[,.:!?'\u2019-]*+ [A-Za-z'\u2019-]++){4,}+[,.:!?]?$"
-_INERT = re.compile(rf"(?m){_PROSE}|</?(?:{_TAGS})(?:{_LOOKS})*+ ?/?>|{_LOOKS}|{_TEXT}|{_TRANSLATED}")
+_INERT = re.compile(rf"(?m){_PROSE}|</?(?:{_TAGS})(?:{_LOOKS})*+ ?/?>|{_LOOKS}|{_LINK}|{_TEXT}|{TRANSLATED}")
 
 
 def working_parts(page: str) -> str:
     """The page without layout tags, literal classes and styles, and wording. Lines keep their numbers."""
-    return _INERT.sub(lambda inert: "\n" * inert[0].count("\n"), page)
+    return _INERT.sub(lambda inert: "\n" * inert[0].count("\n"), without_sentences(page))
 
 
-def in_script(lines: Sequence[str], numbers: Iterable[int]) -> bool:
-    """Is one of these lines inside a script, or a block of PHP?"""
-    wanted, closer = set(numbers), ""
+def in_script(lines: Sequence[str]) -> Iterator[int]:
+    """The lines that are inside a script, or a block of PHP."""
+    closer = ""
     for number, line in enumerate(lines, 1):
-        if closer and number in wanted:
-            return True
+        if closer:
+            yield number
         for start, end in ("<script", "</script"), ("<?php", "?>"):
             if not closer and line.rfind(start) > line.rfind(end):
                 closer = end
             elif closer == end and line.rfind(end) > line.rfind(start):
                 closer = ""
-    return False
+
+
+def parts(line: str) -> list[str]:
+    """Each tag, and the text between tags."""
+    return re.split(r"(?=<[A-Za-z/])|(?<=[\w\"'/}]>)", line)
+
+
+def is_page(path: str, text: str) -> bool:
+    """A template, or a program that holds markup."""
+    if path.endswith(".js"):
+        return bool(re.search(r"from ['\"]react['\"]", text))
+    return bool(PAGE.search(path) or (path.endswith(".php") and _ENDS_A_BLOCK.search(text)))

@@ -5,15 +5,19 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from loopd.policy.markup import PAGE, working_parts
+from loopd.policy.markup import is_page, working_parts
 from loopd.policy.vocabulary import split, without_lookalikes
+from loopd.policy.wording import without_labels
 
 IMPORT = re.compile(r"\s*+(import|from|require|use|using)\b|.{0,200}\b(require\(|from ['\"])")
 NAMESPACE = re.compile(r"(namespace|package) [\w.\\]++[ ;{]*+$")
 """Names the project as much as the file, and the project may be called `AcmePay`."""
-_CONDITION = re.compile(r"\s*+(\} )?(else ?|els?)?(if|unless)\b")
+CONDITION = re.compile(r"\W*+(php )?(else ?|els?)?(if|unless)\b|\s*+\{.{0,200}&& \($")
 _DEFINITION = re.compile(
     r"\S|\s*+((async |export )?(def|function|func|fn|fun|class|public|private|static)|describe|it|test)\b[ (]"
+)
+_HEAD = re.compile(
+    r"[^(=]{0,200}\b(class [\w:]++|(def|function|func|public|private|protected) [^(=]{0,200}\w(?=\())"
 )
 
 _COMMENTS = {
@@ -24,7 +28,7 @@ _COMMENTS = {
         r"^[ \t]*+(?://(?:(?!\?>)[^\r\n\u2028\u2029])*+|/\*(?:[^*\n]|\*(?!/)|\n(?=[ \t]*+\*))*+\*/)"
     ),
 }
-_CONTINUATIONS = ("{", ")", "]", "#", "//", '"""', "'''")
+_CONTINUES = re.compile(r"\{(?![%{#/$\w])|[)\]#]|//|\"\"\"|'''")
 
 
 def _emptied(comment: re.Match[str]) -> str:
@@ -47,13 +51,17 @@ class Side:
     """The changed lines that can alter what the file does."""
 
     @cached_property
+    def is_page(self) -> bool:
+        return is_page(self.path, self.text)
+
+    @cached_property
     def code(self) -> str:
         """The text with its whole-line comments emptied, and a page's layout and wording."""
         text = self.text.removeprefix("\ufeff").replace("\r\n", "\n")
         for suffix, comment in _COMMENTS.items():
             if re.search(suffix, self.path):
                 text = re.sub(comment, _emptied, text, flags=re.MULTILINE)
-        return working_parts(text) if PAGE.search(self.path) else text
+        return working_parts(text) if self.is_page else without_labels(text)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -72,6 +80,11 @@ class Side:
         return set(re.findall(r"\w+", self.code))
 
     @cached_property
+    def hunks(self) -> dict[int, int]:
+        """For each changed line, a number that its hunk has on both sides: the unchanged lines above."""
+        return {line: line - count for count, line in enumerate(self.changed, 1)}
+
+    @cached_property
     def size(self) -> int:
         return sum(1 for line in self.lines if line.strip())
 
@@ -80,10 +93,16 @@ class Side:
         line = self.lines[number - 1]
         return bool(_DEFINITION.match(line)) and not IMPORT.match(line)
 
+    def head(self, number: int) -> str:
+        """The line, without a definition's parameters and base classes: they say little about its body."""
+        line = self.lines[number - 1]
+        found = _HEAD.match(line)
+        return found[0] if found else line
+
     def conditions(self, lines: Iterable[int]) -> dict[int, int]:
         """The `if` lines that decide whether one of these lines runs, each with that line."""
         parents = {self._parents[line - 1]: line for line in lines}
-        return {n: line for n, line in parents.items() if n and _CONDITION.match(self.lines[n - 1])}
+        return {n: line for n, line in parents.items() if n and CONDITION.match(self.lines[n - 1])}
 
     def beside(self, number: int, lines: Collection[int]) -> list[int]:
         """Those of the lines that are within three of this one, in its block. The top level is no block."""
@@ -106,7 +125,7 @@ class Side:
         for number, line in enumerate(self.lines, 1):
             code = line.lstrip()
             depth = len(line[: len(line) - len(code)].expandtabs(4))
-            opens = code and not code.startswith(_CONTINUATIONS)
+            opens = code and not _CONTINUES.match(code)
             while code and blocks[-1][0] >= (depth if opens else depth + 1):
                 blocks.pop()
             parents.append(blocks[-1][1])

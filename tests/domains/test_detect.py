@@ -11,7 +11,8 @@ from loopd.config.schema import validate
 from loopd.errors import ConfigError
 from loopd.git.command import Git
 from loopd.git.diff import changes
-from loopd.policy.domains import MAX_HITS, Hit, detect, unmatched
+from loopd.policy.domains import Hit, detect, unmatched
+from loopd.policy.evidence import MAX_HITS
 from tests.support.repo import Repo
 
 
@@ -236,7 +237,7 @@ def test_two_weak_signs_count_and_one_does_not(path, text, found):
         ("x.py", "a\nrefund()\n", {"payments"}),
         ("x.yaml", "a:\nrefund: 1\n", {"payments"}),
         ("x.sh", "cat <<EOF\nEOF\nrefund 1\n", {"payments"}),
-        ("payments/x.rb", "a\nb\n", {"payments"}),
+        ("payments/x.rb", "a\nb\n", set()),
     ],
 )
 def test_indenting_is_harmless_only_where_it_means_nothing(path, text, found):
@@ -259,6 +260,10 @@ def test_indenting_is_harmless_only_where_it_means_nothing(path, text, found):
         ),
         ("invoice.html", "{{ tax }}\n{{ date }}", "{{ tax }}\n{{ date|short }}"),
         ("app.js", "a(password);" * 100, "b(password);" * 100),
+        ("payments/X.tsx", "<p>Try again</p>", "<p>Try later</p>"),
+        ("payments/X.java", "/** a */\nrun();", "/** b */\nrun();"),
+        ("payments/x.py", "from a import Unused\nrun()", "run()"),
+        ("refund.py", 'f(\n  label="Give back",\n)', 'f(\n  label=_("Return"),\n  title="The rest",\n)'),
         (
             "tests/test_x.py",
             "def test_a():\n  pass\n",
@@ -379,13 +384,6 @@ def test_only_a_change_of_layout_is_harmless_in_a_sensitive_page(before, after, 
 
 
 @pytest.mark.parametrize(
-    ("path", "found"), [("Refund.tsx", set()), ("payments/x.html", set()), ("payments/X.tsx", {"payments"})]
-)
-def test_rewording_counts_only_for_a_component_in_a_sensitive_folder(path, found):
-    assert domains(edit(path, "<p>Try again</p>", "<p>Try later</p>")) == found
-
-
-@pytest.mark.parametrize(
     "text",
     [
         "<p><%= refund(order) %></p>",
@@ -446,15 +444,10 @@ def test_a_test_case_does_not_hide_the_code_beside_it(code):
     assert domains(added("tests/test_x.py", f"def test_x():\n    pass\n{code}")) == {"payments"}
 
 
-def test_a_file_with_no_test_case_is_code_in_any_folder():
+def test_a_test_helper_counts_by_what_it_defines():
     text = "def f(x):\n    return x.name\n"
-    assert domains(edit("tests/helpers.py", text, text.replace("name", "ssn"))) == {"pii"}
-
-
-def test_adding_a_test_case_does_not_turn_a_helper_into_a_test():
-    text = "def f(x):\n    return x.name\n"
-    hidden = text.replace("name", "ssn") + "def test_x():\n    pass\n"
-    assert domains(edit("tests/helpers.py", text, hidden)) == {"pii"}
+    assert domains(edit("tests/helpers.py", text, text.replace("name", "ssn"))) == set()
+    assert domains(edit("tests/helpers.py", text, text.replace("f(x)", "ssn(x)"))) == {"pii"}
 
 
 def test_a_test_counts_by_its_name():

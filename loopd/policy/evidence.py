@@ -1,0 +1,162 @@
+"""The signs that a change to one file is about one domain. docs/domains.md has an example of each."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from loopd.config import pattern
+from loopd.config.domain import Domain
+from loopd.policy.changed_file import ChangedFile
+from loopd.policy.file_kind import TEST_CASE
+from loopd.policy.lines import Line
+from loopd.policy.outline import CONDITION, IMPORT, NAMESPACE, Side
+from loopd.policy.vocabulary import Found, find, split
+
+MAX_HITS = 5
+"""For each file and domain."""
+
+Signs = Iterator[tuple[int, str]]
+"""Each a line, or 0 for the whole file, and a reason."""
+
+# The share of a file's lines that must name a term for the file to be about it.
+_ABOUT = 0.3
+_ABOUT_WITH_HINTED_LINE = 0.12
+_ABOUT_WITH_HINTED_PATH = 0.1
+_MIN_MENTIONS = 3
+# Up to this many lines, a file has one job, and what it imports says which.
+_SHORT_FILE = 100
+# The lines just under `if is_admin` are its answer. Further down is the ordinary work that it guards.
+_ANSWER = 5
+_SETS_A_RULE = re.compile(r"\b(if|unless|\d+|true|false)\b|[!=]=", re.IGNORECASE)
+
+
+def in_path(domain: Domain, file: ChangedFile, showing_counts: bool) -> str | None:
+    found = list(find(domain.words, file.name).values())
+    lines = [line for side in (file.new, file.old) for line in file.lines(side).values()]
+    only_shows = bool(lines) and not any(_weighs(line, showing_counts) for line in lines)
+    if file.kind in ("code", "template", "test") and not (file.inert or file.shallow or only_shows):
+        found += _named(domain, file.name).values()
+    elif file.kind in ("code", "test") and not file.new.is_page and (file.adds_comment or not file.inert):
+        # Less passes as harmless in a place called just `payments`: a new comment may be a directive.
+        *places, name = file.name.split(b"/")
+        places.append(name.partition(b".")[0])
+        found += [word for word in _named(domain, b"\n".join(places)).values() if word.encode() in places]
+    return found[0] if found else None
+
+
+def in_text(domain: Domain, file: ChangedFile, side: Side, showing_counts: bool) -> Signs:
+    if domain.words and side.changed:
+        words = find(domain.words, side.words)
+        yield from ((n, f"names '{words[n]}'") for n in side.changed if n in words)
+        yield from _inside(side.within(words), words, side.changed)
+        yield from _deciding(words, side, side.changed)
+    if side.working and (domain.terms or domain.hints or domain.packages or domain.patterns):
+        weighty = [n for n, line in file.lines(side).items() if _weighs(line, showing_counts)]
+        packages = find(domain.packages, side.code_words, inflect=False)
+        yield from _dependencies(packages, side, bool(weighty))
+        if file.kind != "listing":
+            yield from _in_code(domain, file, side, [] if file.shallow else weighty, packages, showing_counts)
+
+
+def _weighs(line: Line, showing_counts: bool) -> bool:
+    """Do the path and the code around tell what a change to this line is about?"""
+    return line.role == "logic" or (line.role == "view" and showing_counts)
+
+
+def _in_code(
+    domain: Domain, file: ChangedFile, side: Side, weighty: list[int], packages: Found, showing_counts: bool
+) -> Signs:
+    lines, terms = file.lines(side), find(domain.terms, side.code_words)
+    terms = {n: word for n, word in terms.items() if not NAMESPACE.match(side.lines[n - 1])}
+    if file.kind == "test":
+        # A test of anything signs in and fills a cart: only what it defines says what it is about.
+        terms = {n: word for n, word in terms.items() if side.defines(n)}
+        lines = {n: line for n, line in lines.items() if side.defines(n)}
+    if file.shallow:
+        said = {n: line.fresh for n, line in lines.items() if not TEST_CASE.search(side.lines[n - 1])}
+    else:
+        said = {
+            n: it.touched if showing_counts or it.role == "logic" else it.fresh for n, it in lines.items()
+        }
+    yield from ((n, f"names '{word}'") for n, word in _found(domain.terms, said).items() if n in terms)
+    if weighty:
+        yield from _around(domain, terms, side, weighty, only_hides=side.is_page and side is file.new)
+    if file.kind != "manifest" and not (file.shallow and file.kind == "code"):
+        yield from _patterns(
+            domain.patterns, {n: lines[n].touched for n in said if said[n] or not file.shallow}
+        )
+    if file.kind == "code" and not file.shallow:
+        yield from _subject(domain, file, side, terms | packages, _found(domain.hints, said), weighty)
+
+
+def _named(domain: Domain, text: bytes) -> Found:
+    return find(domain.terms, text) | find(domain.packages, text, inflect=False)
+
+
+def _found(words: Sequence[str], lines: dict[int, str]) -> Found:
+    numbers = list(lines)
+    return {numbers[n - 1]: word for n, word in find(words, split("\n".join(lines.values()))).items()}
+
+
+def _around(domain: Domain, terms: Found, side: Side, changed: list[int], only_hides: bool) -> Signs:
+    heads = _found(domain.terms, {n: side.head(n) for n in terms})
+    conditions = {n for n in heads if CONDITION.match(side.lines[n - 1])}
+    near = {n: opener for n, opener in side.within(conditions).items() if n - opener <= _ANSWER}
+    yield from _inside(side.within(heads.keys() - conditions) | near, heads, changed)
+    if not only_hides:
+        yield from _deciding(terms, side, changed)
+
+
+def _inside(openers: dict[int, int], found: Found, changed: Sequence[int]) -> Signs:
+    for opener, line in {openers[n]: n for n in reversed(changed) if n in openers}.items():
+        yield line, f"inside the block at line {opener}, which names '{found[opener]}'"
+
+
+def _deciding(found: Found, side: Side, changed: Sequence[int]) -> Signs:
+    guarded = side.conditions(found)
+    for line in filter(guarded.__contains__, changed):
+        yield line, f"decides on line {guarded[line]}, which names '{found[guarded[line]]}'"
+
+
+def _dependencies(packages: Found, side: Side, weighty: bool) -> Signs:
+    for line in side.working if packages else ():
+        if line in packages:
+            yield line, f"names '{packages[line]}'"
+        elif line - 1 in packages and "version" in side.lines[line - 1]:
+            yield line, f"sets the version of '{packages[line - 1]}'"
+    for line, package in packages.items() if weighty and side.size <= _SHORT_FILE else ():
+        if IMPORT.match(side.lines[line - 1]):
+            yield 0, f"the file imports '{package}'"
+
+
+def _patterns(patterns: Sequence[str], lines: dict[int, str]) -> Signs:
+    numbers, text = list(lines), pattern.plain("\n".join(lines.values()))
+    for each in patterns:
+        name = next(iter(pattern.regex(each).groupindex), b"a_pattern_of_the_policy").decode()
+        for match in islice(pattern.matches(each, (), text), MAX_HITS):
+            yield numbers[match.first - 1], f"looks like {name.replace('_', ' ')}"
+
+
+def _subject(
+    domain: Domain, file: ChangedFile, side: Side, terms: Found, hints: Found, weighty: list[int]
+) -> Signs:
+    """Signs that are too weak alone: everyday words, and what the rest of the file is about."""
+    *folders, name = file.name.split(b"/")
+    stem = name.partition(b".")[0]
+    in_name = list(find(domain.hints, b"\n".join([stem, *folders[-3:]])).values())
+    is_called = in_name[:1] == [stem.decode()] and not side.is_page
+    if is_called and (hints or any(_SETS_A_RULE.search(side.lines[n - 1]) for n in weighty)):
+        yield 0, f"the file is called '{in_name[0]}'"
+    share = len(terms) / side.size if len(terms) >= _MIN_MENTIONS else 0
+    subject = Counter(terms.values()).most_common(1)[0][0] if terms else None
+    if weighty and share >= (_ABOUT_WITH_HINTED_PATH if find(domain.hints, file.name) else _ABOUT):
+        yield 0, f"the file is about '{subject}'"
+    for line, hint in hints.items():
+        others = [word for word in in_name if word[:4] != hint[:4]]  # `price` in prices.py is one sign
+        if share >= _ABOUT_WITH_HINTED_LINE:
+            yield line, f"names '{hint}' in a file about '{subject}'"
+        elif others:
+            yield line, f"names '{hint}', and the path names '{others[0]}'"
+        elif near := side.beside(line, terms):
+            yield line, f"names '{hint}' beside line {near[0]}, which names '{terms[near[0]]}'"
