@@ -1,7 +1,7 @@
 import pytest
 
 from loopd.engine import control
-from loopd.store.tables import Finding, Notice, Tick
+from loopd.store.tables import AuditEntry, Finding, Notice, Tick
 from tests.support.repo import Repo
 from tests.support.team import HARMLESS, PAYMENTS
 
@@ -31,6 +31,7 @@ def test_findings_open_and_close_as_the_detector_says(team):
         ("""printf 'b\\n{"key": "c'""", "line 2"),
         ("""echo '{"title": "x"}'""", "no key"),
         ("""echo '[{"key": "b"}]'""", "JSON list"),
+        (f"""echo '{{"key": "b", "x": {"[" * 900}{"]" * 900}}}'""", "nested over 100|recursion"),
         ("seq 1000000", "over 10,000"),
         ("yes", "16 MiB|timeout"),
         ("echo b; sleep 30", "timeout"),
@@ -44,6 +45,16 @@ def test_a_failed_detection_opens_and_closes_nothing(team, command, cause):
     tick = team.rows(Tick)[-1]
     assert tick.state == "failed" and any(each in tick.detail for each in cause.split("|"))
     assert team.findings() == {"a": "open"}
+
+
+def test_a_credential_that_the_detector_quotes_is_masked_and_its_finding_keeps_its_key(team):
+    secret = "AKIA" + "Q7W3E5R2T6Y4U2PL"
+    team.loop(detect="cat found")
+    lines = f'a.py:{secret}\n{{"key": "b", "title": "{secret}", "seen": [{{"text": "{secret}"}}]}}\n'
+    for _ in range(2):
+        report(team, lines)
+        assert team.findings() == {"a.py:[secret]": "open", "b": "open"}
+    assert secret not in repr([team.rows(table) for table in (Finding, Notice, Tick, AuditEntry)])
 
 
 def test_an_unknown_key_stays_as_it_is(team):

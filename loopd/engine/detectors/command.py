@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from loopd.config.step import Step
@@ -12,6 +13,7 @@ from loopd.text import clip, one_line, redact
 
 MAX_KEY = 500
 MAX_LINE = 60_000
+MAX_DEPTH = 100
 _CANNOT_RUN = (126, 127)
 # NaN, and numbers too large for a float, stay text: written out again they would not be JSON.
 _JSON = json.JSONDecoder(
@@ -26,7 +28,7 @@ def run(bench: Bench) -> Detection:
     done = bench.on_host("detect", detect.run, detect.env, {})
     if done.timed_out or done.truncated or done.exit_code:
         raise LoopdError(f"detect.run {bench.describe(done, detect.env)}")
-    return parse(redact(done.stdout.decode("utf-8-sig", errors="replace"), detect.env))
+    return parse(redact(done.stdout.decode("utf-8-sig", errors="replace"), detect.env), bench.masked)
 
 
 def check(bench: Bench) -> Detection:
@@ -42,17 +44,22 @@ def check(bench: Bench) -> Detection:
     return Detection(found if result.exit_code else [])
 
 
-def parse(output: str) -> Detection:
+def parse(output: str, mask: Callable[[str], str]) -> Detection:
     detection = Detection()
     lines = output.split("\n", 4 * MAX_FINDINGS)
     if sum(1 for line in lines if line.strip()) > MAX_FINDINGS or "\n" in lines[-1]:
         raise LoopdError(f"detect.run printed over {MAX_FINDINGS:,} findings. Narrow it, or group them.")
+    rows, texts = [], list[str]()
     for number, line in enumerate(lines, 1):
         try:
-            fields = _fields(line.strip())
+            rows.append(_fields(line.strip()))
+            texts += _texts(rows[-1])
         except (ValueError, RecursionError) as error:
             fix = 'Print one finding a line: {"key": "..."}, or the key alone.'
             raise LoopdError(f"detect.run, line {number}: {error}. {fix}") from None
+    # Masking each value takes fifty times as long as looking at all of them once.
+    together = "\n".join(texts)
+    for fields in rows if mask(together) == together else _masked(rows, mask):
         if fields and fields.get("state") == "unknown":
             detection.unknown.add(fields["key"])
         elif fields:
@@ -75,3 +82,22 @@ def _fields(line: str) -> dict[str, Any] | None:
     if len(str(key)) > MAX_KEY or len(json.dumps(fields)) > MAX_LINE:
         raise ValueError(f"a key may have {MAX_KEY} characters, and a finding {MAX_LINE:,}")
     return fields | {"key": str(key)}
+
+
+def _masked(value: Any, mask: Callable[[str], str]) -> Any:
+    """A scanner quotes what it finds, and a finding goes to Slack, the pages and the model."""
+    if isinstance(value, dict):
+        return {name: _masked(each, mask) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_masked(each, mask) for each in value]
+    return mask(value) if isinstance(value, str) else value
+
+
+def _texts(value: Any, depth: int = 0) -> Iterator[str]:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"it is nested over {MAX_DEPTH} deep")
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each, depth + 1)
