@@ -1,6 +1,7 @@
 # The built-in domains. Plurals and verb endings are matched, as is any identifier style.
 #   paths     every change to such a file counts
 #   terms     count in code: in its path, its changed lines, the blocks around them, or all through the file
+#   in_pages  terms of payments that count even where a page only shows them
 #   hints     everyday words, which count only where other evidence agrees
 #   packages  terms that also count in lock files, and for every change to a file that imports them
 #   patterns  shapes of a changed line of code, named by their group
@@ -57,7 +58,7 @@ domains:
       has role, in role, user role, role user, require role, check role, roles allowed, role required,
       has access, check access, can access, verify access, is granted, allow anonymous, permit all, allow any,
       use guards, can activate, accessible by, policy scope, current ability, secured,
-      security context, security service, security filter, security config, content security policy,
+      http security, ant matchers, request matchers, security context, security service, security filter, security config, content security policy,
       get current user, set current user, require current user, current active user,
       application policy, voter, access public, access private, owner only,
       access mode, access rule, access right, access check, access restricted, restrict access, grant access,
@@ -108,7 +109,7 @@ domains:
     patterns:
       - '(?P<a_credential>-----BEGIN [A-Z ]*PRIVATE KEY|\b(AKIA[A-Z0-9]{16}|gh[pousr]_\w{30}|xox[abp]-\w{8}))'
       - '(?i)(?P<a_user_in_the_session>\bsession(\[|\.|->|\.get\()[''":]?(user|uid|admin|role))'
-      - '(?i)(?P<an_access_check>\b(can|cannot|admin)\?|\bcan(not)? :\w|\broles?[\])''"]* ?(===?|!==?|not in|in) |(user|owner|tenant)(_?id|\.id)?(\(\))? ?(===?|!==?) ?[\w.$>-]*(user|owner|tenant|id\b)|\b(if|unless)\b.*\b(user|actor)\.(admin|can))'
+      - '(?i)(?P<an_access_check>\b(can|cannot|admin)\?|\bcan(not)? :\w|@can(not|any)?\(|\broles?[\])''"]* ?(===?|!==?|not in|in) |(user|owner|tenant)(_?id|\.id)?(\(\))? ?(===?|!==?) ?[\w.$>-]*(user|owner|tenant|id\b)|\b(if|unless)\b.*\b(user|actor)\.(admin|can))'
       - '(?i)(?P<a_rule_about_the_user>\bcan_\w+\?|\bcan\w+\(\$?(user|actor|current)|\b(if|unless)\b.*(request\.user|\.admin\b|\.role\b))'
       - '(?i)(?P<a_query_limited_to_a_user>\b(filter|where|find\w*)\b.*\b(request\.user|current.?user|owner|tenant))'
       - '(?i)(?P<a_condition_on_who_is_asking>\b(if|unless)\b.*(moderator|banned|suspended|\b(user|account|member)(\.|->)(is.?)?(active|enabled|disabled|locked|verified))|(\bif\W*(!|not )|\bunless ).*(owner|current.?user))'
@@ -154,6 +155,8 @@ domains:
       outstanding balance, balance due, top up, prepaid, commission rate, 3ds, three d secure, mandate id,
       決済, 支払, 請求, 返金, 課金, 消費税, カード番号, 支付, 退款, 价格, 金额, 优惠券,
     ]
+    in_pages: [charge, refund, payout, card number, credit card, cvv, cvc, iban, bank account, account number,
+               routing number, merchant id]
     hints: [price, amount, total, money, currency, cost, cents, balance, credit, checkout, promotion,
             adjustment, gateway, capture, ledger, settlement, deposit, commission, bill, subscription, trial, overdue,
             free shipping, calculator, rounding]
@@ -164,8 +167,9 @@ domains:
       - '(?P<a_card_number>(^|[^\w.])(4\d{3}|5[1-5]\d\d)([ -]?\d{4}){3}\b)'
       - '(?i)(?P<card_or_bank_details>(card|account|routing|cc).?num|\bcv[vc]|\biban\b)'
       - '(?i)(?P<a_call_that_moves_money>\b(refund|charge|pay)(!|\())'
+      - '(?P<a_gateways_price>\bprice_\d\w{3})'
       - '(?P<a_payment_key>\b[sr]k_live_)'
-      - '(?i)(?P<arithmetic_on_money>(price|amount|cents|balance|(base|sub).?total|cost|\btax)[\])''"(]*( [*/]| - |\*| [-+*]=) ?[ \w(]| \* [\w.$>-]*(price|amount)\b)'
+      - '(?i)(?P<arithmetic_on_money>(price|amount|cents|balance|(base|sub).?total|cost|\btax)[\])''"(]*( [*/]| - |\*| [-+*]=) ?[ \w(]| \* [\w.$>-]*(price|amount)\b|price = [\w.$>-]+ [*/] )'
       - '(?i)(?P<a_limit_on_money>(price|amount|cents|balance)[\])''"(]* (<=?|>=?|[=!]==?) ?-?\d|(price|amount)\b.*(greater.?than|less.?than|numericality|min.?value|positive|\bmin[:(]))'
       - '(?i)(?P<a_sum_of_money>\bsum\w*\b.*(price|amount|cents)|(price|amount|cents)[\])''"(]* \+ [\w.$>-]*(price|amount|cost|cents))'
       - '(?i)(?P<rounding_of_money>\b(round|floor|ceil|bc(mul|add|div|sub)|float|parsefloat|atof)\b.*(price|amount))'

@@ -38,6 +38,8 @@ class Domain(Model):
     """Words and phrases that count in every file, in any identifier style."""
     terms: Many[Word] = []
     """Like `words`, but they do not count in prose, styles, translations and lock files."""
+    in_pages: Many[Word] = []
+    """Terms that count even where a page only shows them. Those of `payments` otherwise do not."""
     hints: Many[Word] = []
     """Everyday words, which count only where other evidence agrees."""
     packages: Many[Word] = []

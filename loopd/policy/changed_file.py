@@ -12,7 +12,7 @@ from loopd.policy.outline import Side
 from loopd.policy.vocabulary import split
 
 _ASSERTS = re.compile(r"assert|expect|should|\bmust|raises|throws", re.IGNORECASE)
-_SKIPS = re.compile(r"skip|xfail|\b(x(it|describe)|pending)\b|@(Ignore|Disabled)|assert\w*[ (][Tt]rue\b")
+_SKIPS = re.compile(r"skip|xfail|\b(x(it|describe)|pending)\b|@(Ignore|Disabled)|assert\w{0,40}[ (][Tt]rue\b")
 # Routers keep most of an application in such a folder. Only a page's coming or going there is about access.
 _BEHIND_LOGIN = re.compile(r"(?<=/)(_authenticated\+?|\(authenticated\))/")
 _MINIFIED = 1000

@@ -57,10 +57,14 @@ def _hits(name: str, domain: Domain, file: ChangedFile) -> Iterator[Hit]:
         yield Hit(name, path, 0, f"its lines do not tell the whole change: {file.change.opaque}")
     if domain.paths and _listed(domain.paths, [fold(path).replace("\n", " ")]):
         yield Hit(name, path, 0, "the policy lists this path")
-    # To show a person's data or hide a button is a decision. To show an amount moves no money.
-    showing_counts = name != "payments"
-    if word := evidence.in_path(domain, file, showing_counts):
-        yield Hit(name, path, 0, f"the path names '{word}'")
-    for side in file.new, file.old:
-        for line, reason in evidence.in_text(domain, file, side, showing_counts):
-            yield Hit(name, path, line, reason, side is file.old)
+    # To show a person's data or hide a button is a decision. To show a price does not set it.
+    passes = [evidence.Search(domain, file, shown=name != "payments")]
+    if domain.in_pages:
+        passes.append(
+            evidence.Search(Domain(terms=domain.in_pages, packages=domain.packages), file, shown=True)
+        )
+    for search in passes:
+        if word := search.in_path():
+            yield Hit(name, path, 0, f"the path names '{word}'")
+        for side in file.new, file.old:
+            yield from (Hit(name, path, *sign, side is file.old) for sign in search.in_text(side))

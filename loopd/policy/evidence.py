@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
 from loopd.config import pattern
@@ -27,67 +28,77 @@ _MIN_MENTIONS = 3
 # Up to this many lines, a file has one job, and what it imports says which.
 _SHORT_FILE = 100
 # The lines just under `if is_admin` are its answer. Further down is the ordinary work that it guards.
-_ANSWER = 5
+_ANSWER = 3
 _SETS_A_RULE = re.compile(r"\b(if|unless|\d+|true|false)\b|[!=]=", re.IGNORECASE)
 
 
-def in_path(domain: Domain, file: ChangedFile, showing_counts: bool) -> str | None:
-    found = list(find(domain.words, file.name).values())
-    lines = [line for side in (file.new, file.old) for line in file.lines(side).values()]
-    only_shows = bool(lines) and not any(_weighs(line, showing_counts) for line in lines)
-    if file.kind in ("code", "template", "test") and not (file.inert or file.shallow or only_shows):
-        found += _named(domain, file.name).values()
-    elif file.kind in ("code", "test") and not file.new.is_page and (file.adds_comment or not file.inert):
-        # Less passes as harmless in a place called just `payments`: a new comment may be a directive.
-        *places, name = file.name.split(b"/")
-        places.append(name.partition(b".")[0])
-        found += [word for word in _named(domain, b"\n".join(places)).values() if word.encode() in places]
-    return found[0] if found else None
+@dataclass
+class Search:
+    domain: Domain
+    file: ChangedFile
+    shown: bool
+    """Whether it matters what a page shows, or only what it computes and sends."""
 
+    def in_path(self) -> str | None:
+        file, sides = self.file, (self.file.new, self.file.old)
+        found = list(find(self.domain.words, file.name).values())
+        only_shows = any(side.working for side in sides) and not any(map(self._weighty, sides))
+        if file.kind in ("code", "template", "test") and not (file.inert or only_shows):
+            found += _named(self.domain, file.name).values()
+        elif file.kind in ("code", "test") and not file.new.is_page and (file.adds_comment or not file.inert):
+            # Less passes as harmless in a place called just `payments`: a new comment may be a directive.
+            *places, name = file.name.split(b"/")
+            places.append(name.partition(b".")[0])
+            found += [
+                each for each in _named(self.domain, b"\n".join(places)).values() if each.encode() in places
+            ]
+        return found[0] if found else None
 
-def in_text(domain: Domain, file: ChangedFile, side: Side, showing_counts: bool) -> Signs:
-    if domain.words and side.changed:
-        words = find(domain.words, side.words)
-        yield from ((n, f"names '{words[n]}'") for n in side.changed if n in words)
-        yield from _inside(side.within(words), words, side.changed)
-        yield from _deciding(words, side, side.changed)
-    if side.working and (domain.terms or domain.hints or domain.packages or domain.patterns):
-        weighty = [n for n, line in file.lines(side).items() if _weighs(line, showing_counts)]
-        packages = find(domain.packages, side.code_words, inflect=False)
-        yield from _dependencies(packages, side, bool(weighty))
-        if file.kind != "listing":
-            yield from _in_code(domain, file, side, [] if file.shallow else weighty, packages, showing_counts)
+    def in_text(self, side: Side) -> Signs:
+        domain = self.domain
+        if domain.words and side.changed:
+            words = find(domain.words, side.words)
+            yield from ((n, f"names '{words[n]}'") for n in side.changed if n in words)
+            yield from _inside(side.within(words), words, side.changed)
+            yield from _deciding(words, side, side.changed)
+        if side.working and (domain.terms or domain.hints or domain.packages or domain.patterns):
+            weighty = self._weighty(side)
+            packages = find(domain.packages, side.code_words, inflect=False)
+            yield from _dependencies(packages, side, bool(weighty))
+            if self.file.kind != "listing":
+                yield from self._in_code(side, weighty, packages)
 
+    def _weighty(self, side: Side) -> dict[int, Line]:
+        """The changed lines of which the path and the code around tell what they are about."""
+        lines = {} if self.file.shallow else self.file.lines(side)
+        if not self.shown:
+            return {n: line for n, line in lines.items() if line.role == "logic"}
+        displays = {n: line.fresh for n, line in lines.items() if line.role == "display"}
+        hinted = _found(self.domain.hints, displays)
+        return {n: line for n, line in lines.items() if n in hinted or n not in displays}
 
-def _weighs(line: Line, showing_counts: bool) -> bool:
-    """Do the path and the code around tell what a change to this line is about?"""
-    return line.role == "logic" or (line.role == "view" and showing_counts)
-
-
-def _in_code(
-    domain: Domain, file: ChangedFile, side: Side, weighty: list[int], packages: Found, showing_counts: bool
-) -> Signs:
-    lines, terms = file.lines(side), find(domain.terms, side.code_words)
-    terms = {n: word for n, word in terms.items() if not NAMESPACE.match(side.lines[n - 1])}
-    if file.kind == "test":
-        # A test of anything signs in and fills a cart: only what it defines says what it is about.
-        terms = {n: word for n, word in terms.items() if side.defines(n)}
-        lines = {n: line for n, line in lines.items() if side.defines(n)}
-    if file.shallow:
-        said = {n: line.fresh for n, line in lines.items() if not TEST_CASE.search(side.lines[n - 1])}
-    else:
-        said = {
-            n: it.touched if showing_counts or it.role == "logic" else it.fresh for n, it in lines.items()
-        }
-    yield from ((n, f"names '{word}'") for n, word in _found(domain.terms, said).items() if n in terms)
-    if weighty:
-        yield from _around(domain, terms, side, weighty, only_hides=side.is_page and side is file.new)
-    if file.kind != "manifest" and not (file.shallow and file.kind == "code"):
-        yield from _patterns(
-            domain.patterns, {n: lines[n].touched for n in said if said[n] or not file.shallow}
-        )
-    if file.kind == "code" and not file.shallow:
-        yield from _subject(domain, file, side, terms | packages, _found(domain.hints, said), weighty)
+    def _in_code(self, side: Side, weighty: dict[int, Line], packages: Found) -> Signs:
+        domain, file = self.domain, self.file
+        lines, terms = file.lines(side), find(domain.terms, side.code_words)
+        terms = {n: word for n, word in terms.items() if not NAMESPACE.match(side.lines[n - 1])}
+        if file.kind == "test":
+            # A test of anything signs in and fills a cart: only what it defines says what it is about.
+            terms = {n: word for n, word in terms.items() if side.defines(n)}
+            lines = {n: line for n, line in lines.items() if side.defines(n)}
+        if file.shallow:
+            lines = {n: it for n, it in lines.items() if it.fresh and not TEST_CASE.search(side.lines[n - 1])}
+            said = {n: line.fresh for n, line in lines.items()}
+        else:
+            said = {n: line.touched for n, line in lines.items() if self.shown or n in weighty}
+        yield from ((n, f"names '{word}'") for n, word in _found(domain.terms, said).items() if n in terms)
+        if weighty:
+            yield from _around(domain, terms, side, weighty, only_hides=side.is_page and side is file.new)
+        if file.kind != "manifest" and not (file.shallow and file.kind == "code"):
+            yield from _patterns(domain.patterns, {n: line.touched for n, line in lines.items()})
+        if file.kind == "code" and not file.shallow:
+            yield from _subject(
+                domain, file, side, terms | packages, _found(domain.hints, said), list(weighty)
+            )
 
 
 def _named(domain: Domain, text: bytes) -> Found:
@@ -99,13 +110,17 @@ def _found(words: Sequence[str], lines: dict[int, str]) -> Found:
     return {numbers[n - 1]: word for n, word in find(words, split("\n".join(lines.values()))).items()}
 
 
-def _around(domain: Domain, terms: Found, side: Side, changed: list[int], only_hides: bool) -> Signs:
+def _around(domain: Domain, terms: Found, side: Side, changed: dict[int, Line], only_hides: bool) -> Signs:
+    near = {
+        n: opener
+        for n, opener in side.within(terms).items()
+        if n in changed
+        and (n - opener <= _ANSWER or (changed[n].shifted and CONDITION.match(side.lines[opener - 1])))
+    }
     heads = _found(domain.terms, {n: side.head(n) for n in terms})
-    conditions = {n for n in heads if CONDITION.match(side.lines[n - 1])}
-    near = {n: opener for n, opener in side.within(conditions).items() if n - opener <= _ANSWER}
-    yield from _inside(side.within(heads.keys() - conditions) | near, heads, changed)
+    yield from _inside(side.within(heads) | near, terms | heads, list(changed))
     if not only_hides:
-        yield from _deciding(terms, side, changed)
+        yield from _deciding(terms, side, list(changed))
 
 
 def _inside(openers: dict[int, int], found: Found, changed: Sequence[int]) -> Signs:

@@ -37,6 +37,11 @@ _TEST_FOLDER = re.compile(
     r"(^|/)(_*tests?_*|[^/]*\.tests(\.\w+)?|e2e|behat|cypress|playwright|unittests?|__mocks__)/"
     r"|(^|/)(database/factories/|testing_support/|spec/.*\.rb$|conftest\.py$)|\.stories\.[jt]sx?$"
 )
+_TEST_DATA = re.compile(
+    r"(^|[/._-])(tests?|e2e|behat|cypress|playwright)[._-][^/]*(json|ya?ml|xml|csv|properties)$|(^|/)spec/fixtures/"
+)
+# A school or a laboratory has pages about tests.
+_TESTS_AS_A_PRODUCT = re.compile(r"(^|/)(app/api|routes|views|pages)/tests?/")
 _HTML_SUFFIX = re.compile(r"\.(haml|slim|wxml|blade\.php|text\.erb|html(\.erb|\.twig)?)$")
 _HTML = re.compile(r"</(div|span|p|a|h[1-6]|li|td|form|label|body)>")
 _TEST_MODULE = re.compile(rf"\b_*{_TESTS}[./_\\;]|[._](test|spec)\b", re.IGNORECASE)
@@ -53,7 +58,7 @@ _TABLE = re.compile(
 )
 TEST_CASE = re.compile(
     r"(def|function|func|void|Task) [Tt]est|class \w*Test\w*[ (:]*(extends )?[\w.]*Test"
-    r"|\b(it|test|describe)(\.\w+)?[ (]['\"`]|@Test|\[(Fact|Test)"
+    r"|(?<![.\w])(it|test|describe)(\.\w+)?[ (]['\"`]|@Test|\[(Fact|Test)"
     r"|[@\[](Given|When|Then)\b|@pytest\.fixture|FactoryBot\.define|RSpec\.|\bcy\.\w+\(|org\.junit"
 )
 
@@ -72,13 +77,16 @@ def kind(change: Change) -> Kind:
         return "code" if _runs(change) else "prose"
     if _PROSE_PLACE.search(path) and path.endswith((".php", ".js", ".ts")) and _only_literals(change):
         return "prose"
-    if _TEST_FOLDER.search(path) or (
-        _TEST.search(path) and (is_data or TEST_CASE.search(change.old or change.new or ""))
-    ):
+    if _is_test(path, change.old or change.new or ""):
         return "test"
     # The same engines make configuration files.
     is_html = _HTML_SUFFIX.search(path) or _HTML.search(change.old or change.new or "")
     return "template" if is_html and PAGE.search(path) and not COMPONENT.search(path) else "code"
+
+
+def _is_test(path: str, text: str) -> bool:
+    in_folder = _TEST_FOLDER.search(path) and not _TESTS_AS_A_PRODUCT.search(path)
+    return bool(in_folder or _TEST_DATA.search(path) or (_TEST.search(path) and TEST_CASE.search(text)))
 
 
 def _only_literals(change: Change) -> bool:

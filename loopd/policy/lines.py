@@ -1,108 +1,117 @@
 """What the edit touches on each working line, and what kind of work the line does."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable
-from itertools import chain
+from collections import Counter, defaultdict
 from typing import Literal, NamedTuple
 
 from loopd.policy import markup
-from loopd.policy.outline import CONDITION, IMPORT, Side
+from loopd.policy.outline import Side
 from loopd.policy.vocabulary import normalised
 from loopd.policy.wording import without_sentences
 
-Role = Literal["markup", "view", "logic"]
-"""Markup shows something, a view decides what to show, and logic is all the rest."""
-
-_Parts = list[tuple[str, bool]]
+Role = Literal["display", "view", "logic"]
+"""In pages and browser code, a display shows something and a view decides what. All the rest is logic."""
 
 _NAME = re.compile(r"\w++(?:(?:\??\.|->|::|\[['\":]|-)\w++)*+")
-_LONG = 100
+_LONG = 160
+_REACH = 60
 # The message of a refusal is often all that says what was checked.
 _REFUSES = re.compile(r"raise|throw|abort|error|exception|fail|flash|alert|return", re.IGNORECASE)
-_IN_THE_BROWSER = re.compile(
-    rf"{markup.COMPONENT.pattern}|\.component\.ts$|(^|/)(assets|static|public|w(eb|ww)root)/.*\.js$"
+_COMPUTES_OR_SENDS = re.compile(r" [-*/]=? | \+= |Math\.|fetch|post|mutat|submit", re.IGNORECASE)
+_DECIDES_OR_ACTS = re.compile(
+    r"^[\w.$]++\(|\b(if|case|await|return \w)|[!=]==|&&|\|\|| \? |![\w(]|storage|cookie|redirect|location",
+    re.IGNORECASE,
 )
-_COMPUTES_OR_SENDS = re.compile(r" [-*/+<>]=? |\bif\b|fetch|post|mutat|submit|await", re.IGNORECASE)
 _LITERAL = re.compile(r"\b(\d+|true|false)\b")
 
 
 class Line(NamedTuple):
     role: Role
     touched: str
-    """The line, without the far parts that the edit leaves as they were."""
+    """The line, without its sentences or the tags that stay as they were."""
     fresh: str = ""
-    """The names on it that this side has more often than the other."""
+    """The names on it that its counterpart lacks."""
+    shifted: bool = False
+    """It is only moved or indented."""
 
 
 def working_lines(side: Side, other: Side, is_template: bool) -> dict[int, Line]:
-    moved = _moved(side, other)
-    lines = _markup(side, other, is_template, moved) if side.is_page else {}
-    names = _compared(side, other, lambda line: _NAME.findall(normalised(line)))
-    items = _compared(side, other, re.compile("[,;]").split)
-    fresh = {n: _fresh(parts) for n, parts in names.items()}
-    in_use = _words(chain(*(fresh[n] for n in fresh if not IMPORT.match(side.lines[n - 1]))))
-    in_browser = _IN_THE_BROWSER.search(side.path) or (side.is_page and side.path.endswith(".js"))
-    for number in fresh.keys() - lines.keys():
-        line = side.lines[number - 1]
-        if line.startswith(("import ", "from ", "use ", "using ")) and in_use & _words(fresh[number]):
-            continue  # the changed line that uses the name tells more
-        touched = _near_the_edit(line, items[number])
-        if not _REFUSES.search(line):
-            touched = without_sentences(touched)
-        left = _words([normalised(touched)])
-        brought = " ; ".join(name for name in fresh[number] if _words([name]) <= left)
-        acts = number in moved or _COMPUTES_OR_SENDS.search(touched) or _LITERAL.search(brought)
-        lines[number] = Line("view" if in_browser and not acts else "logic", touched, brought)
-    return dict(sorted(lines.items()))
-
-
-def _markup(side: Side, other: Side, is_template: bool, moved: set[int]) -> dict[int, Line]:
-    script = set(markup.in_script(side.lines)) if is_template else set()
+    counterparts, moved = _counterparts(side, other), _moved(side, other)
+    script = dict(markup.in_script(side.lines)) if is_template else {}
+    in_browser = markup.runs_in_browser(side.path, side.text)
     lines = {}
-    for number, parts in _compared(side, other, markup.parts).items():
-        text, touched = side.lines[number - 1].strip(), " ".join(_fresh(parts))
-        if number in script or not (is_template or markup.TAG.match(text)):
-            continue
-        if number in moved:
-            lines[number] = Line("view", text)  # moved, perhaps out of a condition
-        elif markup.SENDS.search(touched):
-            lines[number] = Line("logic", touched)
+    for n in side.working:
+        line, was = side.lines[n - 1].strip(), counterparts.get(n, "")
+        if side.is_page and n not in script and (is_template or markup.TAG.match(line)):
+            lines[n] = _markup(line, was, n in moved)
         else:
-            lines[number] = Line("view" if markup.DECIDES.search(touched) else "markup", touched)
+            lines[n] = _code(line, was, script.get(n, in_browser) and n not in moved)
     return lines
+
+
+def _markup(line: str, was: str, moved: bool) -> Line:
+    touched = " ".join(_lacking(markup.parts(line), markup.parts(was)))
+    if moved:  # perhaps out of a condition
+        return Line("view", line, shifted=True)
+    if markup.SETTLES.search(touched):
+        return Line("logic", touched)
+    return Line("view" if markup.DECIDES.search(touched) else "display", touched)
+
+
+def _code(line: str, was: str, in_browser: bool) -> Line:
+    touched = _near_the_edit(line, was) if len(line) > _LONG and line != was else line
+    touched = touched if _REFUSES.search(line) else without_sentences(touched)
+    fresh = " ; ".join(_lacking(_NAME.findall(normalised(touched)), _NAME.findall(normalised(was))))
+    role: Role = "logic"
+    if in_browser and not (_COMPUTES_OR_SENDS.search(touched) or _LITERAL.search(fresh)):
+        role = "view" if _DECIDES_OR_ACTS.search(touched) else "display"
+    return Line(role, touched, fresh, line == was)
+
+
+def _near_the_edit(line: str, was: str) -> str:
+    """The start of the line, which says what it is, and the stretch around what differs."""
+    start, end = _shared(line, was), len(line) - _shared(line[::-1], was[::-1])
+    start, end = min(start, end) - _REACH, max(start, end) + _REACH
+    return line[:end] if start <= _REACH else f"{line[:_REACH]} ; {line[start:end]}"
+
+
+def _shared(one: str, other: str) -> int:
+    """How many characters both start with."""
+    differences = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
+
+
+def _counterparts(side: Side, other: Side) -> dict[int, str]:
+    """What each line was or becomes, where that is plain. No edit elsewhere may stand in for it."""
+    ours, theirs = _by_hunk(side), _by_hunk(other)
+    found: dict[int, str] = {}
+    for hunk in ours.keys() & theirs.keys():
+        same = set(ours[hunk].values()) & set(theirs[hunk].values())
+        found |= {n: line for n, line in ours[hunk].items() if line in same}
+        here, there = ([n for n, line in each[hunk].items() if line not in same] for each in (ours, theirs))
+        if len(here) == len(there):
+            found |= {n: theirs[hunk][was] for n, was in zip(here, there, strict=True)}
+    return found
 
 
 def _moved(side: Side, other: Side) -> set[int]:
     """The lines that the other side has in another place. One that is only indented stays in its hunk."""
     places = {(other.hunks.get(n), other.lines[n - 1].strip()) for n in other.working}
     texts = {text for _, text in places}
-    ours = {n: side.lines[n - 1].strip() for n in side.working}
-    return {n for n, text in ours.items() if text in texts and (side.hunks.get(n), text) not in places}
+    ours = ((n, side.lines[n - 1].strip()) for n in side.working)
+    return {n for n, text in ours if text in texts and (side.hunks.get(n), text) not in places}
 
 
-def _near_the_edit(line: str, items: _Parts) -> str:
-    """Of a long list, its head, the items that changed and their neighbours. Of any other line, all."""
-    edited = [index for index, (_, is_fresh) in enumerate(items) if is_fresh]
-    if len(line.strip()) <= _LONG or CONDITION.match(line) or not edited:
-        return line
-    near = {0, *(index + step for index in edited for step in (-1, 0, 1))}
-    return ", ".join(item for index, (item, _) in enumerate(items) if index in near)
+def _by_hunk(side: Side) -> dict[int | None, dict[int, str]]:
+    hunks: dict[int | None, dict[int, str]] = defaultdict(dict)
+    for n in side.working:
+        hunks[side.hunks.get(n)][n] = side.lines[n - 1].strip()
+    return hunks
 
 
-def _compared(side: Side, other: Side, cut: Callable[[str], list[str]]) -> dict[int, _Parts]:
-    """Each working line in parts, with whether this side has that part more often than the other."""
-    ours, theirs = (
-        {n: list(filter(None, map(str.strip, cut(each.lines[n - 1])))) for n in each.working}
-        for each in (side, other)
-    )
-    extra = Counter(chain(*ours.values())) - Counter(chain(*theirs.values()))
-    return {n: [(part, part in extra) for part in parts] for n, parts in ours.items()}
-
-
-def _fresh(parts: _Parts) -> list[str]:
-    return [part for part, is_fresh in parts if is_fresh]
-
-
-def _words(texts: Iterable[str]) -> set[str]:
-    return set(re.findall(r"\w+", " ".join(texts)))
+def _lacking(ours: list[str], theirs: list[str]) -> list[str]:
+    """Those of ours that they have less often."""
+    if not theirs:
+        return ours
+    extra = Counter(map(str.strip, ours)) - Counter(map(str.strip, theirs))
+    return [each for each in ours if each.strip() in extra]

@@ -8,24 +8,37 @@ from loopd.policy.wording import TRANSLATED, without_sentences
 COMPONENT = re.compile(r"\.(vue|svelte|[jt]sx)$")
 PAGE = re.compile(
     r"(html?|\.(erb|haml|slim|twig|jinja2?|hbs|handlebars|mustache|ejs|njk|liquid|tm?pl|ftl|latte|jsp|razor"
-    rf"|wxml|[hl]?eex|blade\.php|phtml|html5|ss)|(views?|templates?)/.*\.php)$|{COMPONENT.pattern}"
+    rf"|wxml|[hl]?eex|blade\.php|phtml|html5|ss)|(^|/)([Vv]iews?|[Tt]emplates?)/.*\.php)$|{COMPONENT.pattern}"
 )
 TAG = re.compile(r"\s*+(</?[A-Za-z]|/?>|%[a-z]|[\w:.-]++=[\"{]|\{[\w.?]++\}$)")
 """A line of markup, rather than of the program around it."""
-SENDS = re.compile(
-    r"\b(script|form(?=[ >_:(]|$)|required|disabled|readonly|checked)|[:\"']//|\d{4}|@(click|submit)"
-    r"|(?<![\w-])(action|method|pattern|m(in|ax)(length)?|name|value|on[a-z]{4,}) *+=|[\w)] [*+] [\w($]",
+SETTLES = re.compile(
+    r"<(script|form)\b|[:\"']//|\d{4}|type=.hidden|(?<![\w-])(action|min|max|amount|price)=|^currency="
+    r"|[\w)] [*+=] [\w($]|[a-z)] - [a-z$][\w.]*+ ?[|})]|<\?php (?!echo|end|else|\})[^?;]{0,500}+;",
     re.IGNORECASE,
 )
-"""Forms, scripts, other hosts, account numbers and sums: what settles where things go, and how much."""
-DECIDES = re.compile(r"\b(if|unless|else|els?if)|&&", re.IGNORECASE)
+"""Scripts, other hosts, account numbers, sums and statements: what settles where things go, and how much."""
+DECIDES = re.compile(
+    r"\b(if|unless|else|els?if|form[_:(]|required|disabled|readonly|checked)|&&|@(click|submit)"
+    r"|(?<![\w-])(method|pattern|m(in|ax)length|name|value|on[a-z]{4,}|roles?|level|allow\w*+|access) *+=",
+    re.IGNORECASE,
+)
+"""Conditions and the fields of forms: what a visitor sees, and may enter."""
+_SCRIPTS = [("<script", "</script"), ("<?php", "?>"), ("<%", "%>"), ("@php", "@endphp")]
+_SCRIPTS += [("\n@code", "\n}"), ("\n@{", "\n}")]
+_BROWSER = re.compile(
+    rf"{COMPONENT.pattern}|\.component\.ts$|(^|/)(assets|static|public|w(eb|ww)root)/.*\.js$"
+)
+_SERVER_FOLDER = re.compile(r"(^|/)(api|server|controllers)/|(^|/)routes/.*\.js$")
+_SERVES = re.compile(r"use server|^export .{0,20}\b(action|loader|POST|getServerSideProps)\b", re.MULTILINE)
 _ENDS_A_BLOCK = re.compile(r"^[ \t]*+</(div|td|tr|form|p)>", re.MULTILINE)
 
 _STYLE = r"[\w :;!#%./\[\]-]*+"
 _LOOKS = (
-    r" (?:(?:class(?:Name)?|style|title|alt|placeholder|aria-\w++|data-test[\w-]*+|for|htmlFor|tabindex|icon"
+    r" (?:(?:class(?:Name)?|style|title|alt|placeholder|aria-\w++|data-test[\w-]*+|tabindex|icon"
     r"|spellcheck|(?:col|row)span|width|height|align|color|d|fill|stroke[\w-]*+|viewBox)=|class: )"
     rf"""(?:"{_STYLE}"|'{_STYLE}')| id="[A-Za-z_-]++"| target="_blank\""""
+    r'|(?<=<label) (?:for|htmlFor)="[\w-]++"'
 )
 _LINK = r""" href="(?:/[a-z][\w/-]*+|#[\w-]*+|\{[{%] ?(?:url|path|route)[ (]['"][\w:.-]++['"]\)? ?[}%]\})\""""
 _TAGS = (
@@ -43,17 +56,23 @@ def working_parts(page: str) -> str:
     return _INERT.sub(lambda inert: "\n" * inert[0].count("\n"), without_sentences(page))
 
 
-def in_script(lines: Sequence[str]) -> Iterator[int]:
-    """The lines that are inside a script, or a block of PHP."""
+def in_script(lines: Sequence[str]) -> Iterator[tuple[int, bool]]:
+    """The lines that are inside a block of code, with whether the browser runs it or the server."""
     closer = ""
     for number, line in enumerate(lines, 1):
         if closer:
-            yield number
-        for start, end in ("<script", "</script"), ("<?php", "?>"):
+            yield number, closer == "</script"
+        line = f"\n{line}"
+        for start, end in _SCRIPTS:
             if not closer and line.rfind(start) > line.rfind(end):
                 closer = end
             elif closer == end and line.rfind(end) > line.rfind(start):
                 closer = ""
+
+
+def runs_in_browser(path: str, text: str) -> bool:
+    is_script = _BROWSER.search(path) or (path.endswith(".js") and is_page(path, text))
+    return bool(is_script) and not (_SERVER_FOLDER.search(path) or _SERVES.search(text))
 
 
 def parts(line: str) -> list[str]:

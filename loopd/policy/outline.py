@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from loopd.policy.markup import is_page, working_parts
+from loopd.policy.markup import TAG, is_page, working_parts
 from loopd.policy.vocabulary import split, without_lookalikes
 from loopd.policy.wording import without_labels
 
@@ -19,6 +19,8 @@ _DEFINITION = re.compile(
 _HEAD = re.compile(
     r"[^(=]{0,200}\b(class [\w:]++|(def|function|func|public|private|protected) [^(=]{0,200}\w(?=\())"
 )
+_ACCESS_RULES = re.compile(r"(Policy|Permission|CanActivate|Voter|Devise|PassesTest\w*+)\b")
+"""Base classes whose every method is a rule."""
 
 _COMMENTS = {
     r"\.py$": r'^[ \t]*+#[^\r\n]*|(?<=:\n)[ \t]++"""(?:[^"]|"(?!""))*+"""(?=\n)',
@@ -94,10 +96,12 @@ class Side:
         return bool(_DEFINITION.match(line)) and not IMPORT.match(line)
 
     def head(self, number: int) -> str:
-        """The line, without a definition's parameters and base classes: they say little about its body."""
+        """What says what a whole block is for: a definition's name, and nothing of a condition or a tag."""
         line = self.lines[number - 1]
-        found = _HEAD.match(line)
-        return found[0] if found else line
+        if CONDITION.match(line) or (self.is_page and TAG.match(line)):
+            return ""
+        name = None if _ACCESS_RULES.search(line) else _HEAD.match(line)
+        return name[0] if name else line
 
     def conditions(self, lines: Iterable[int]) -> dict[int, int]:
         """The `if` lines that decide whether one of these lines runs, each with that line."""

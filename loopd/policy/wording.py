@@ -10,9 +10,9 @@ TRANSLATED = (
 """The text or key that is handed to a translator."""
 
 _WORD = r"[A-Za-z]++(?:['\u2019-][a-z]++)*+[,.:!?]?"
-_RUN_OF_WORDS = re.compile(rf"(?<![\w.$@%:\u2019-])(?:{_WORD}(?: |(?=[\n'\"<])|$)){{4,}}+")
+_RUN_OF_WORDS = re.compile(rf"(?<![\w.$@%:\u2019-])(?<!\w')(?:{_WORD}(?: |(?=[\n'\"<])|$)){{4,}}+")
 # No language has these as keywords.
-_ENGLISH = re.compile(r"\b(the|your?|our|we|will|please|are|be|has|have|that|an)\b", re.IGNORECASE)
+_ENGLISH = re.compile(r"\b(the|your?|our|we|will|please|are|be|has|have|that)\b", re.IGNORECASE)
 _CAPTION = r"""(?:"[A-Z][a-z]*+ [A-Za-z ,.:!?'()/-]++"|'[A-Z][a-z]*+ [A-Za-z ,.:!?()/-]++')"""
 _LABEL = re.compile(
     r"""^[ \t]*+['":#]{0,2}(?:label|title|description|summary|help(?:_?[tT]ext)?|placeholder|tooltip"""

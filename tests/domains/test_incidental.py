@@ -5,31 +5,30 @@ import pytest
 from tests.domains.test_detect import domains, edit
 
 COLUMNS = ", ".join(f"column_{letter}" for letter in "abcdefghijkl")
+STEPS = "        a()\n" * 4
 LONG_IF = "if user.is_staff:\n" + "".join(f"    step({letter})\n" for letter in "abcdefgh")
 GUARDED = "{% if a %}\n  {{ user.phone }}\n{% endif %}\n{{ b }}\n"
 
 TWINS = {
-    "a long list": ("x.py", f"show(id, name, phone, {COLUMNS})", ("column_k", "z"), ("phone", "mask(phone)")),
-    "the head of a long list": ("x.rb", f"only_login({COLUMNS})\nx({COLUMNS}, z)", (", z", ""), ("_k", "_z")),
+    "a long line": (
+        "x.py",
+        f"show({COLUMNS}, phone, {COLUMNS}, x)",
+        (" x)", " z)"),
+        ("phone", "mask(phone)"),
+    ),
     "a base class": (
         "x.py",
-        "class Page(PermissionRequired):\n    def get(self):\n        return a\n",
+        f"class Page(PermissionRequired):\n    def get(self):\n{STEPS}        return a\n",
         ("return a", "return b"),
         ("PermissionRequired", "View"),
     ),
     "a parameter": (
         "x.py",
-        "def show(auth):\n    a()\ndef auth():\n    b()\n",
-        ("a()", "z()"),
+        f"def show(auth):\n{STEPS}        c()\ndef auth():\n{STEPS}        b()\n",
+        ("c()", "z()"),
         ("b()", "z()"),
     ),
     "guarded work": ("x.py", LONG_IF, ("(h)", "(z)"), ("(a)", "(z)")),
-    "an import": (
-        "x.py",
-        "from a import refund, b\nb()\n",
-        ("b\nb()", "c\nc()"),
-        ("a import refund, b\nb()", "z import refund, b\nb(1)"),
-    ),
     "a sentence": (
         "x.py",
         "tip = 'You can pay at the door'\nif a:\n    raise E('You are not allowed to do that')\n",
@@ -46,9 +45,9 @@ TWINS = {
     ),
     "a component": (
         "Invoice.tsx",
-        "const rows = sorted(lines)\nawait save(lines)\n",
+        "const rows = sorted(lines)\nawait post(lines)\n",
         ("sorted", "reversed"),
-        ("save(lines)", "save(rows)"),
+        ("post(lines)", "post(rows)"),
     ),
     "a file's name": ("session.py", "name = a\nLIMIT = 30\n", ("= a", "= b"), ("30", "60")),
 }
@@ -69,3 +68,51 @@ def test_a_page_behind_the_login_counts_only_when_it_comes_or_goes():
     path = "routes/_authenticated/list.tsx"
     assert domains(edit(path, "a(1)", "a(2)")) == set()
     assert domains(edit(path, "a(1)", None)) == {"auth"}
+
+
+ROUTE = '<Route path="/a" element={<RequireAuth><A /></RequireAuth>} />\n'
+STAFF = "{% if user.is_staff %}"
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("App.tsx", ROUTE, '<Route path="/a" element={<A />} />\n' + ROUTE.replace("A /", "C /")),
+        ("a.html", f"{STAFF}\na\nb\n", f"{{% if user %}}\na\nb\n{STAFF}<a>c</a>{{% endif %}}\n"),
+        ("Cart.tsx", "let tax = true\nlet wide = false\n", "let tax = false\nlet wide = true\n"),
+        ("x.py", "from payments.gateway import go\ngo(a)\n", ""),
+        ("x.py", LONG_IF, LONG_IF.replace("    step(h)", "step(h)")),
+    ],
+)
+def test_another_edit_does_not_stand_in_for_the_sensitive_one(path, before, after):
+    assert domains(edit(path, before, after))
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("Login.razor", "<p></p>\n@code {\n  Check(OLD);\n}"),
+        ("Login.cshtml", "<p></p>\n@{\n  Check(OLD);\n}"),
+        ("login.jsp", "<p></p>\n<%\n  check(OLD);\n%>"),
+        ("invoice.blade.php", "@php\n  add(OLD);\n@endphp"),
+        ("views/a.php", "<p></p>\n<?php $discount = OLD; ?>"),
+        ("views/a.php", "<p></p>\n<?php if ($order->paid) { ship(OLD); } ?>"),
+        ("invoice.html.twig", "{% set vat = OLD %}"),
+        ("billing/actions.tsx", '"use server"\nconst to = OLD'),
+        ("routes/refund.tsx", "export async function action() {\n  const to = OLD\n}"),
+        ("app/api/invoice/route.tsx", "const to = OLD"),
+        ("routes/public/orders.js", "function invoice() {\n  const to = OLD\n}"),
+        ("billing/Plans.tsx", "<Pay amount={OLD} />"),
+        ("auth/App.tsx", '<Gate\n  level="OLD"\n>'),
+        ("App.tsx", '<RequireRole for="OLD">'),
+        ("post.rb", f"class PostPolicy < ApplicationPolicy\n  def destroy?\n{STEPS}    OLD\n  end\nend"),
+        ("x.py", "def check(user, password):\n    a()\n    return OLD"),
+        ("x.py", 'q = "select id from users where password is OLD and an = 1"'),
+        ("app/api/tests/route.ts", "function get() {\n  requireAuth(OLD)\n}"),
+        ("api/openapi-spec.yaml", "security:\n  - bearerAuth: [OLD]"),
+        ("ab-test.ts", 'function f() {\n  const price = base * OLD\n  return /x/.test("a")\n}'),
+        ("a.blade.php", "@can('OLD', $post)"),
+    ],
+)
+def test_a_rule_counts_where_it_looks_like_a_page_or_a_test(path, text):
+    assert domains(edit(path, text, text.replace("OLD", "NEW")))
