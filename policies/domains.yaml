@@ -33,6 +33,10 @@ domains:
       account deletion, user deletion, customer deletion, remove account, destroy user, purge user, prune user, erase user,
       delete member, merge user, merge customer, incognito, real name, user full name, passport id, vat number, tax number,
       ip addr, ip hash, hash ip, remote address, last ip, geoip, device fingerprint, send default pii,
+      identity document, document number, kyc, fiscal code, cpf, emergency contact, person data, user info,
+      member details, customer details, staff email, recipient email, subscriber email, owner email,
+      client email, donor email, buyer email, gravatar, hashed ip, log ip, active ip, deletion request, data export,
+      enforce privacy, privacy filter,
       個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
     ]
     hints: [address, customer, full name, user profile, contact, privacy, city, latitude, longitude,
@@ -40,7 +44,7 @@ domains:
     patterns:
       - '(?P<a_social_security_number>\b\d{3}-\d\d-\d{4}\b)'
       - '(?i)(?P<an_email_field>\.(get)?email([^\w-]|$)|\b(string|column|text)[ (]+["'':]?email\b|[(\[][''":]email[''"]?[\])]|^\s*"?email"?\??( ?[:=] | +(string|varchar|text)))'
-      - '(?i)(?P<an_ip_address>[(,] ?\$?ip ?[,)].*user.?agent|\b(req|request)(\.|->)ip\b)'
+      - '(?i)(?P<an_ip_address>[(,] ?\$?ip ?[,)].*user.?agent|(\.|->)ip\b|[''":]ip[''"]? ?[,:=\])])'
       - '(?i)(?P<an_address_field>order(\.|->)(get)?address\b)'
       - '(?i)(?P<logging_an_email>\b(log|logger|logging|print|console|track|analytics)\b.*[{(,+] ?\$?email\b)'
   auth:
@@ -98,6 +102,14 @@ domains:
       safe url, safe redirect, open redirect, allow redirect, frame options, frame ancestors, hsts, strict transport, force ssl,
       insecure skip verify, verify ssl, ssl verify, constant time, secure compare, compare digest, hash equals,
       public route, public url pattern, protected route, private route, allowed role, required scope, check scope, enforce scope, has scope, row level security,
+      has grant, has right, user rights, check rights, granted authority, entitlement, sudo, user level, user type,
+      user status, account status, approve user, valid user, check user, ensure user, verify user, validate user,
+      allow user, allowed user, user allowed, require team, require member, require org, token required,
+      is administrator, is manager, is editor, is logged, logged user, allow guest, guest checkout,
+      admin check, admin access, user access, guest access, tab access, allow access, no access, access list,
+      access group, access type, skip before action, manage options, nonce, admin referer, ajax referer,
+      grant select, grant all, grant execute, security definer, firewall, allowlist, blacklist, csp, insecure,
+      ignore tls, verify peer, use secure, sess driver, sess save path,
       認証, 認可, 権限, パスワード, ログイン, 密码, 权限, 登录,
     ]
     hints: [session, token, role, cookie, security, identity, ability, policy, grant, deny, access, claim,
@@ -110,13 +122,16 @@ domains:
       - '(?P<a_credential>-----BEGIN [A-Z ]*PRIVATE KEY|\b(AKIA[A-Z0-9]{16}|gh[pousr]_\w{30}|xox[abp]-\w{8}))'
       - '(?i)(?P<a_user_in_the_session>\bsession(\[|\.|->|\.get\()[''":]?(user|uid|admin|role))'
       - '(?i)(?P<an_access_check>\b(can|cannot|admin)\?|\bcan(not)? :\w|@can(not|any)?\(|\broles?[\])''"]* ?(===?|!==?|not in|in) |(user|owner|tenant)(_?id|\.id)?(\(\))? ?(===?|!==?) ?[\w.$>-]*(user|owner|tenant|id\b)|\b(if|unless)\b.*\b(user|actor)\.(admin|can))'
-      - '(?i)(?P<a_rule_about_the_user>\bcan_\w+\?|\bcan\w+\(\$?(user|actor|current)|\b(if|unless)\b.*(request\.user|\.admin\b|\.role\b))'
+      - '(?i)(?P<a_rule_about_the_user>\bcan_\w+\?|\bcan\w*\(\$?(user|actor|current)|\bcan\.(create|update|delete|read|manage)|->can(not)?\(|\b(if|unless)\b.*(request\.user|\.admin\b|\.role\b))'
       - '(?i)(?P<a_query_limited_to_a_user>\b(filter|where|find\w*)\b.*\b(request\.user|current.?user|owner|tenant))'
       - '(?i)(?P<a_condition_on_who_is_asking>\b(if|unless)\b.*(moderator|banned|suspended|\b(user|account|member)(\.|->)(is.?)?(active|enabled|disabled|locked|verified))|(\bif\W*(!|not )|\bunless ).*(owner|current.?user))'
       - '(?i)(?P<a_check_of_who_owns_it>(owner|current.?user|\buser(\.|->)id\b)[\w.()>-]* ?[!=]==? ?[\w$@]|[!=]==? ?[\w.$@>-]*(owner|current.?user|\buser(\.|->)id\b))'
+      - '(?i)(?P<a_comparison_with_the_caller>(get.?user\(\)|current.?(customer|member|account))[\w.()>-]* ?[!=]==? ?[\w$@]|[!=]==? ?[\w.$@>-]*(get.?user\(\)|current.?(customer|member|account)))'
+      - '(?i)(?P<a_record_of_the_caller>get_object_or_404\(.*request\.user|(user|customer|account|member|owner)_id[''"]?\]? ?(=>|[=:,]) ?[\w$>@.(:-]*(current|session|auth))'
+      - '(?i)(?P<a_filter_on_requests>\b(before_(action|filter)|middleware)\b.*(admin|user|owner|member|access|guest|verif))'
       - '(?i)(?P<a_new_session>\bsession.?id ?:?= .*(rand|uuid|time|hash))'
       - '(?i)(?P<an_oauth_scope>\bscopes?[''"]? ?[:=]>? ?\[?[''"](read|write|profile|email))'
-      - '(?i)(?P<the_life_of_a_session>(session|cookie|token).{0,40}(expir|max.?age|lifetime|ttl\b|time.?out))'
+      - '(?i)(?P<the_life_of_a_session>(session|\bsess_|cookie|token).{0,40}(expir|max.?age|lifetime|ttl\b|time.?out))'
       - '(?i)(?P<logging_a_session>\b(log|logger|logging|print|console|track|analytics)\b.*session.?id)'
       - '(?i)(?P<a_refusal>\b(raise|throw|return|abort|head|render|status(.?code ?=)?)[ (.].*forbid)'
       - '(?P<a_required_right>\b([Rr]eq|[Rr]equires?|[Mm]ust)_?(\w*(Admin|Owner|Writer|Member|Staff|Token|Role)|admin|role|token)\w*\b|(edit|delet|view|access)[ai]ble\w*\??\(\$?user|(\.|->|def |function )access ?\()'
@@ -153,12 +168,19 @@ domains:
       calculate amount, compute amount, compute price, compute total, recalculate order, recalculate cart,
       promotion code, promotion handler, adjustment total, cashback, rebate,
       outstanding balance, balance due, top up, prepaid, commission rate, 3ds, three d secure, mandate id,
+      beneficiary, journal entry, gl account, accrual, interest rate, insufficient balance,
+      insufficient funds, available balance, running balance, used balance, update balance, user balance,
+      client balance, customer balance, credit balance, deposit amount, tip amount, quote amount,
+      contribution amount, amount off, percent off, amount total, final total, money convert, convert price,
+      convert amount, fixed price, lowest price, store price, cart price, variable price, delivery price,
+      price adjust, price option, price group, price increase, table rate, flat rate, hourly rate, shipping quote,
+      checkout session, transaction status, membership level,
       決済, 支払, 請求, 返金, 課金, 消費税, カード番号, 支付, 退款, 价格, 金额, 优惠券,
     ]
     in_pages: [charge, refund, payout, card number, credit card, cvv, cvc, iban, bank account, account number,
                routing number, merchant id]
     hints: [price, amount, total, money, currency, cost, cents, balance, credit, checkout, promotion,
-            adjustment, gateway, capture, ledger, settlement, deposit, commission, bill, subscription, trial, overdue,
+            adjustment, gateway, capture, ledger, funds, settlement, deposit, commission, bill, subscription, trial, overdue,
             free shipping, calculator, rounding]
     packages: [stripe, paypal, braintree, adyen, klarna, mollie, razorpay, worldpay, authorize net, squareup,
                gocardless, chargebee, recurly, payjp, paypay, komoju, alipay, mercadopago, paystack, plaid,
@@ -171,6 +193,8 @@ domains:
       - '(?P<a_payment_key>\b[sr]k_live_)'
       - '(?i)(?P<arithmetic_on_money>(price|amount|cents|balance|(base|sub).?total|cost|\btax)[\])''"(]*( [*/]| - |\*| [-+*]=) ?[ \w(]| \* [\w.$>-]*(price|amount)\b|price = [\w.$>-]+ [*/] )'
       - '(?i)(?P<a_limit_on_money>(price|amount|cents|balance)[\])''"(]* (<=?|>=?|[=!]==?) ?-?\d|(price|amount)\b.*(greater.?than|less.?than|numericality|min.?value|positive|\bmin[:(]))'
+      - '(?i)(?P<a_condition_on_money>\b(if|unless)\b.*(price|amount|balance)\b.* [<>]=? )'
+      - '(?i)(?P<a_calculation_of_money>(amount|price|total)s?(\.|->)calculate|\brecalculate\w*(amount|price|total))'
       - '(?i)(?P<a_sum_of_money>\bsum\w*\b.*(price|amount|cents)|(price|amount|cents)[\])''"(]* \+ [\w.$>-]*(price|amount|cost|cents))'
       - '(?i)(?P<rounding_of_money>\b(round|floor|ceil|bc(mul|add|div|sub)|float|parsefloat|atof)\b.*(price|amount))'
   controls:
