@@ -1,6 +1,7 @@
 """Which sensitive domains a change touches, and where."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -40,7 +41,12 @@ def unmatched(paths: Sequence[str], files: Iterable[str]) -> list[str]:
 
 
 def _listed(globs: Iterable[str], folded: Iterable[str]) -> bool:
-    return any(pattern.globs(tuple(map(fold, globs))).match_files(folded))
+    return any(pattern.globs(_folded(tuple(globs))).match_files(folded))
+
+
+@lru_cache(maxsize=256)
+def _folded(globs: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(fold, globs))
 
 
 def _once_a_line(hits: Iterable[Hit]) -> Iterator[Hit]:

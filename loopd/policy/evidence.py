@@ -42,6 +42,8 @@ class Search:
     def in_path(self) -> str | None:
         file, sides = self.file, (self.file.new, self.file.old)
         found = list(find(self.domain.words, file.name).values())
+        if found or not _named(self.domain, file.name):
+            return next(iter(found), None)
         only_shows = any(side.working for side in sides) and not any(map(self._weighty, sides))
         if file.kind in ("code", "template", "test") and not (file.inert or only_shows):
             found += _named(self.domain, file.name).values()
@@ -90,8 +92,9 @@ class Search:
             said = {n: line.fresh for n, line in lines.items()}
         else:
             said = {n: line.touched for n, line in lines.items() if self.shown or n in weighty}
-        yield from ((n, f"names '{word}'") for n, word in _found(domain.terms, said).items() if n in terms)
-        if weighty:
+        named = _found(domain.terms, {n: said[n] for n in terms if n in said})
+        yield from ((n, f"names '{word}'") for n, word in named.items())
+        if weighty and terms:
             yield from _around(domain, terms, side, weighty, only_hides=side.is_page and side is file.new)
         if file.kind != "manifest" and not (file.shallow and file.kind == "code"):
             yield from _patterns(domain.patterns, {n: line.touched for n, line in lines.items()})
@@ -107,6 +110,8 @@ def _named(domain: Domain, text: bytes) -> Found:
 
 def _found(words: Sequence[str], lines: dict[int, str]) -> Found:
     numbers = list(lines)
+    if not (words and lines):
+        return {}
     return {numbers[n - 1]: word for n, word in find(words, split("\n".join(lines.values()))).items()}
 
 
