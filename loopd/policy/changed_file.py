@@ -13,16 +13,13 @@ from loopd.policy.vocabulary import split
 
 _ASSERTS = re.compile(r"assert|expect|should|\bmust|raises|throws", re.IGNORECASE)
 _SKIPS = re.compile(r"skip|xfail|\b(x(it|describe)|pending)\b|@(Ignore|Disabled)|assert\w{0,40}[ (][Tt]rue\b")
-# Routers keep most of an application in such a folder. Only a page's coming or going there is about access.
-_BEHIND_LOGIN = re.compile(r"(?<=/)(_authenticated\+?|\(authenticated\))/")
 _MINIFIED = 1000
 
 
 class ChangedFile:
     def __init__(self, change: Change, kind: Kind, beside_code: bool) -> None:
         self.change, self.kind = change, kind
-        path = _BEHIND_LOGIN.sub("", change.path) if change.old and change.new else change.path
-        self.name = split(path.replace("\n", " "))
+        self.name = split(change.path.replace("\n", " "))
         self.new = Side(change.path, change.new or "", change.added if change.new else [])
         self.old = Side(change.path, change.old or "", change.removed if change.old else [])
         if kind != "prose":

@@ -29,6 +29,8 @@ _MIN_MENTIONS = 3
 _SHORT_FILE = 100
 # The lines just under `if is_admin` are its answer. Further down is the ordinary work that it guards.
 _ANSWER = 3
+# Routers keep most of an application in such a folder. Only a page's coming or going there is about access.
+_BEHIND_LOGIN = re.compile(rb"/(-authenticated\+?|\(authenticated\))/")
 _SETS_A_RULE = re.compile(r"\b(if|unless|\d+|true|false)\b|[!=]=", re.IGNORECASE)
 
 
@@ -41,20 +43,22 @@ class Search:
 
     def in_path(self) -> str | None:
         file, sides = self.file, (self.file.new, self.file.old)
-        found = list(find(self.domain.words, file.name).values())
-        if found or not _named(self.domain, file.name):
-            return next(iter(found), None)
-        only_shows = any(side.working for side in sides) and not any(map(self._weighty, sides))
-        if file.kind in ("code", "template", "test") and not (file.inert or only_shows):
-            found += _named(self.domain, file.name).values()
-        elif file.kind in ("code", "test") and not file.new.is_page and (file.adds_comment or not file.inert):
-            # Less passes as harmless in a place called just `payments`: a new comment may be a directive.
-            *places, name = file.name.split(b"/")
-            places.append(name.partition(b".")[0])
-            found += [
-                each for each in _named(self.domain, b"\n".join(places)).values() if each.encode() in places
-            ]
-        return found[0] if found else None
+        if words := find(self.domain.words, file.name):
+            return words[1]
+        edited = all(side.text for side in sides)
+        named = _named(self.domain, _BEHIND_LOGIN.sub(b"/", file.name) if edited else file.name)
+        if not named or file.kind not in ("code", "template", "test"):
+            return None
+        slight = any(side.working for side in sides) and not any(map(self._weighty, sides))
+        if not (file.inert or file.shallow or (slight and (edited or file.kind == "template"))):
+            return named[1]
+        if file.new.is_page or (file.inert and not file.adds_comment):
+            return None
+        # Less passes as harmless in a place called just `payments`: a new comment may be a directive.
+        *places, name = file.name.split(b"/")
+        places.append(name.partition(b".")[0])
+        found = _named(self.domain, b"\n".join(places)).values()
+        return next((word for word in found if word.encode() in places), None)
 
     def in_text(self, side: Side) -> Signs:
         domain = self.domain
@@ -73,11 +77,8 @@ class Search:
     def _weighty(self, side: Side) -> dict[int, Line]:
         """The changed lines of which the path and the code around tell what they are about."""
         lines = {} if self.file.shallow else self.file.lines(side)
-        if not self.shown:
-            return {n: line for n, line in lines.items() if line.role == "logic"}
-        displays = {n: line.fresh for n, line in lines.items() if line.role == "display"}
-        hinted = _found(self.domain.hints, displays)
-        return {n: line for n, line in lines.items() if n in hinted or n not in displays}
+        roles = ("logic", "view") if self.shown else ("logic",)
+        return {n: line for n, line in lines.items() if line.role in roles}
 
     def _in_code(self, side: Side, weighty: dict[int, Line], packages: Found) -> Signs:
         domain, file = self.domain, self.file
@@ -91,7 +92,8 @@ class Search:
             lines = {n: it for n, it in lines.items() if it.fresh and not TEST_CASE.search(side.lines[n - 1])}
             said = {n: line.fresh for n, line in lines.items()}
         else:
-            said = {n: line.touched for n, line in lines.items() if self.shown or n in weighty}
+            said = {n: line.fresh for n, line in lines.items() if " = " in line.touched}
+            said |= {n: line.touched for n, line in lines.items() if self.shown or n in weighty}
         named = _found(domain.terms, {n: said[n] for n in terms if n in said})
         yield from ((n, f"names '{word}'") for n, word in named.items())
         if weighty and terms:
@@ -120,7 +122,10 @@ def _around(domain: Domain, terms: Found, side: Side, changed: dict[int, Line], 
         n: opener
         for n, opener in side.within(terms).items()
         if n in changed
-        and (n - opener <= _ANSWER or (changed[n].shifted and CONDITION.match(side.lines[opener - 1])))
+        and (
+            side.distance(opener, n) <= _ANSWER
+            or (changed[n].shifted and CONDITION.match(side.lines[opener - 1]))
+        )
     }
     heads = _found(domain.terms, {n: side.head(n) for n in terms})
     yield from _inside(side.within(heads) | near, terms | heads, list(changed))

@@ -17,8 +17,8 @@ _PROSE = re.compile(
     r"|^licen[sc]e\.html$"
 )
 _PROSE_PLACE = re.compile(
-    r"(^|/)(docs?|documentation|handbook|swagger)/|[/_](lang|translations)\.php$"
-    r"|(^|/)(locales?|intl/messages|i18n|l10n|lang|languages?|translations?)/"
+    r"(^|/)(docs?|locales?|intl/messages|i18n|l10n|lang|languages?|translations?)/"
+    r"|[/_](lang|translations)\.php$"
 )
 _DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties", ".csv")
 _MANIFEST = re.compile(

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from loopd.policy import markup
 from loopd.policy.outline import Side
 from loopd.policy.vocabulary import normalised
-from loopd.policy.wording import without_sentences
 
 Role = Literal["display", "view", "logic"]
 """In pages and browser code, a display shows something and a view decides what. All the rest is logic."""
@@ -15,20 +14,15 @@ Role = Literal["display", "view", "logic"]
 _NAME = re.compile(r"\w++(?:(?:\??\.|->|::|\[['\":]|-)\w++)*+")
 _LONG = 160
 _REACH = 60
-# The message of a refusal is often all that says what was checked.
-_REFUSES = re.compile(r"raise|throw|abort|error|exception|fail|flash|alert|return", re.IGNORECASE)
-_COMPUTES_OR_SENDS = re.compile(r" [-*/]=? | \+= |Math\.|fetch|post|mutat|submit", re.IGNORECASE)
-_DECIDES_OR_ACTS = re.compile(
-    r"^[\w.$]++\(|\b(if|case|await|return \w)|[!=]==|&&|\|\|| \? |![\w(]|storage|cookie|redirect|location",
-    re.IGNORECASE,
-)
-_LITERAL = re.compile(r"\b(\d+|true|false)\b")
+_COMPUTES = re.compile(r" [-*/]=? | \+= |[\w)] \+ [\w(]|Math\.|://")
+_SENDS = re.compile(r"fetch|post|mutat|submit|\.(put|patch|delete)\(", re.IGNORECASE)
+_LITERAL = re.compile(r"\b(\d[\d_]*+|true|false)\b")
 
 
 class Line(NamedTuple):
     role: Role
     touched: str
-    """The line, without its sentences or the tags that stay as they were."""
+    """The line, without the far parts that stay as they were."""
     fresh: str = ""
     """The names on it that its counterpart lacks."""
     shifted: bool = False
@@ -39,14 +33,22 @@ def working_lines(side: Side, other: Side, is_template: bool) -> dict[int, Line]
     counterparts, moved = _counterparts(side, other), _moved(side, other)
     script = dict(markup.in_script(side.lines)) if is_template else {}
     in_browser = markup.runs_in_browser(side.path, side.text)
+    requests = _requests(side) if in_browser or script else set()
     lines = {}
     for n in side.working:
         line, was = side.lines[n - 1].strip(), counterparts.get(n, "")
         if side.is_page and n not in script and (is_template or markup.TAG.match(line)):
             lines[n] = _markup(line, was, n in moved)
         else:
-            lines[n] = _code(line, was, script.get(n, in_browser) and n not in moved)
+            lines[n] = _code(line, was, script.get(n, in_browser) and not (n in moved or n in requests))
     return lines
+
+
+def _requests(side: Side) -> set[int]:
+    """The lines that send something, and those inside them."""
+    lines = enumerate(side.lines, 1)
+    sending = {n for n, line in lines if _SENDS.search(line) and not markup.TAG.match(line)}
+    return sending | side.within(sending).keys()
 
 
 def _markup(line: str, was: str, moved: bool) -> Line:
@@ -60,12 +62,9 @@ def _markup(line: str, was: str, moved: bool) -> Line:
 
 def _code(line: str, was: str, in_browser: bool) -> Line:
     touched = _near_the_edit(line, was) if len(line) > _LONG and line != was else line
-    touched = touched if _REFUSES.search(line) else without_sentences(touched)
     fresh = " ; ".join(_lacking(_NAME.findall(normalised(touched)), _NAME.findall(normalised(was))))
-    role: Role = "logic"
-    if in_browser and not (_COMPUTES_OR_SENDS.search(touched) or _LITERAL.search(fresh)):
-        role = "view" if _DECIDES_OR_ACTS.search(touched) else "display"
-    return Line(role, touched, fresh, line == was)
+    only_decides = in_browser and not (_COMPUTES.search(touched) or _LITERAL.search(fresh))
+    return Line("view" if only_decides else "logic", touched, fresh, line == was)
 
 
 def _near_the_edit(line: str, was: str) -> str:

@@ -13,8 +13,9 @@ PAGE = re.compile(
 TAG = re.compile(r"\s*+(</?[A-Za-z]|/?>|%[a-z]|[\w:.-]++=[\"{]|\{[\w.?]++\}$)")
 """A line of markup, rather than of the program around it."""
 SETTLES = re.compile(
-    r"<(script|form)\b|[:\"']//|\d{4}|type=.hidden|(?<![\w-])(action|min|max|amount|price)=|^currency="
-    r"|[\w)] [*+=] [\w($]|[a-z)] - [a-z$][\w.]*+ ?[|})]|<\?php (?!echo|end|else|\})[^?;]{0,500}+;",
+    r"<(script|form)\b|form_(with|for|tag)|type=.hidden|hidden_field|^(value|currency)=|[:\"']//|\d{4}"
+    r"|(?<![\w-])(action|min|max|price|(data-)?amount)=|\.(post|put|patch|delete)\("
+    r"|[\w)] [*+=] [\w($]|[a-z)] [-/] [\w$][\w.]*+ ?[|})]|<\?php (?!echo|end|else|\})[^?;]{0,500}+;",
     re.IGNORECASE,
 )
 """Scripts, other hosts, account numbers, sums and statements: what settles where things go, and how much."""
@@ -30,7 +31,9 @@ _BROWSER = re.compile(
     rf"{COMPONENT.pattern}|\.component\.ts$|(^|/)(assets|static|public|w(eb|ww)root)/.*\.js$"
 )
 _SERVER_FOLDER = re.compile(r"(^|/)(api|server|controllers)/|(^|/)routes/.*\.js$")
-_SERVES = re.compile(r"use server|^export .{0,20}\b(action|loader|POST|getServerSideProps)\b", re.MULTILINE)
+_SERVES = re.compile(
+    r"use server|^export (default async|.{0,20}\b(action|loader|POST|getServerSideProps)\b)", re.MULTILINE
+)
 _ENDS_A_BLOCK = re.compile(r"^[ \t]*+</(div|td|tr|form|p)>", re.MULTILINE)
 
 _STYLE = r"[\w :;!#%./\[\]-]*+"

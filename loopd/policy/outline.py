@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 
 from loopd.policy.markup import TAG, is_page, working_parts
 from loopd.policy.vocabulary import split, without_lookalikes
@@ -102,6 +103,14 @@ class Side:
             return ""
         name = None if _ACCESS_RULES.search(line) else _HEAD.match(line)
         return name[0] if name else line
+
+    def distance(self, first: int, last: int) -> int:
+        """In lines of code: not blanks, comments or lone brackets."""
+        return self._counts[last - 1] - self._counts[first - 1]
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        return list(accumulate(int(bool(line.strip("\t {}()[];"))) for line in self.lines))
 
     def conditions(self, lines: Iterable[int]) -> dict[int, int]:
         """The `if` lines that decide whether one of these lines runs, each with that line."""

@@ -12,7 +12,7 @@ TRANSLATED = (
 _WORD = r"[A-Za-z]++(?:['\u2019-][a-z]++)*+[,.:!?]?"
 _RUN_OF_WORDS = re.compile(rf"(?<![\w.$@%:\u2019-])(?<!\w')(?:{_WORD}(?: |(?=[\n'\"<])|$)){{4,}}+")
 # No language has these as keywords.
-_ENGLISH = re.compile(r"\b(the|your?|our|we|will|please|are|be|has|have|that)\b", re.IGNORECASE)
+_ENGLISH = re.compile(r"\b(the|your?|our|we|will|please|are|be|has|have)\b", re.IGNORECASE)
 _CAPTION = r"""(?:"[A-Z][a-z]*+ [A-Za-z ,.:!?'()/-]++"|'[A-Z][a-z]*+ [A-Za-z ,.:!?()/-]++')"""
 _LABEL = re.compile(
     r"""^[ \t]*+['":#]{0,2}(?:label|title|description|summary|help(?:_?[tT]ext)?|placeholder|tooltip"""
@@ -21,9 +21,13 @@ _LABEL = re.compile(
 )
 
 
-def without_sentences(text: str) -> str:
-    """Lines keep their numbers, and placeholders, numbers and addresses stay."""
-    return _RUN_OF_WORDS.sub(lambda run: "" if _ENGLISH.search(run[0]) else run[0], text)
+def without_sentences(page: str) -> str:
+    """One that leads up to a placeholder stays, because it says what the value is."""
+
+    def kept(run: re.Match[str]) -> bool:
+        return not _ENGLISH.search(run[0]) or page.startswith(("{", "<%", "<?"), run.end())
+
+    return _RUN_OF_WORDS.sub(lambda run: run[0] if kept(run) else "", page)
 
 
 def without_labels(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.domains.test_detect import domains, edit
+from tests.domains.test_detect import domains, edit, team
 
 COLUMNS = ", ".join(f"column_{letter}" for letter in "abcdefghijkl")
 STEPS = "        a()\n" * 4
@@ -30,10 +30,10 @@ TWINS = {
     ),
     "guarded work": ("x.py", LONG_IF, ("(h)", "(z)"), ("(a)", "(z)")),
     "a sentence": (
-        "x.py",
-        "tip = 'You can pay at the door'\nif a:\n    raise E('You are not allowed to do that')\n",
-        ("the door", "the desk"),
-        ("\n    raise E('You are not allowed to do that')", "\n    pass"),
+        "x.html",
+        "You can pay at the door, {{ a }}.\nPlease pay at the door\nYour social security number is {{ b }}\n",
+        ("Please pay at the door", "you may pay at the desk"),
+        ("{ b", "{ c"),
     ),
     "another tag": ("x.html", "<a>{{ user.phone|mask }}</a><a>{{ b }}</a>", ("{ b", "{ c"), ("|mask", "")),
     "a link": ("login.html", '<a href="/help">', ("/help", "/faq"), ("/help", "//example.com/?a=1")),
@@ -68,6 +68,7 @@ def test_a_page_behind_the_login_counts_only_when_it_comes_or_goes():
     path = "routes/_authenticated/list.tsx"
     assert domains(edit(path, "a(1)", "a(2)")) == set()
     assert domains(edit(path, "a(1)", None)) == {"auth"}
+    assert domains(edit(path, "a(1)", "a(2)"), policy=team("domains: {x: {words: [authenticated]}}")) == {"x"}
 
 
 ROUTE = '<Route path="/a" element={<RequireAuth><A /></RequireAuth>} />\n'
@@ -82,6 +83,7 @@ STAFF = "{% if user.is_staff %}"
         ("Cart.tsx", "let tax = true\nlet wide = false\n", "let tax = false\nlet wide = true\n"),
         ("x.py", "from payments.gateway import go\ngo(a)\n", ""),
         ("x.py", LONG_IF, LONG_IF.replace("    step(h)", "step(h)")),
+        ("x.py", "if a.is_staff:\n    b()", "if a.is_staff:\n" + "    # why\n" * 3 + "    c()\n    b()"),
     ],
 )
 def test_another_edit_does_not_stand_in_for_the_sensitive_one(path, before, after):
@@ -111,6 +113,14 @@ def test_another_edit_does_not_stand_in_for_the_sensitive_one(path, before, afte
         ("app/api/tests/route.ts", "function get() {\n  requireAuth(OLD)\n}"),
         ("api/openapi-spec.yaml", "security:\n  - bearerAuth: [OLD]"),
         ("ab-test.ts", 'function f() {\n  const price = base * OLD\n  return /x/.test("a")\n}'),
+        ("Cart.tsx", "const total = OLD + tax"),
+        ("Cart.tsx", "const total = discountOLD(sum)"),
+        ("billing/Pay.tsx", "mutate({\n  sum: order.OLD,\n})"),
+        ("billing/Pay.tsx", 'api.put(url, "OLD")'),
+        ("billing/page.tsx", "export default async function Page() {\n  mark(OLD)\n}"),
+        ("auth/Gate.tsx", "function Gate() {\n  return <OLD />\n}"),
+        ("payments/new.html.erb", "<%= f.hidden_field :sum, value: OLD %>"),
+        ("x.py", 'log.info("We will reset the password to %s", OLD)'),
         ("a.blade.php", "@can('OLD', $post)"),
     ],
 )

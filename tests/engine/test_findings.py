@@ -48,13 +48,14 @@ def test_a_failed_detection_opens_and_closes_nothing(team, command, cause):
 
 
 def test_a_credential_that_the_detector_quotes_is_masked_and_its_finding_keeps_its_key(team):
-    secret = "AKIA" + "Q7W3E5R2T6Y4U2PL"
+    secret, word = "AKIA" + "Q7W3E5R2T6Y4U2PL", "Zk39dkq0" + "Plm2xx8Q"
     team.loop(detect="cat found")
-    lines = f'a.py:{secret}\n{{"key": "b", "title": "{secret}", "seen": [{{"text": "{secret}"}}]}}\n'
+    lines = f'a.py:{secret}\n{{"key": "b", "title": "{secret}", "{secret}": [{{"password": "{word}"}}]}}\n'
     for _ in range(2):
         report(team, lines)
         assert team.findings() == {"a.py:[secret]": "open", "b": "open"}
-    assert secret not in repr([team.rows(table) for table in (Finding, Notice, Tick, AuditEntry)])
+    stored = repr([team.rows(table) for table in (Finding, Notice, Tick, AuditEntry)])
+    assert secret not in stored and word not in stored
 
 
 def test_an_unknown_key_stays_as_it_is(team):

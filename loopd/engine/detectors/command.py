@@ -9,7 +9,7 @@ from loopd.config.step import Step
 from loopd.engine.bench import Bench
 from loopd.engine.detectors.detection import MAX_FINDINGS, Detection, Found
 from loopd.errors import LoopdError
-from loopd.text import clip, one_line, redact
+from loopd.text import REDACTED, clip, one_line, redact
 
 MAX_KEY = 500
 MAX_LINE = 60_000
@@ -87,7 +87,9 @@ def _fields(line: str) -> dict[str, Any] | None:
 def _masked(value: Any, mask: Callable[[str], str]) -> Any:
     """A scanner quotes what it finds, and a finding goes to Slack, the pages and the model."""
     if isinstance(value, dict):
-        return {name: _masked(each, mask) for name, each in value.items()}
+        fields = {mask(name): _masked(each, mask) for name, each in value.items()}
+        secret = [name for name, pair in _pairs(fields) if mask(pair) != pair]
+        return fields | dict.fromkeys(secret, REDACTED)
     if isinstance(value, list):
         return [_masked(each, mask) for each in value]
     return mask(value) if isinstance(value, str) else value
@@ -98,6 +100,15 @@ def _texts(value: Any, depth: int = 0) -> Iterator[str]:
         raise ValueError(f"it is nested over {MAX_DEPTH} deep")
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from (pair for _, pair in _pairs(value))
+        yield from _texts([*value, *value.values()], depth)
+    elif isinstance(value, list):
+        for each in value:
             yield from _texts(each, depth + 1)
+
+
+def _pairs(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Sometimes only a field's name, such as `password`, marks its value as a secret."""
+    texts = ((name, each) for name, each in fields.items() if isinstance(each, str) and name != "key")
+    return ((name, f'"{name}": "{each}"') for name, each in texts)
