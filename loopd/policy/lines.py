@@ -15,7 +15,7 @@ _NAME = re.compile(r"\w++(?:(?:\??\.|->|::|\[['\":]|-)\w++)*+")
 _LONG = 160
 _REACH = 60
 _COMPUTES = re.compile(r" [-*/]=? | \+= |[\w)] \+ [\w(]|Math\.|://")
-_SENDS = re.compile(r"fetch|post|mutat|submit|\.(put|patch|delete)\(", re.IGNORECASE)
+_SENDS = re.compile(r"\bawait |fetch|post|mutat|submit|\.(put|patch|delete)\(", re.IGNORECASE)
 _LITERAL = re.compile(r"\b(\d[\d_]*+|true|false)\b")
 
 
@@ -41,6 +41,8 @@ def working_lines(side: Side, other: Side, is_template: bool) -> dict[int, Line]
             lines[n] = _markup(line, was, n in moved)
         else:
             lines[n] = _code(line, was, script.get(n, in_browser) and not (n in moved or n in requests))
+        if n in moved:
+            lines[n] = lines[n]._replace(shifted=True)
     return lines
 
 
@@ -54,7 +56,7 @@ def _requests(side: Side) -> set[int]:
 def _markup(line: str, was: str, moved: bool) -> Line:
     touched = " ".join(_lacking(markup.parts(line), markup.parts(was)))
     if moved:  # perhaps out of a condition
-        return Line("view", line, shifted=True)
+        return Line("view", line)
     if markup.SETTLES.search(touched):
         return Line("logic", touched)
     return Line("view" if markup.DECIDES.search(touched) else "display", touched)
@@ -70,7 +72,10 @@ def _code(line: str, was: str, in_browser: bool) -> Line:
 def _near_the_edit(line: str, was: str) -> str:
     """The start of the line, which says what it is, and the stretch around what differs."""
     start, end = _shared(line, was), len(line) - _shared(line[::-1], was[::-1])
-    start, end = min(start, end) - _REACH, max(start, end) + _REACH
+    start, end = min(start, end), max(start, end) + _REACH
+    if (bracket := line.rfind("[", 0, start)) > line.rfind("]", 0, start):
+        start = bracket  # what a list is called stands before its first item
+    start -= _REACH
     return line[:end] if start <= _REACH else f"{line[:_REACH]} ; {line[start:end]}"
 
 

@@ -20,7 +20,7 @@ SETTLES = re.compile(
 )
 """Scripts, other hosts, account numbers, sums and statements: what settles where things go, and how much."""
 DECIDES = re.compile(
-    r"\b(if|unless|else|els?if|form[_:(]|required|disabled|readonly|checked)|&&|@(click|submit)"
+    r"\b(if|unless|else|els?if|form[_:(]|required|disabled|readonly|checked)|&&|@(click|submit)|^\w++=[\"{]"
     r"|(?<![\w-])(method|pattern|m(in|ax)length|name|value|on[a-z]{4,}|roles?|level|allow\w*+|access) *+=",
     re.IGNORECASE,
 )

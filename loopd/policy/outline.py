@@ -99,6 +99,8 @@ class Side:
     def head(self, number: int) -> str:
         """What says what a whole block is for: a definition's name, and nothing of a condition or a tag."""
         line = self.lines[number - 1]
+        if line.rstrip().endswith(("||", "&&", " or", " and")):
+            return line  # the rest of the condition is in its block
         if CONDITION.match(line) or (self.is_page and TAG.match(line)):
             return ""
         name = None if _ACCESS_RULES.search(line) else _HEAD.match(line)

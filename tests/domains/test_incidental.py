@@ -83,6 +83,7 @@ STAFF = "{% if user.is_staff %}"
         ("Cart.tsx", "let tax = true\nlet wide = false\n", "let tax = false\nlet wide = true\n"),
         ("x.py", "from payments.gateway import go\ngo(a)\n", ""),
         ("x.py", LONG_IF, LONG_IF.replace("    step(h)", "step(h)")),
+        ("x.py", LONG_IF + "z()\nz()\n", LONG_IF.replace("    step(h)\n", "") + "z()\nz()\nstep(h)\n"),
         ("x.py", "if a.is_staff:\n    b()", "if a.is_staff:\n" + "    # why\n" * 3 + "    c()\n    b()"),
     ],
 )
@@ -121,6 +122,10 @@ def test_another_edit_does_not_stand_in_for_the_sensitive_one(path, before, afte
         ("auth/Gate.tsx", "function Gate() {\n  return <OLD />\n}"),
         ("payments/new.html.erb", "<%= f.hidden_field :sum, value: OLD %>"),
         ("x.py", 'log.info("We will reset the password to %s", OLD)'),
+        ("Plan.tsx", "await cancelSubscription(OLD)"),
+        ("auth/App.tsx", '<Provider\n  cache="OLD"\n>'),
+        ("x.js", "if (a.isAdmin ||\n" + "    b ||\n" * 4 + "    OLD) {\n}"),
+        ("x.js", f"use({{{COLUMNS}, allowedOrigins: [{COLUMNS}, OLD]}})"),
         ("a.blade.php", "@can('OLD', $post)"),
     ],
 )
