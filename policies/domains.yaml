@@ -102,8 +102,8 @@ domains:
       safe url, safe redirect, open redirect, allow redirect, frame options, frame ancestors, hsts, strict transport, force ssl,
       insecure skip verify, verify ssl, ssl verify, constant time, secure compare, compare digest, hash equals,
       public route, public url pattern, protected route, private route, allowed role, required scope, check scope, enforce scope, has scope, row level security,
-      has grant, has right, user rights, check rights, granted authority, entitlement, sudo, user level, user type,
-      user status, account status, approve user, valid user, check user, ensure user, verify user, validate user,
+      has grant, has right, user rights, check rights, granted authority, entitlement, user level, user type,
+      user status, account status, approve user, valid user, check user, verify user, validate user,
       allow user, allowed user, user allowed, require team, require member, require org, token required,
       is administrator, is manager, is editor, is logged, logged user, allow guest, guest checkout,
       admin check, admin access, user access, guest access, tab access, allow access, no access, access list,
@@ -174,7 +174,7 @@ domains:
       contribution amount, amount off, percent off, amount total, final total, money convert, convert price,
       convert amount, fixed price, lowest price, store price, cart price, variable price, delivery price,
       price adjust, price option, price group, price increase, table rate, flat rate, hourly rate, shipping quote,
-      checkout session, transaction status, membership level,
+      checkout session, transaction status,
       決済, 支払, 請求, 返金, 課金, 消費税, カード番号, 支付, 退款, 价格, 金额, 优惠券,
     ]
     in_pages: [charge, refund, payout, card number, credit card, cvv, cvc, iban, bank account, account number,
@@ -189,7 +189,7 @@ domains:
       - '(?P<a_card_number>(^|[^\w.])(4\d{3}|5[1-5]\d\d)([ -]?\d{4}){3}\b)'
       - '(?i)(?P<card_or_bank_details>(card|account|routing|cc).?num|\bcv[vc]|\biban\b)'
       - '(?i)(?P<a_call_that_moves_money>\b(refund|charge|pay)(!|\())'
-      - '(?P<a_gateways_price>\bprice_\d\w{3})'
+      - '(?P<a_gateways_price>\bprice_\d[A-Za-z0-9]{3})'
       - '(?P<a_payment_key>\b[sr]k_live_)'
       - '(?i)(?P<arithmetic_on_money>(price|amount|cents|balance|(base|sub).?total|cost|\btax)[\])''"(]*( [*/]| - |\*| [-+*]=) ?[ \w(]| \* [\w.$>-]*(price|amount)\b|price = [\w.$>-]+ [*/] )'
       - '(?i)(?P<a_limit_on_money>(price|amount|cents|balance)[\])''"(]* (<=?|>=?|[=!]==?) ?-?\d|(price|amount)\b.*(greater.?than|less.?than|numericality|min.?value|positive|\bmin[:(]))'

@@ -41,7 +41,7 @@ class ChangedFile:
     @cached_property
     def adds_comment(self) -> bool:
         lines = self.new.text.split("\n")
-        return any(lines[n - 1].lstrip().startswith(("#", "//")) for n in self.new.changed)
+        return any(re.search(r"(^|\s)(#|//)", lines[n - 1]) for n in self.new.changed)
 
     def _is_shallow(self, beside_code: bool) -> bool:
         new, old = self.new, self.old

@@ -4,28 +4,24 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from loopd.policy import imports
 from loopd.policy.outline import Side
 from loopd.policy.spelling import tokens
-
-# Any other import may be there for what it does, such as registering a handler.
-_IMPORTS_A_NAME = re.compile(
-    r"(?:import|use) [\w\\.]{0,300}\b(\w++);|from [\w.]++ import ([A-Z]\w++)|import \{ ?(\w++) ?\} from \S++"
-)
 
 
 def mark_working(new: Side, old: Side) -> None:
     """Fill in the working lines of the file after and before the change."""
     hunks: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    tidied = bool(old.text) and imports.only_tidied(new, old)
     for half, side in enumerate((new, old)):
+        harmless = imports.lines(side) if tidied else set()
         for line, hunk in side.hunks.items():
-            if side.lines[line - 1].strip():
+            if side.lines[line - 1].strip() and line not in harmless:
                 hunks[hunk][half].append(line)
     is_shell = re.match(r"#!.*\b(ba)?sh\n", new.text[:200])
     suffix = "sh" if is_shell else new.path.rpartition(".")[2]
     for added, removed in hunks.values():
         after, before = [new.lines[n - 1] for n in added], [old.lines[n - 1] for n in removed]
-        if not after and all(_is_unused_import(line, new) for line in before):
-            continue
         if not (after and before) or tokens(after, suffix) != tokens(before, suffix):
             new.working += added
             old.working += removed
@@ -36,11 +32,6 @@ def mark_working(new: Side, old: Side) -> None:
             old.working.append(was)
     for side in new, old:
         side.working = sorted(n for n in {*side.working, *_commented_out(side)} if side.lines[n - 1].strip())
-
-
-def _is_unused_import(line: str, new: Side) -> bool:
-    found = _IMPORTS_A_NAME.fullmatch(line)
-    return found is not None and bool(new.names) and new.names.isdisjoint(found.groups())
 
 
 def _commented_out(side: Side) -> Iterator[int]:

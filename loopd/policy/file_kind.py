@@ -13,29 +13,32 @@ Kind = Literal["prose", "listing", "manifest", "test", "template", "code"]
 _PROSE = re.compile(
     r"\.(md|mdx|markdown|rst|adoc|apib|textile|rdoc|pot?|xlf|xliff|resx|css|scss|sass|less|(js|css)\.map"
     r"|md5|sha\d*sums?|svg|png|jpe?g|gif|webp|ico|pdf|woff2?)$"
-    r"|(^|/)(readme|licen[sc]e|notice|authors|changelog|changes|copying|notes|\.all-contributorsrc)(\.txt)?$"
+    r"|(^|/)(readme|licen[sc]e|notice(-\w+)?|authors|changelog|changes|copying|notes)(\.txt)?$"
+    r"|(^|/)\.(all-contributorsrc|gitkeep|keep)$"
     r"|^licen[sc]e\.html$"
 )
 _PROSE_PLACE = re.compile(
     r"(^|/)(docs?|locales?|intl/messages|i18n|l10n|lang|languages?|translations?)/"
-    r"|[/_](lang|translations)\.php$"
+    r"|[/_](lang|translations)\.php$|/(en|de|fr|es|nl|pt|ru|ja|zh|ar|sv|ko)([-_][a-z]{2})?\.js(on)?$"
 )
 _DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties", ".csv")
 _MANIFEST = re.compile(
-    r"(^|/)((dev-)?requirements[\w./-]{0,99}\.txt|(package|composer)\.json|pom\.xml|go\.mod)$|\.csproj$"
+    r"(^|/)((dev-)?requirements[\w./-]{0,99}\.txt|(package|composer)\.json|pom\.xml|go\.mod)$"
+    r"|(\.csproj|dockerfile)$"
 )
 # Lock files name every indirect dependency, linters' baselines name every file, and CI workflows, which are
 # controls anyway, all name secrets.
 _LISTING = re.compile(
-    r"\.(lock|lockfile|feature|snap|d\.ts)$|(^|/)((packages?|pnpm)[.-]lock\.(json|yaml)|go\.sum)$"
-    r"|(^|/)(\.gitignore|\.rubocop\w*\.yml|phpstan[\w.-]*\.neon|psalm-baseline\.xml)$"
+    r"\.(lock|lockfile|feature|snap|storyshot|d\.ts)$|(^|/)((packages?|pnpm)[.-]lock\.(json|yaml)|go\.sum)$"
+    r"|(^|/)(\.(git|docker)ignore|codeowners|\.rubocop\w*\.yml|phpstan[\w.-]*\.neon|psalm-baseline\.xml)$"
     r"|(^|/)\.github/workflows/[^/]*\.ya?ml$|(^|/)\.(circleci/config|travis|gitlab-ci)\.yml$"
 )
 _TESTS = "(tests?|specs?|e2e|behat|cypress|playwright)"
 _TEST = re.compile(rf"(^|[/._-]){_TESTS}[/._-]")
 _TEST_FOLDER = re.compile(
     r"(^|/)(_*tests?_*|[^/]*\.tests(\.\w+)?|e2e|behat|cypress|playwright|unittests?|__mocks__)/"
-    r"|(^|/)(database/factories/|testing_support/|spec/.*\.rb$|conftest\.py$)|\.stories\.[jt]sx?$"
+    r"|(^|/)(database/factories/|testing_support/|spec/.*\.(rb|php)$|conftest\.py$|fixtures\.[jt]s$)"
+    r"|test_utils/|\.stories\.[jt]sx?$"
 )
 _TEST_DATA = re.compile(
     r"(^|[/._-])(tests?|e2e|behat|cypress|playwright)[._-][^/]*(json|ya?ml|xml|csv|properties)$|(^|/)spec/fixtures/"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from loopd.policy.wording import TRANSLATED, without_sentences
+from loopd.policy.wording import without_sentences
 
 COMPONENT = re.compile(r"\.(vue|svelte|[jt]sx)$")
 PAGE = re.compile(
@@ -51,7 +51,8 @@ _TAGS = (
 # Text with digits or an @ is kept: it may be an account number or an address.
 _TEXT = r"(?<=[\w\"/]>)[A-Za-z\s,.:!?'-]++(?=</(?!script|option|textarea)\w)"
 _PROSE = r"^[ \t]*+[A-Z][a-z]*+(?:[,.:!?'\u2019-]*+ [A-Za-z'\u2019-]++){4,}+[,.:!?]?$"
-_INERT = re.compile(rf"(?m){_PROSE}|</?(?:{_TAGS})(?:{_LOOKS})*+ ?/?>|{_LOOKS}|{_LINK}|{_TEXT}|{TRANSLATED}")
+_ASIDE = r"\{# [^#\n]*+#\}|\{\{-- [^\n{}]*?--\}\}|<!-- [^\n<>{}@]*+>|<style[\w =\"/]*+>[^<]*+</style>"
+_INERT = re.compile(rf"(?m){_PROSE}|</?(?:{_TAGS})(?:{_LOOKS})*+ ?/?>|{_LOOKS}|{_LINK}|{_TEXT}|{_ASIDE}")
 
 
 def working_parts(page: str) -> str:

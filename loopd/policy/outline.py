@@ -1,4 +1,4 @@
-"""Comments, blocks and definitions in any language, told from indentation and a few keywords."""
+"""Blocks and definitions in any language, told from indentation and a few keywords."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
-from loopd.policy.markup import TAG, is_page, working_parts
+from loopd.policy.comments import without_comments
+from loopd.policy.markup import is_page, working_parts
 from loopd.policy.vocabulary import split, without_lookalikes
-from loopd.policy.wording import without_labels
+from loopd.policy.wording import without_labels, without_translations
 
 IMPORT = re.compile(r"\s*+(import|from|require|use|using)\b|.{0,200}\b(require\(|from ['\"])")
 NAMESPACE = re.compile(r"(namespace|package) [\w.\\]++[ ;{]*+$")
@@ -22,25 +23,7 @@ _HEAD = re.compile(
 )
 _ACCESS_RULES = re.compile(r"(Policy|Permission|CanActivate|Voter|Devise|PassesTest\w*+)\b")
 """Base classes whose every method is a rule."""
-
-_COMMENTS = {
-    r"\.py$": r'^[ \t]*+#[^\r\n]*|(?<=:\n)[ \t]++"""(?:[^"]|"(?!""))*+"""(?=\n)',
-    r"\.sql$": r"^[ \t]*+(?:--|#(?![>-]))[^\r\n]*",
-    r"\.(rb|rake|ini|htaccess|sh|ya?ml|toml|exs?|pl|tf|env|env\.\w+)$": r"^[ \t]*+#(?!\{)[^\r\n]*",
-    r"\.([cm]?[jt]sx?|java|kts?|scala|go|rs|cs|php|module|vue|svelte|swift|dart|c|h|cc|[ch]pp)$": (
-        r"^[ \t]*+(?://(?:(?!\?>)[^\r\n\u2028\u2029])*+|/\*(?:[^*\n]|\*(?!/)|\n(?=[ \t]*+\*))*+\*/)"
-    ),
-}
 _CONTINUES = re.compile(r"\{(?![%{#/$\w])|[)\]#]|//|\"\"\"|'''")
-
-
-def _emptied(comment: re.Match[str]) -> str:
-    # PHP frameworks run annotations, such as @IsGranted, that are written in comments, and Go reads some too.
-    return (
-        comment[0]
-        if re.search(r"\* @[A-Z]\w|//go:|// \+build", comment[0])
-        else "\n" * comment[0].count("\n")
-    )
 
 
 @dataclass
@@ -59,12 +42,10 @@ class Side:
 
     @cached_property
     def code(self) -> str:
-        """The text with its whole-line comments emptied, and a page's layout and wording."""
-        text = self.text.removeprefix("\ufeff").replace("\r\n", "\n")
-        for suffix, comment in _COMMENTS.items():
-            if re.search(suffix, self.path):
-                text = re.sub(comment, _emptied, text, flags=re.MULTILINE)
-        return working_parts(text) if self.is_page else without_labels(text)
+        """The text with its comments, wording and looks emptied."""
+        text = without_comments(self.path, self.text.removeprefix("\ufeff").replace("\r\n", "\n"))
+        text = without_labels(without_translations(text))
+        return working_parts(text) if self.is_page else text
 
     @cached_property
     def lines(self) -> list[str]:
@@ -77,10 +58,6 @@ class Side:
     @cached_property
     def code_words(self) -> bytes:
         return split(without_lookalikes(self.code))
-
-    @cached_property
-    def names(self) -> set[str]:
-        return set(re.findall(r"\w+", self.code))
 
     @cached_property
     def hunks(self) -> dict[int, int]:
@@ -101,7 +78,7 @@ class Side:
         line = self.lines[number - 1]
         if line.rstrip().endswith(("||", "&&", " or", " and")):
             return line  # the rest of the condition is in its block
-        if CONDITION.match(line) or (self.is_page and TAG.match(line)):
+        if CONDITION.match(line) or (self.is_page and line.lstrip().startswith(("<", "{", "@", "%", "="))):
             return ""
         name = None if _ACCESS_RULES.search(line) else _HEAD.match(line)
         return name[0] if name else line

@@ -131,3 +131,41 @@ def test_another_edit_does_not_stand_in_for_the_sensitive_one(path, before, afte
 )
 def test_a_rule_counts_where_it_looks_like_a_page_or_a_test(path, text):
     assert domains(edit(path, text, text.replace("OLD", "NEW")))
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "harmless", "sensitive"),
+    [
+        ("x.py", "refund(a)  # once\n", ("once", "only once"), ("(a)", "(b)")),
+        ("x.js", 'refund("a // b") // once\n', ("once", "only once"), ("// b", "// c")),
+        ("x.py", "fee = a // b\n# whole\n", ("whole", "round"), ("// b", "// c")),
+        ("x.php", "/*\n| Set the password.\n*/\nlogin(a);\n", ("Set", "Put"), ("(a)", "(b)")),
+        ("Dockerfile", "# No password.\nENV SECRET=a\n", ("No", "Never a"), ("=a", "=b")),
+        ("x.html", "{# the password #}\n{{ a }}\n", ("the", "no"), ("{ a", "{ password")),
+        ("x.php", "show(__( 'Invoice', 'paid-club' ), a);\n", (" a)", " b)"), (" a)", " $iban)")),
+        ("x.py", "show(_('Login'))\nfail(_('Not allowed to'))\n", ("Login", "Sign in"), ("fail(", "log(")),
+        ("Login.js", "f({\n  color: 'red',\n  mode: 'a',\n})\n", ("red", "blue"), ("'a'", "'b'")),
+        (
+            "auth.ts",
+            "import { a, unused } from './a'\nimport { b } from './b'\na(b)\n",
+            ("import { a, unused } from './a'\n", "import {\n  a,\n} from './a'\n"),
+            ("{ b }", "{ noop as b }"),
+        ),
+        (
+            "Auth.php",
+            "use A\\B;\nuse C\\D;\nB::go(D);\n",
+            ("use A\\B;\nuse C\\D;", "use C\\D;\nuse A\\B;"),
+            ("C\\D", "E\\D"),
+        ),
+        (
+            "auth.py",
+            "from a import B, C\nfrom b import hooks\nB()\n",
+            (", C", ""),
+            ("from b import hooks\n", ""),
+        ),
+    ],
+)
+def test_comments_translations_styles_and_tidied_imports_hide_no_code(path, text, harmless, sensitive):
+    path = f"src/my_{path}" if path.islower() else path
+    assert domains(edit(path, text, text.replace(*harmless))) == set()
+    assert domains(edit(path, text, text.replace(*sensitive)))
