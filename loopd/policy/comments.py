@@ -8,7 +8,7 @@ def _after_code(mark: str) -> str:
     return rf"^(?=.* {mark} )(?P<code>{code})(?<= ){mark} [^\r\n{{}}<>?\u2028\u2029]*+$"
 
 
-_HASH = r"^[ \t]*+#(?!\{)[^\r\n]*|" + _after_code("#")
+_HASH = r"^[ \t]*+#(?!\{|##$|include)[^\r\n]*|" + _after_code("#")
 _SLASHES = (
     r"^[ \t]*+(?://(?:(?!\?>)[^\r\n\u2028\u2029])*+|/\*(?:[^*\n]|\*(?!/)|\n(?=[ \t]*+\*))*+\*/"
     r"|/\*++\n(?:[^*/]++|\*(?!/)|/(?!\*))*+\*/)|" + _after_code("//")

@@ -12,7 +12,7 @@ from loopd.policy.spelling import tokens
 def mark_working(new: Side, old: Side) -> None:
     """Fill in the working lines of the file after and before the change."""
     hunks: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-    tidied = bool(old.text) and imports.only_tidied(new, old)
+    tidied = imports.only_tidied(new, old)
     for half, side in enumerate((new, old)):
         harmless = imports.lines(side) if tidied else set()
         for line, hunk in side.hunks.items():

@@ -98,7 +98,7 @@ class Search:
         yield from ((n, f"names '{word}'") for n, word in named.items())
         if weighty and terms:
             yield from _around(domain, terms, side, weighty, only_hides=side.is_page and side is file.new)
-        if file.kind != "manifest" and not (file.shallow and file.kind == "code"):
+        if not (file.shallow and file.kind == "code"):
             yield from _patterns(domain.patterns, {n: line.touched for n, line in lines.items()})
         if file.kind == "code" and not file.shallow:
             yield from _subject(

@@ -19,26 +19,27 @@ _PROSE = re.compile(
 )
 _PROSE_PLACE = re.compile(
     r"(^|/)(docs?|locales?|intl/messages|i18n|l10n|lang|languages?|translations?)/"
-    r"|[/_](lang|translations)\.php$|/(en|de|fr|es|nl|pt|ru|ja|zh|ar|sv|ko)([-_][a-z]{2})?\.js(on)?$"
+    r"|[/_](lang|translations)\.php$"
 )
+_LANGUAGE = re.compile(r"/(en|de|fr|es|nl|pt|ru|ja|zh|ar|sv|ko)([-_][a-z]{2})?\.js(on)?$")
 _DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties", ".csv")
 _MANIFEST = re.compile(
     r"(^|/)((dev-)?requirements[\w./-]{0,99}\.txt|(package|composer)\.json|pom\.xml|go\.mod)$"
-    r"|(\.csproj|dockerfile)$"
+    r"|\.csproj$|dockerfile(\.\w+)?$"
 )
 # Lock files name every indirect dependency, linters' baselines name every file, and CI workflows, which are
 # controls anyway, all name secrets.
 _LISTING = re.compile(
     r"\.(lock|lockfile|feature|snap|storyshot|d\.ts)$|(^|/)((packages?|pnpm)[.-]lock\.(json|yaml)|go\.sum)$"
-    r"|(^|/)(\.(git|docker)ignore|codeowners|\.rubocop\w*\.yml|phpstan[\w.-]*\.neon|psalm-baseline\.xml)$"
+    r"|(^|/)(\.gitignore|codeowners|\.rubocop\w*\.yml|phpstan[\w.-]*\.neon|psalm-baseline\.xml)$"
     r"|(^|/)\.github/workflows/[^/]*\.ya?ml$|(^|/)\.(circleci/config|travis|gitlab-ci)\.yml$"
 )
 _TESTS = "(tests?|specs?|e2e|behat|cypress|playwright)"
 _TEST = re.compile(rf"(^|[/._-]){_TESTS}[/._-]")
 _TEST_FOLDER = re.compile(
     r"(^|/)(_*tests?_*|[^/]*\.tests(\.\w+)?|e2e|behat|cypress|playwright|unittests?|__mocks__)/"
-    r"|(^|/)(database/factories/|testing_support/|spec/.*\.(rb|php)$|conftest\.py$|fixtures\.[jt]s$)"
-    r"|test_utils/|\.stories\.[jt]sx?$"
+    r"|(^|/)(database/factories/|testing_support/|spec/.*\.(rb|php)$|conftest\.py$)"
+    r"|(^|[/_])test_utils/|\.stories\.[jt]sx?$"
 )
 _TEST_DATA = re.compile(
     r"(^|[/._-])(tests?|e2e|behat|cypress|playwright)[._-][^/]*(json|ya?ml|xml|csv|properties)$|(^|/)spec/fixtures/"
@@ -80,6 +81,8 @@ def kind(change: Change) -> Kind:
         return "code" if _runs(change) else "prose"
     if _PROSE_PLACE.search(path) and path.endswith((".php", ".js", ".ts")) and _only_literals(change):
         return "prose"
+    if _LANGUAGE.search(path) and _only_literals(change) and not _changes_a_number(change):
+        return "prose"
     if _is_test(path, change.old or change.new or ""):
         return "test"
     # The same engines make configuration files.
@@ -98,6 +101,11 @@ def _only_literals(change: Change) -> bool:
     # A PHP file that does not start with its tag could open one inside what looks like a string.
     texts = [(text or "").lstrip("\ufeff").removeprefix("<?php") for text in (change.old, change.new)]
     return all(_TABLE.fullmatch(text) and "<?" not in text for text in texts)
+
+
+def _changes_a_number(change: Change) -> bool:
+    before, after = (set(re.findall(r"\d{2,}", text or "")) for text in (change.old, change.new))
+    return before != after
 
 
 def _runs(change: Change) -> bool:

@@ -5,20 +5,28 @@ from collections.abc import Iterator
 
 from loopd.policy.outline import Side
 
+_CLASS = r"[A-Z]++[a-z]\w*+"
 # Any other import may be there for what it does, such as registering a handler.
 _OF_NAMES = re.compile(
     r"^(?:(?:import|use) (?P<package>[\w\\.]{0,300}[\\.])?(?P<name>[A-Z]\w*+);"
-    r"|from (?P<module>[\w.]++) import (?P<classes>[A-Z]\w*+(?:, [A-Z]\w*+)*+)"
-    r"|import (?:type )?(?P<names>(?:\w++, )?\{[\w\s,]*+\}|\w++) from ['\"](?P<file>[^'\"\n]++)['\"];?)$",
+    rf"|from (?P<module>[\w.]++) import (?P<classes>{_CLASS}(?:, {_CLASS})*+)"
+    r"|import (?P<type>type )?(?P<names>(?:\w++, )?\{[\w\s,]*+\}|\w++)"
+    r" from ['\"](?P<file>[^'\"\n]++)['\"];?)$",
     re.MULTILINE,
 )
 
 
 def only_tidied(new: Side, old: Side) -> bool:
-    """Does each name that the new text uses come from where it came from before?"""
-    used = set(re.findall(r"\w+", _OF_NAMES.sub("", new.code)))
+    """Is no name new, and was each one that is gone used nowhere, in any spelling?"""
     after, before = (set(_sources(side)) for side in (new, old))
-    return bool(used) and after <= before and not any(name in used for name, _ in before - after)
+    if not (before and after <= before and new.text):
+        return False
+    rest = "\n".join(_OF_NAMES.sub("", side.code) for side in (new, old))
+    used = {
+        *re.findall(r"\w+", rest),
+        *(tag.title().replace("-", "") for tag in re.findall(r"<([\w-]+)", rest)),
+    }
+    return not any(name in used for name, *_ in before - after)
 
 
 def lines(side: Side) -> set[int]:
@@ -29,10 +37,11 @@ def lines(side: Side) -> set[int]:
     return found
 
 
-def _sources(side: Side) -> Iterator[tuple[str, str]]:
+def _sources(side: Side) -> Iterator[tuple[str | None, ...]]:
+    """Each name, with all that says what it stands for."""
     for match in _OF_NAMES.finditer(side.code):
         source = match["package"] or match["module"] or match["file"]
-        for item in re.finditer(
-            r"(?:(\w++) as )?(\w++)", match["name"] or match["classes"] or match["names"]
-        ):
-            yield item[2], f"{source} {item[1]}"
+        default, _, named = (match["name"] or match["classes"] or match["names"]).partition("{")
+        for form, names in ("default", default), ("named", named):
+            for item in re.finditer(r"(?:(\w++) as )?(\w++)", names):
+                yield item[2], item[1], source, form, match["type"]

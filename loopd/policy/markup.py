@@ -51,7 +51,10 @@ _TAGS = (
 # Text with digits or an @ is kept: it may be an account number or an address.
 _TEXT = r"(?<=[\w\"/]>)[A-Za-z\s,.:!?'-]++(?=</(?!script|option|textarea)\w)"
 _PROSE = r"^[ \t]*+[A-Z][a-z]*+(?:[,.:!?'\u2019-]*+ [A-Za-z'\u2019-]++){4,}+[,.:!?]?$"
-_ASIDE = r"\{# [^#\n]*+#\}|\{\{-- [^\n{}]*?--\}\}|<!-- [^\n<>{}@]*+>|<style[\w =\"/]*+>[^<]*+</style>"
+_ASIDE = (
+    r"\{# [^#\n]*+#\}|\{\{-- [^\n{}]*?--\}\}|<!-- (?!/?ko\b)[^\n<>{}@]*+>"
+    r"|<style[\w =\"/]*+>(?:[^<{]|\{(?![%{]))*+</style>"
+)
 _INERT = re.compile(rf"(?m){_PROSE}|</?(?:{_TAGS})(?:{_LOOKS})*+ ?/?>|{_LOOKS}|{_LINK}|{_TEXT}|{_ASIDE}")
 
 

@@ -23,6 +23,7 @@ _HEAD = re.compile(
 )
 _ACCESS_RULES = re.compile(r"(Policy|Permission|CanActivate|Voter|Devise|PassesTest\w*+)\b")
 """Base classes whose every method is a rule."""
+_TAG_OR_OUTPUT = re.compile(r"\s*+(</?[A-Za-z]|%[a-z]|\{[{!]|@csrf|\{% csrf)")
 _CONTINUES = re.compile(r"\{(?![%{#/$\w])|[)\]#]|//|\"\"\"|'''")
 
 
@@ -78,7 +79,7 @@ class Side:
         line = self.lines[number - 1]
         if line.rstrip().endswith(("||", "&&", " or", " and")):
             return line  # the rest of the condition is in its block
-        if CONDITION.match(line) or (self.is_page and line.lstrip().startswith(("<", "{", "@", "%", "="))):
+        if CONDITION.match(line) or (self.is_page and _TAG_OR_OUTPUT.match(line)):
             return ""
         name = None if _ACCESS_RULES.search(line) else _HEAD.match(line)
         return name[0] if name else line

@@ -3,8 +3,8 @@
 import re
 
 # Not one with a long number, an address or an interpolation: those may be more than words.
-_WORDS = r"\\.|/(?!/)|\d{1,3}+(?!\d)"
-_PHRASE = rf"""(?!.[,+ ]|.\. )(?:"(?:[^"\\\n\d@$#/]|{_WORDS})*+"|'(?:[^'\\\n\d@/]|{_WORDS})*+')"""
+_WORDS = r"\\.|/(?!/)|%(?!\()|\d{1,3}+(?!\d)"
+_PHRASE = rf"""(?!.[,+ ]|.\. )(?:"(?:[^"\\\n\d@$#/%{{]|{_WORDS})*+"|'(?:[^'\\\n\d@/%{{]|{_WORDS})*+')"""
 _TRANSLATOR = r"t|_[_ex]?|__d|_?trans(?:late|lation)?|lang|u?gettext(?:_lazy)?|esc_(?:html|attr)_[_ex]"
 _TRANSLATED = re.compile(
     rf"(?P<call>\b(?:(?:{_TRANSLATOR})\( ?|T\[|(?:trans(?:late)?|__) ))(?P<text>{_PHRASE})"
@@ -12,7 +12,8 @@ _TRANSLATED = re.compile(
 )
 # The message of a refusal is often all that says what was checked.
 _REFUSES = re.compile(
-    r"raise|throw|abort|error|exception|\bdie|fail|flash|alert|notice|redirect", re.IGNORECASE
+    r"raise|throw|abort|error|exception|(?<![a-z])die|fail|flash|alert|notice|warn|redirect|response|deny|forbid",
+    re.IGNORECASE,
 )
 _WORD = r"[A-Za-z]++(?:['\u2019-][a-z]++)*+[,.:!?]?"
 _RUN_OF_WORDS = re.compile(rf"(?<![\w.$@%:\u2019-])(?<!\w')(?:{_WORD}(?: |(?=[\n'\"<])|$)){{4,}}+")
@@ -20,7 +21,8 @@ _RUN_OF_WORDS = re.compile(rf"(?<![\w.$@%:\u2019-])(?<!\w')(?:{_WORD}(?: |(?=[\n
 _ENGLISH = re.compile(r"\b(the|your?|our|we|will|please|are|be|has|have)\b", re.IGNORECASE)
 _CAPTION = r"""(?:"[A-Z][a-z]*+ [A-Za-z ,.:!?'()/-]++"|'[A-Z][a-z]*+ [A-Za-z ,.:!?()/-]++')"""
 _STYLE = (
-    r"(?:color|background\w*+|border\w*+|boxShadow|font[A-Z]\w*+|(?:margin|padding)\w*+(?=: .[\d .-]++px))"
+    r"(?:(?:color|(?:background|border)(?:Color|Radius|Top|Bottom)?|boxShadow|font(?:Size|Weight|Family))"
+    r"|(?:margin|padding)\w*+(?=: .[\d .-]++px))"
     r""": (?:'[\w #%.,()-]*+'|"[\w #%.,()-]*+"|theme\.[\w.]++)"""
 )
 _LABEL = re.compile(

@@ -159,8 +159,8 @@ def test_a_rule_counts_where_it_looks_like_a_page_or_a_test(path, text):
         ),
         (
             "auth.py",
-            "from a import B, C\nfrom b import hooks\nB()\n",
-            (", C", ""),
+            "from a import Base, Cold\nfrom b import hooks\nBase()\n",
+            (", Cold", ""),
             ("from b import hooks\n", ""),
         ),
     ],
@@ -169,3 +169,27 @@ def test_comments_translations_styles_and_tidied_imports_hide_no_code(path, text
     path = f"src/my_{path}" if path.islower() else path
     assert domains(edit(path, text, text.replace(*harmless))) == set()
     assert domains(edit(path, text, text.replace(*sensitive)))
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "gone"),
+    [
+        (
+            "routes.js",
+            "import guard from './auth'\nuse(guard)\nrun()\n",
+            "import guard from './auth'\nuse(guard)\n",
+        ),
+        ("a.vue", "import RequireAdmin from './a'\n<require-admin />\n", "import RequireAdmin from './a'\n"),
+        ("settings.py", "from .a import DEBUG, CSRF_COOKIE_SECURE\nrun()\n", ", CSRF_COOKIE_SECURE"),
+        ("auth.ts", "import type { A } from './a'\nrun(A)\n", "type "),
+        ("a.php", "if (!$ok) {\n  wp_die( __( 'No permission', 'acme' ) );\n}\n", "!"),
+        ("a.py", "show(_('Hello {u.name} {u.ssn}'))\n", " {u.ssn}"),
+        ("a.html", "<!-- ko if: !isAdmin -->\n", "!isAdmin"),
+        ("config/de.json", '{"vat": "190"}', "0"),
+        ("config/es.json", '{"verify_ssl": true, "a": "b"}', '"verify_ssl": true, '),
+        ("Dockerfile", "ENV TOKEN_MAX_AGE=900\n", "00"),
+        ("a.js", "f({\n  borderTaxRate: '0.19',\n})\n", "9"),
+    ],
+)
+def test_what_only_resembles_tidying_or_wording_counts(path, text, gone):
+    assert domains(edit(path, text, text.replace(gone, "")))
