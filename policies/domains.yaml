@@ -26,7 +26,7 @@ domains:
       ip address, client ip, user ip, remote ip, real ip, request ip, client address, remote addr, forwarded for, geolocation,
       retention period, retention policy, retention days, erasure, right to be forgotten, opted in, opt out, do not track,
       unsubscribe token, unsubscribe link, unsubscribe url, email subscription, newsletter subscription, marketing email,
-      accepts marketing, mailing list, privacy setting, privacy level, cookie banner,
+      accepts marketing, mailing list, cookie banner,
       public profile, profile public, private profile, profile private, profile visibility, hide email, show email,
       mask email, public email, primary email, change email, update email, email change, member email, sender ip,
       export user, export account, account export, export member, export contact,
@@ -36,12 +36,14 @@ domains:
       identity document, document number, kyc, fiscal code, cpf, emergency contact, person data, user info,
       member details, customer details, staff email, recipient email, subscriber email, owner email,
       client email, donor email, buyer email, gravatar, hashed ip, log ip, active ip, deletion request, data export,
-      enforce privacy, privacy filter,
+      privacy, member export, user export, server params, session replay,
       個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
     ]
-    hints: [address, customer, full name, user profile, contact, privacy, city, latitude, longitude,
+    hints: [address, customer, full name, user profile, contact, city, latitude, longitude,
             retention, newsletter, subscriber, anonymous]
+    packages: [hotjar, fullstory, logrocket, mixpanel]
     patterns:
+      - '(?i)(?P<a_check_of_an_email>\b(if|unless) ?\(?!?\$?email\b|\{ email \})'
       - '(?P<a_social_security_number>\b\d{3}-\d\d-\d{4}\b)'
       - '(?i)(?P<an_email_field>\.(get)?email([^\w-]|$)|\b(string|column|text)[ (]+["'':]?email\b|[(\[][''":]email[''"]?[\])]|^\s*"?email"?\??( ?[:=] | +(string|varchar|text)))'
       - '(?i)(?P<an_ip_address>[(,] ?\$?ip ?[,)].*user.?agent|(\.|->)ip\b|[''":]ip[''"]? ?[,:=\])])'
@@ -110,6 +112,7 @@ domains:
       access group, access type, skip before action, manage options, nonce, admin referer, ajax referer,
       grant select, grant all, grant execute, security definer, firewall, allowlist, blacklist, csp, insecure,
       ignore tls, verify peer, use secure, sess driver, sess save path,
+      session remember, private instance, private site, private mode, referrer policy,
       認証, 認可, 権限, パスワード, ログイン, 密码, 权限, 登录,
     ]
     hints: [session, token, role, cookie, security, identity, ability, policy, grant, deny, access, claim,
@@ -117,7 +120,7 @@ domains:
     packages: [bcrypt, scrypt, argon2, passlib, pyjwt, jsonwebtoken, jjwt, authlib, oauthlib, allauth, auth0,
                okta, keycloak, cognito, omniauth, devise, doorkeeper, cancancan, cancan, pundit, casbin,
                passport, next auth, spring security, starter security, webauthn, sanctum, identity server, clerk, shiro, warden,
-               authlogic, simplejwt]
+               authlogic, ueberauth, simplejwt]
     patterns:
       - '(?P<a_credential>-----BEGIN [A-Z ]*PRIVATE KEY|\b(AKIA[A-Z0-9]{16}|gh[pousr]_\w{30}|xox[abp]-\w{8}))'
       - '(?i)(?P<a_user_in_the_session>\bsession(\[|\.|->|\.get\()[''":]?(user|uid|admin|role))'
@@ -127,10 +130,11 @@ domains:
       - '(?i)(?P<a_condition_on_who_is_asking>\b(if|unless)\b.*(moderator|banned|suspended|\b(user|account|member)(\.|->)(is.?)?(active|enabled|disabled|locked|verified))|(\bif\W*(!|not )|\bunless ).*(owner|current.?user))'
       - '(?i)(?P<a_check_of_who_owns_it>(owner|current.?user|\buser(\.|->)id\b)[\w.()>-]* ?[!=]==? ?[\w$@]|[!=]==? ?[\w.$@>-]*(owner|current.?user|\buser(\.|->)id\b))'
       - '(?i)(?P<a_comparison_with_the_caller>(get.?user\(\)|current.?(customer|member|account))[\w.()>-]* ?[!=]==? ?[\w$@]|[!=]==? ?[\w.$@>-]*(get.?user\(\)|current.?(customer|member|account)))'
-      - '(?i)(?P<a_record_of_the_caller>get_object_or_404\(.*request\.user|(user|customer|account|member|owner)_id[''"]?\]? ?(=>|[=:,]) ?[\w$>@.(:-]*(current|session|auth))'
+      - '(?i)(?P<a_record_of_the_caller>get_object_or_404\(.*request\.user|\b(owner|user|author)=(self\.)?request\.user\b|(user|customer|account|member|owner)_id[''"]?\]? ?(=>|[=:,]) ?[\w$>@.(:-]*(current|session|auth))'
       - '(?i)(?P<a_filter_on_requests>\b(before_(action|filter)|middleware)\b.*(admin|user|owner|member|access|guest|verif))'
+      - '(?i)(?P<a_check_of_the_caller>\b(check|ensure|assert|verify)_?\w*(private|owner|access|admin|member)\w*[(!?])'
       - '(?i)(?P<a_new_session>\bsession.?id ?:?= .*(rand|uuid|time|hash))'
-      - '(?i)(?P<an_oauth_scope>\bscopes?[''"]? ?[:=]>? ?\[?[''"](read|write|profile|email))'
+      - '(?i)(?P<an_oauth_scope>\bscopes?[''"]? ?[:=]>? ?\[?[''"](read|write|profile|email|user|openid|repo|admin))'
       - '(?i)(?P<the_life_of_a_session>(session|\bsess_|cookie|token).{0,40}(expir|max.?age|lifetime|ttl\b|time.?out))'
       - '(?i)(?P<logging_a_session>\b(log|logger|logging|print|console|track|analytics)\b.*session.?id)'
       - '(?i)(?P<a_refusal>\b(raise|throw|return|abort|head|render|status(.?code ?=)?)[ (.].*forbid)'
@@ -184,7 +188,7 @@ domains:
             free shipping, calculator, rounding]
     packages: [stripe, paypal, braintree, adyen, klarna, mollie, razorpay, worldpay, authorize net, squareup,
                gocardless, chargebee, recurly, payjp, paypay, komoju, alipay, mercadopago, paystack, plaid,
-               activemerchant, omnipay, payum, cybersource, avalara, avatax, taxjar]
+               activemerchant, omnipay, payum, cybersource, payflow, avalara, avatax, taxjar]
     patterns:
       - '(?P<a_card_number>(^|[^\w.])(4\d{3}|5[1-5]\d\d)([ -]?\d{4}){3}\b)'
       - '(?i)(?P<card_or_bank_details>(card|account|routing|cc).?num|\bcv[vc]|\biban\b)'
@@ -195,6 +199,7 @@ domains:
       - '(?i)(?P<a_limit_on_money>(price|amount|cents|balance)[\])''"(]* (<=?|>=?|[=!]==?) ?-?\d|(price|amount)\b.*(greater.?than|less.?than|numericality|min.?value|positive|\bmin[:(]))'
       - '(?i)(?P<a_condition_on_money>\b(if|unless)\b.*(price|amount|balance)\b.* [<>]=? )'
       - '(?i)(?P<a_calculation_of_money>(amount|price|total)s?(\.|->)calculate|\brecalculate\w*(amount|price|total))'
+      - '(?i)(?P<setting_a_price>(price|(\.|->|[''"])amount)[''"\]]* = )'
       - '(?i)(?P<a_sum_of_money>\bsum\w*\b.*(price|amount|cents)|(price|amount|cents)[\])''"(]* \+ [\w.$>-]*(price|amount|cost|cents))'
       - '(?i)(?P<rounding_of_money>\b(round|floor|ceil|bc(mul|add|div|sub)|float|parsefloat|atof)\b.*(price|amount))'
   controls:
