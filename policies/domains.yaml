@@ -133,11 +133,13 @@ domains:
       - '(?i)(?P<a_record_of_the_caller>get_object_or_404\(.*request\.user|\b(owner|user|author)=(self\.)?request\.user\b|(user|customer|account|member|owner)_id[''"]?\]? ?(=>|[=:,]) ?[\w$>@.(:-]*(current|session|auth))'
       - '(?i)(?P<a_filter_on_requests>\b(before_(action|filter)|middleware)\b.*(admin|user|owner|member|access|guest|verif))'
       - '(?i)(?P<a_check_of_the_caller>\b(check|ensure|assert|verify)_?\w*(private|owner|access|admin|member)\w*[(!?])'
+      - '(?P<a_guard_or_its_bypass><Can\b|\.sudo\(\))'
+      - '(?i)(?P<a_token_among_the_fields>\b(exclude|fields|hidden|except|only)\b.*[''":]token\b)'
       - '(?i)(?P<a_new_session>\bsession.?id ?:?= .*(rand|uuid|time|hash))'
       - '(?i)(?P<an_oauth_scope>\bscopes?[''"]? ?[:=]>? ?\[?[''"](read|write|profile|email|user|openid|repo|admin))'
       - '(?i)(?P<the_life_of_a_session>(session|\bsess_|cookie|token).{0,40}(expir|max.?age|lifetime|ttl\b|time.?out))'
       - '(?i)(?P<logging_a_session>\b(log|logger|logging|print|console|track|analytics)\b.*session.?id)'
-      - '(?i)(?P<a_refusal>\b(raise|throw|return|abort|head|render|status(.?code ?=)?)[ (.].*forbid)'
+      - '(?i)(?P<a_refusal>\b(raise|throw|return|abort|head|render|status(.?code ?=)?)[ (.].*forbid|\b(abort|status|throw|raise|response|error|halt|send)\w*.*[ (=]40[13]\b)'
       - '(?P<a_required_right>\b([Rr]eq|[Rr]equires?|[Mm]ust)_?(\w*(Admin|Owner|Writer|Member|Staff|Token|Role)|admin|role|token)\w*\b|(edit|delet|view|access)[ai]ble\w*\??\(\$?user|(\.|->|def |function )access ?\()'
       - '(?i)(?P<a_change_of_role>(^\s*|\.|->)role ?(:|=>?) *[\w.:]*(role|admin)|\bset_?role)'
       - '(?i)(?P<a_check_of_a_token>\b(if|unless)\b.*token\b)'
@@ -188,7 +190,7 @@ domains:
             free shipping, calculator, rounding]
     packages: [stripe, paypal, braintree, adyen, klarna, mollie, razorpay, worldpay, authorize net, squareup,
                gocardless, chargebee, recurly, payjp, paypay, komoju, alipay, mercadopago, paystack, plaid,
-               activemerchant, omnipay, payum, cybersource, payflow, avalara, avatax, taxjar]
+               activemerchant, omnipay, payum, cybersource, payflow, paddle, avalara, avatax, taxjar]
     patterns:
       - '(?P<a_card_number>(^|[^\w.])(4\d{3}|5[1-5]\d\d)([ -]?\d{4}){3}\b)'
       - '(?i)(?P<card_or_bank_details>(card|account|routing|cc).?num|\bcv[vc]|\biban\b)'

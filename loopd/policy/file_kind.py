@@ -39,7 +39,7 @@ _TEST = re.compile(rf"(^|[/._-]){_TESTS}[/._-]")
 _TEST_FOLDER = re.compile(
     r"(^|/)(_*tests?_*|[^/]*\.tests(\.\w+)?|e2e|behat|cypress|playwright|unittests?|__mocks__)/"
     r"|(^|/)(database/factories/|testing_support/|spec/.*\.(rb|php)$|conftest\.py$)"
-    r"|(^|[/_])test_utils/|\.stories\.[jt]sx?$"
+    r"|(^|[/_])test_utils/|\.stories\.[jt]sx?$|_test\.go$"
 )
 _TEST_DATA = re.compile(
     r"(^|[/._-])(tests?|e2e|behat|cypress|playwright)[._-][^/]*(json|ya?ml|xml|csv|properties)$|(^|/)spec/fixtures/"

@@ -24,6 +24,7 @@ _HEAD = re.compile(
 _ACCESS_RULES = re.compile(r"(Policy|Permission|CanActivate|Voter|Devise|PassesTest\w*+)\b")
 """Base classes whose every method is a rule."""
 _TAG_OR_OUTPUT = re.compile(r"\s*+(</?[A-Za-z]|%[a-z]|\{[{!]|@csrf|\{% csrf)")
+ANNOTATION = re.compile(r"\s*+(@[\w.]++(\(|$)|#?\[[A-Z][\w\\]*+[(\]])")
 _CONTINUES = re.compile(r"\{(?![%{#/$\w])|[)\]#]|//|\"\"\"|'''")
 
 
@@ -96,6 +97,15 @@ class Side:
         """The `if` lines that decide whether one of these lines runs, each with that line."""
         parents = {self._parents[line - 1]: line for line in lines}
         return {n: line for n, line in parents.items() if n and CONDITION.match(self.lines[n - 1])}
+
+    def annotated(self, lines: Iterable[int]) -> dict[int, int]:
+        """The decorators and attributes that stand just above these lines, each with its line."""
+        found = {}
+        for line in lines:
+            above = line - 1
+            while above and above not in found and ANNOTATION.match(self.lines[above - 1]):
+                found[above], above = line, above - 1
+        return found
 
     def beside(self, number: int, lines: Collection[int]) -> list[int]:
         """Those of the lines that are within three of this one, in its block. The top level is no block."""

@@ -197,6 +197,10 @@ def test_look_alikes_prose_and_test_scaffolding_are_left_alone(path, text):
         ("views.py", "    if note.author_id != user.id: return"),
         ("posts.rb", "    drop if current_user == note.author"),
         ("posts.rb", "    before_action :members_only"),
+        ("Posts.php", "    abort_if(!$request->user(), 403);"),
+        ("posts.js", "    if (!me) return res.sendStatus(401)"),
+        ("views.py", "    exclude = ('token',)"),
+        ("Posts.jsx", "    <Can I={edit}>"),
         ("views.py", "    note = Note.objects.get(owner=request.user)"),
         ("posts.rs", "    check_site_member(&site)?;"),
         ("views.py", "    note = get_object_or_404(Note, by=request.user)"),
@@ -356,6 +360,19 @@ def test_a_new_test_tells_what_the_code_beside_it_is_about():
     assert domains(test, added("x.py", "x = 1")) == {"payments"}
 
 
+@pytest.mark.parametrize(
+    ("path", "text", "found"),
+    [
+        ("Dto.cs", "[Length(16)]\n[Required]\npublic string Password { get; }\n", {"auth"}),
+        ("x.py", "@retry(16)\ndef charge():\n    pass\n", {"payments"}),
+        ("Dto.cs", "[Length(16)]\npublic string Title { get; }\npublic string Password { get; }\n", set()),
+        ("x.py", "@cache(16)\n@login_required\ndef show():\n    pass\n", set()),
+    ],
+)
+def test_an_annotation_counts_by_what_it_stands_on(path, text, found):
+    assert domains(edit(path, text, text.replace("16", "4"))) == found
+
+
 def test_the_condition_of_a_sensitive_line_counts():
     text = "def show(a):\n    if a.locked:\n        raise PermissionDenied\n"
     hits = detect([edit("util.py", text, text.replace("a.locked", "False"))], built_in())
@@ -503,6 +520,7 @@ def test_reasons_hold_no_values():
         "'",
         "A b ",
         "a'",
+        "@tax\n",
         "/*\n",
         " // ",
         "t('",
