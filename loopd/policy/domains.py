@@ -27,10 +27,11 @@ class Hit(NamedTuple):
 
 def detect(changes: Sequence[Change], policy: Policy) -> list[Hit]:
     hits: list[Hit] = []
+    passes = {name: _passes(name, domain) for name, domain in policy.domains.items()}
     for file in read(changes):
         for name, domain in policy.domains.items():
             if not policy.excepts(name, file.change.path):
-                hits += islice(_once_a_line(_hits(name, domain, file)), evidence.MAX_HITS)
+                hits += islice(_once_a_line(_hits(name, domain, passes[name], file)), evidence.MAX_HITS)
     return hits
 
 
@@ -57,19 +58,23 @@ def _once_a_line(hits: Iterable[Hit]) -> Iterator[Hit]:
             yield hit
 
 
-def _hits(name: str, domain: Domain, file: ChangedFile) -> Iterator[Hit]:
+def _passes(name: str, domain: Domain) -> list[tuple[Domain, bool]]:
+    """Each vocabulary to look for, with whether it counts where a page only shows it."""
+    # To show a person's data or hide a button is a decision. To show a price does not set it.
+    passes = [(domain, name != "payments")]
+    if domain.in_pages:
+        passes.append((Domain(terms=domain.in_pages, packages=domain.packages), True))
+    return passes
+
+
+def _hits(name: str, domain: Domain, passes: list[tuple[Domain, bool]], file: ChangedFile) -> Iterator[Hit]:
     path = file.change.path
     if name == "opaque" and file.change.opaque:
         yield Hit(name, path, 0, f"its lines do not tell the whole change: {file.change.opaque}")
     if domain.paths and _listed(domain.paths, [fold(path).replace("\n", " ")]):
         yield Hit(name, path, 0, "the policy lists this path")
-    # To show a person's data or hide a button is a decision. To show a price does not set it.
-    passes = [evidence.Search(domain, file, shown=name != "payments")]
-    if domain.in_pages:
-        passes.append(
-            evidence.Search(Domain(terms=domain.in_pages, packages=domain.packages), file, shown=True)
-        )
-    for search in passes:
+    for vocabulary, shown in passes:
+        search = evidence.Search(vocabulary, file, shown)
         if word := search.in_path():
             yield Hit(name, path, 0, f"the path names '{word}'")
         for side in file.new, file.old:

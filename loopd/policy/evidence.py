@@ -112,8 +112,6 @@ def _named(domain: Domain, text: bytes) -> Found:
 
 def _found(words: Sequence[str], lines: dict[int, str]) -> Found:
     numbers = list(lines)
-    if not (words and lines):
-        return {}
     return {numbers[n - 1]: word for n, word in find(words, split("\n".join(lines.values()))).items()}
 
 

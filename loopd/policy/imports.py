@@ -21,6 +21,8 @@ def only_tidied(new: Side, old: Side) -> bool:
     after, before = (set(_sources(side)) for side in (new, old))
     if not (before and after <= before and new.text):
         return False
+    if after == before:
+        return True
     rest = "\n".join(_OF_NAMES.sub("", side.code) for side in (new, old))
     used = {
         *re.findall(r"\w+", rest),

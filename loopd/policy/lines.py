@@ -10,6 +10,7 @@ from loopd.policy.vocabulary import normalised
 
 Role = Literal["display", "view", "logic"]
 """In pages and browser code, a display shows something and a view decides what. All the rest is logic."""
+_Hunks = dict[int | None, dict[int, str]]
 
 _NAME = re.compile(r"\w++(?:(?:\??\.|->|::|\[['\":]|-)\w++)*+")
 _LONG = 160
@@ -30,7 +31,8 @@ class Line(NamedTuple):
 
 
 def working_lines(side: Side, other: Side, is_template: bool) -> dict[int, Line]:
-    counterparts, moved = _counterparts(side, other), _moved(side, other)
+    ours, theirs = _by_hunk(side), _by_hunk(other)
+    counterparts, moved = _counterparts(ours, theirs), _moved(ours, theirs)
     script = dict(markup.in_script(side.lines)) if is_template else {}
     in_browser = markup.runs_in_browser(side.path, side.text)
     requests = _requests(side) if in_browser or script else set()
@@ -54,9 +56,9 @@ def _requests(side: Side) -> set[int]:
 
 
 def _markup(line: str, was: str, moved: bool) -> Line:
-    touched = " ".join(_lacking(markup.parts(line), markup.parts(was)))
     if moved:  # perhaps out of a condition
         return Line("view", line)
+    touched = " ".join(_lacking(markup.parts(line), markup.parts(was)))
     if markup.SETTLES.search(touched):
         return Line("logic", touched)
     return Line("view" if markup.DECIDES.search(touched) else "display", touched)
@@ -85,9 +87,8 @@ def _shared(one: str, other: str) -> int:
     return next(differences, min(len(one), len(other)))
 
 
-def _counterparts(side: Side, other: Side) -> dict[int, str]:
+def _counterparts(ours: _Hunks, theirs: _Hunks) -> dict[int, str]:
     """What each line was or becomes, where that is plain. No edit elsewhere may stand in for it."""
-    ours, theirs = _by_hunk(side), _by_hunk(other)
     found: dict[int, str] = {}
     for hunk in ours.keys() & theirs.keys():
         same = set(ours[hunk].values()) & set(theirs[hunk].values())
@@ -98,16 +99,20 @@ def _counterparts(side: Side, other: Side) -> dict[int, str]:
     return found
 
 
-def _moved(side: Side, other: Side) -> set[int]:
+def _moved(ours: _Hunks, theirs: _Hunks) -> set[int]:
     """The lines that the other side has in another place. One that is only indented stays in its hunk."""
-    places = {(other.hunks.get(n), other.lines[n - 1].strip()) for n in other.working}
+    places = {(hunk, text) for hunk, lines in theirs.items() for text in lines.values()}
     texts = {text for _, text in places}
-    ours = ((n, side.lines[n - 1].strip()) for n in side.working)
-    return {n for n, text in ours if text in texts and (side.hunks.get(n), text) not in places}
+    return {
+        n
+        for hunk, lines in ours.items()
+        for n, text in lines.items()
+        if text in texts and (hunk, text) not in places
+    }
 
 
-def _by_hunk(side: Side) -> dict[int | None, dict[int, str]]:
-    hunks: dict[int | None, dict[int, str]] = defaultdict(dict)
+def _by_hunk(side: Side) -> _Hunks:
+    hunks: _Hunks = defaultdict(dict)
     for n in side.working:
         hunks[side.hunks.get(n)][n] = side.lines[n - 1].strip()
     return hunks

@@ -25,8 +25,14 @@ DECIDES = re.compile(
     re.IGNORECASE,
 )
 """Conditions and the fields of forms: what a visitor sees, and may enter."""
-_SCRIPTS = [("<script", "</script"), ("<?php", "?>"), ("<%", "%>"), ("@php", "@endphp")]
-_SCRIPTS += [("\n@code", "\n}"), ("\n@{", "\n}")]
+_SCRIPTS = [
+    ("<script", "</script"),
+    ("<?php", "?>"),
+    ("<%", "%>"),
+    ("@php", "@endphp"),
+    ("\n@code", "\n}"),
+    ("\n@{", "\n}"),
+]
 _BROWSER = re.compile(
     rf"{COMPONENT.pattern}|\.component\.ts$|(^|/)(assets|static|public|w(eb|ww)root)/.*\.js$"
 )
