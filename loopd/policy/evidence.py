@@ -172,9 +172,13 @@ def _subject(
     *folders, name = file.name.split(b"/")
     stem = name.partition(b".")[0]
     in_name = list(find(domain.hints, b"\n".join([stem, *folders[-3:]])).values())
-    is_called = in_name[:1] == [stem.decode()] and not side.is_page
-    if is_called and (hints or any(_SETS_A_RULE.search(side.lines[n - 1]) for n in weighty)):
+    rules = [] if side.is_page else [n for n in weighty if _SETS_A_RULE.search(side.lines[n - 1])]
+    if in_name[:1] == [stem.decode()] and (rules or (hints and not side.is_page)):
         yield 0, f"the file is called '{in_name[0]}'"
+    last_words = {n: split(side.functions.get(n, "")).rpartition(b"-")[2].decode() for n in rules}
+    for line, hint in _found(domain.hints, last_words).items():
+        if hint == last_words[line]:
+            yield line, f"inside a function whose name ends in '{hint}'"
     share = len(terms) / side.size if len(terms) >= _MIN_MENTIONS else 0
     subject = Counter(terms.values()).most_common(1)[0][0] if terms else None
     if weighty and share >= (_ABOUT_WITH_HINTED_PATH if find(domain.hints, file.name) else _ABOUT):

@@ -11,27 +11,27 @@ Kind = Literal["prose", "listing", "manifest", "test", "template", "code"]
 """From least to most of the vocabulary: docs/domains.md has the table."""
 
 _PROSE = re.compile(
-    r"\.(md|mdx|markdown|rst|adoc|apib|textile|rdoc|pot?|xlf|xliff|resx|css|scss|sass|less|(js|css)\.map"
-    r"|md5|sha\d*sums?|svg|png|jpe?g|gif|webp|ico|pdf|woff2?)$"
+    r"\.(md|mdx|markdown|rst|adoc|apib|textile|rdoc|pot?|xlf|xliff|resx|css|scss|sass|less|styl|wxss"
+    r"|(js|css)\.map|md5|sha\d*sums?|svg|png|jpe?g|gif|webp|ico|pdf|woff2?)$"
     r"|(^|/)(readme|licen[sc]e|notice(-\w+)?|authors|changelog|changes|copying|notes)(\.txt)?$"
-    r"|(^|/)\.(all-contributorsrc|gitkeep|keep)$"
+    r"|(^|/)\.(all-contributorsrc|gitkeep|keep|rubocop\w*\.yml)$|(^|/)(mkdocs\.yml|install\.txt)$"
     r"|^licen[sc]e\.html$"
 )
 _PROSE_PLACE = re.compile(
-    r"(^|/)(docs?|locales?|intl/messages|i18n|l10n|lang|languages?|translations?)/"
+    r"(^|/)(docs?|locales?|intl/messages|i18n|l10n|langs?|languages?|translations?)/"
     r"|[/_](lang|translations)\.php$"
 )
 _LANGUAGE = re.compile(r"/(en|de|fr|es|nl|pt|ru|ja|zh|ar|sv|ko)([-_][a-z]{2})?\.js(on)?$")
 _DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties", ".csv")
 _MANIFEST = re.compile(
     r"(^|/)((dev-)?requirements[\w./-]{0,99}\.txt|(package|composer)\.json|pom\.xml|go\.mod)$"
-    r"|\.csproj$|dockerfile(\.\w+)?$"
+    r"|(^|/)(gemfile|cargo\.toml|__manifest__\.py)$|\.csproj$|dockerfile(\.\w+)?$"
 )
 # Lock files name every indirect dependency, linters' baselines name every file, and CI workflows, which are
 # controls anyway, all name secrets.
 _LISTING = re.compile(
     r"\.(lock|lockfile|feature|snap|storyshot|d\.ts)$|(^|/)((packages?|pnpm)[.-]lock\.(json|yaml)|go\.sum)$"
-    r"|(^|/)(\.gitignore|codeowners|\.rubocop\w*\.yml|phpstan[\w.-]*\.neon|psalm-baseline\.xml)$"
+    r"|(^|/)(\.(git|docker)ignore|codeowners|\.changeset/pre\.json|phpstan[\w.-]*\.neon|psalm-baseline\.xml)$"
     r"|(^|/)\.github/workflows/[^/]*\.ya?ml$|(^|/)\.(circleci/config|travis|gitlab-ci)\.yml$"
 )
 _TESTS = "(tests?|specs?|e2e|behat|cypress|playwright)"
@@ -39,7 +39,7 @@ _TEST = re.compile(rf"(^|[/._-]){_TESTS}[/._-]")
 _TEST_FOLDER = re.compile(
     r"(^|/)(_*tests?_*|[^/]*\.tests(\.\w+)?|e2e|behat|cypress|playwright|unittests?|__mocks__)/"
     r"|(^|/)(database/factories/|testing_support/|spec/.*\.(rb|php)$|conftest\.py$)"
-    r"|(^|[/_])test_utils/|\.stories\.[jt]sx?$|_test\.go$"
+    r"|(^|/)phpunit[\w.-]*\.xml(\.dist)?$|(^|[/_]|e2e-)test[_-]utils/|\.stories\.[jt]sx?$|_test\.go$"
 )
 _TEST_DATA = re.compile(
     r"(^|[/._-])(tests?|e2e|behat|cypress|playwright)[._-][^/]*(json|ya?ml|xml|csv|properties)$|(^|/)spec/fixtures/"
@@ -53,7 +53,8 @@ _TEST_MODULE = re.compile(rf"\b_*{_TESTS}[./_\\;]|[._](test|spec)\b", re.IGNOREC
 _TABLE = re.compile(
     r"""
     (?: return | export\ (?:default|const\ \w++) | module\.exports\ = | declare\(strict_types=1\) | array\ ?\(
-      | =>? | \w++: | \$\w++ | (?<=['"])\ *+\.\s*+(?=['"]) | [\s\[\]{}),:;]
+      | define\( | const\ [A-Z_\d]++ | =>? | \w++: | \$\w++
+      | (?<=['"])\ *+\.\s*+(?=['"]) | [\s\[\]{}),:;]
       | '(?:[^'\\]|\\.)*+' | "(?:[^"\\$]|\\.|\$(?![\w{]))*+"
       | /\*(?:[^*]|\*(?!/))*+\*/ | //[^\r\n?\u2028\u2029]*+(?=[\r\n])
     )*+

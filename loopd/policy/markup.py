@@ -13,8 +13,8 @@ PAGE = re.compile(
 TAG = re.compile(r"\s*+(</?[A-Za-z]|/?>|%[a-z]|[\w:.-]++=[\"{]|\{[\w.?]++\}$)")
 """A line of markup, rather than of the program around it."""
 SETTLES = re.compile(
-    r"<(script|form)\b|form_(with|for|tag)|type=.hidden|hidden_field|^(value|currency)=|[:\"']//|\d{4}"
-    r"|(?<![\w-])(action|min|max|price|(data-)?amount)=|\.(post|put|patch|delete)\("
+    r"<(script|form)\b|form_(with|for|tag)|type=.hidden|hidden(_field|_input|\()|^(value|currency)="
+    r"|[:\"']//|\d{4}|(?<![\w-])(action|min|max|price|(data-)?amount)=|\.(post|put|patch|delete)\("
     r"|[\w)] [*+=] [\w($]|[a-z)] [-/] [\w$][\w.]*+ ?[|})]|<\?php (?!echo|end|else|\})[^?;]{0,500}+;",
     re.IGNORECASE,
 )

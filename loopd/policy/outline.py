@@ -21,9 +21,13 @@ _DEFINITION = re.compile(
 _HEAD = re.compile(
     r"[^(=]{0,200}\b(class [\w:]++|(def|function|func|public|private|protected) [^(=]{0,200}\w(?=\())"
 )
+_FUNCTION = re.compile(
+    r"\s*+(?:[a-z]++ ){0,3}(?:defp?|function|fun|fn|func(?: \([^)]{0,200}\))?) (?:self\.)?(\w++)"
+    r"|\s*+(?:public|private|protected) [^(=]{0,200} (\w++)\("
+)
 _ACCESS_RULES = re.compile(r"(Policy|Permission|CanActivate|Voter|Devise|PassesTest\w*+)\b")
 """Base classes whose every method is a rule."""
-_TAG_OR_OUTPUT = re.compile(r"\s*+(</?[A-Za-z]|%[a-z]|\{[{!]|@csrf|\{% csrf)")
+_TAG_OR_OUTPUT = re.compile(r"\s*+(</?[A-Za-z]|%[a-z]|\{[{!]|<\?=|@csrf|\{% csrf)")
 ANNOTATION = re.compile(r"\s*+(@[\w.]++(\(|$)|#?\[[A-Z][\w\\]*+[(\]])")
 _CONTINUES = re.compile(r"\{(?![%{#/$\w])|[)\]#]|//|\"\"\"|'''")
 
@@ -84,6 +88,13 @@ class Side:
             return ""
         name = None if _ACCESS_RULES.search(line) else _HEAD.match(line)
         return name[0] if name else line
+
+    @cached_property
+    def functions(self) -> dict[int, str]:
+        """For each line inside a function, that function's name."""
+        found = enumerate(map(_FUNCTION.match, self.lines), 1)
+        names = {number: match[1] or match[2] for number, match in found if match}
+        return {number: names[opener] for number, opener in self.within(names).items()}
 
     def distance(self, first: int, last: int) -> int:
         """In lines of code: not blanks, comments or lone brackets."""

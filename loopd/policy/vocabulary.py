@@ -22,12 +22,13 @@ _JOINT = re.compile(
 _LOOKALIKE = re.compile(
     r"\b(?:[0-9a-f]{12,}+\b|[0-9a-f]{8}-[0-9a-f-]{27}|(?:sha\d{3}-|h1:)[\w+/]{40,}+|SilverStripe|encrypted-media"
     r"|(?:annotation\.RetentionPolicy|RetentionPolicy\.[A-Z]{5,})|Notifications?\.(?:requestP|p)ermission"
-    r"|[cC]ancel(?:lation)?Token|governing permissions|block user_|paypal\.me/)"
+    r"|[cC]ancel(?:lation)?Token|governing permissions|block user_|paypal\.me/"
+    r"|private (?=route:)|first\.name|[oO]pen[sS]treet[mM]ap|settings\.AUTH_USER_MODEL(?! =)|is_tax\()"
 )
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _PIECE = re.compile(r".?[^\x00-\x7f]{1,500}")
-_BETWEEN_WORDS = r"[-. \t/:>?\[\]'\"(]{0,4}(?:get-)?"
-_BETWEEN = re.compile(r"[-. \t/:>?\[\]'\"(]+")
+_BETWEEN_WORDS = r"[-. \t/:>?\[\]'\"()]{0,4}(?:get-)?"
+_BETWEEN = re.compile(r"[-. \t/:>?\[\]'\"()]+")
 
 Found = dict[int, str]
 """The first word found on each line, by line number."""

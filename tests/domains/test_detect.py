@@ -58,6 +58,7 @@ def team(text):
         ("billing/premium_package.json", "payments"),
         ("src/OAuth2Client.java", "auth"),
         (".env", "auth"),
+        ("app/models/ability.rb", "auth"),
         ("gdpr/export.rb", "pii"),
         (".github/workflows/ci.yml", "controls"),
         (".GitHub/Workflows/ci.yml", "controls"),
@@ -98,6 +99,15 @@ def test_any_change_counts_in_a_sensitive_path(path, domain):
         ("x = sum(line.amount for line in lines)", "payments"),
         ("TRIAL_DAYS = 14", "payments"),
         ("item.price = offer", "payments"),
+        ("if a.currency != b.currency: stop()", "payments"),
+        ("x = {'amount': y}", "payments"),
+        ("x = price.quantize(precision)", "payments"),
+        ("if post.is_private: stop()", "auth"),
+        ("post.raise_not_editable(request.user)", "auth"),
+        ("x = rows.filter(token=y)", "auth"),
+        ("AUTH_USER_MODEL = 'people.Person'", "auth"),
+        ("fields = ('id', 'email')", "pii"),
+        ("logger.info('seen %s', username)", "pii"),
         ("import mixpanel", "pii"),
         ("COOKIE_IDLE_TIMEOUT = 60", "auth"),
         ("x = {'scope': 'read'}", "auth"),
@@ -168,6 +178,14 @@ def test_a_sensitive_line_counts_wherever_the_code_is_put(path, line, domain):
         ("NOTICE-js", "Permission is hereby granted"),
         ("paymentservice/Dockerfile", "FROM node:22"),
         ("web/hooks/useSize.ts", "export const size = 1"),
+        ("languages/english/login.php", "<?php\ndefine('TITLE', 'Password');\nconst NOTE = 'Pay now';"),
+        ("assets/langs/zh_Hans.json", '{"password": "密码"}'),
+        ("invoice_tools/__manifest__.py", '{"version": "1.0.1"}'),
+        ("mkdocs.yml", "nav: [authentication.md]"),
+        ("list.ts", "constructor(private route: ActivatedRoute) {}"),
+        ("models.py", "editor = ForeignKey(settings.AUTH_USER_MODEL)"),
+        ("list.rb", "puts shops.first.name"),
+        ("stock/availability.py", "LIMIT = 3"),
     ],
 )
 def test_look_alikes_prose_and_test_scaffolding_are_left_alone(path, text):
@@ -371,6 +389,20 @@ def test_a_new_test_tells_what_the_code_beside_it_is_about():
 )
 def test_an_annotation_counts_by_what_it_stands_on(path, text, found):
     assert domains(edit(path, text, text.replace("16", "4"))) == found
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("def parcel_cost(n):\n    return 8", {"payments"}),
+        ("func (s *Shop) Price() int {\n\treturn 8\n}", {"payments"}),
+        ("  public static int resolveAccess(int a) {\n    if (a > 8) {}\n  }", {"auth"}),
+        ("def price_column_width(n):\n    return 8", set()),
+        ("def price(n):\n    return n\ndef width():\n    return 8", set()),
+    ],
+)
+def test_a_rule_counts_in_a_function_whose_name_ends_in_a_hint(text, found):
+    assert domains(edit("util", text, text.replace("8", "9"))) == found
 
 
 def test_the_condition_of_a_sensitive_line_counts():

@@ -121,6 +121,8 @@ def test_another_edit_does_not_stand_in_for_the_sensitive_one(path, before, afte
         ("billing/page.tsx", "export default async function Page() {\n  mark(OLD)\n}"),
         ("auth/Gate.tsx", "function Gate() {\n  return <OLD />\n}"),
         ("payments/new.html.erb", "<%= f.hidden_field :sum, value: OLD %>"),
+        ("payments/new.blade.php", "{!! Form::hidden('sum', $OLD) !!}"),
+        ("x.php", "$OLD->session()->invalidate();"),
         ("x.py", 'log.info("We will reset the password to %s", OLD)'),
         ("Plan.tsx", "await cancelSubscription(OLD)"),
         ("auth/App.tsx", '<Provider\n  cache="OLD"\n>'),
