@@ -36,7 +36,7 @@ domains:
       identity document, document number, kyc, fiscal code, cpf, emergency contact, person data, user info,
       member details, customer details, staff email, recipient email, subscriber email, owner email,
       client email, donor email, buyer email, gravatar, hashed ip, log ip, active ip, deletion request, data export,
-      privacy setting, privacy level, cookie consent, accept cookie, sensitive data, sensitive field, sensitive param,
+      privacy setting, privacy level, privacy filter, enforce privacy, cookie consent, accept cookie, sensitive data, sensitive field, sensitive param,
       tax no, include email, email public, customers name, marketing list, user marketing, delete address,
       member export, user export, server params, session replay,
       個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
@@ -53,7 +53,8 @@ domains:
       - '(?i)(?P<logging_a_person>\b_?(log|logger|logging|print|console|track|analytics)\b.*[{(,+] ?\$?(email|user_?name\b))'
   auth:
     paths: [.env, .env.local, ".env.prod*", .htaccess, .htpasswd, .netrc, "*.pem", "*.key", "id_rsa*",
-            "id_ed25519*", authorized_keys, sudoers, "secrets.y*ml", secrets.json, "*.rego", ability.rb, "*_ability.rb"]
+            "id_ed25519*", authorized_keys, sudoers, "secrets.y*ml", secrets.json, "*.rego", "ability.*", "*[._-]ability.*",
+            abilities/]
     terms: [
       auth, authn, authz, authenticate, authentication, authenticator, authorize, authorise, authorization,
       authorisation, oauth, oidc, openid, saml, sso, ldap, kerberos, jwt, jwk, bearer,
@@ -93,8 +94,7 @@ domains:
       token lifetime, token expire, token expiration, token hash, token scope, token store, personal token, magic link,
       recovery code, backup code, verification code, confirmation code, activation code, activation key, one time code,
       failed attempt, brute force, rate limit, rate limiter, rack attack, unauthorized, unauthorised,
-      invitation token, invitation code, accept invitation, user invitation,
-      invite code, invite user, invite member, accept invite, pending invite,
+      invitation, invite code, invite user, invite member, accept invite, pending invite,
       allow registration, registration enabled, disable registration, register user, user registration, confirm email,
       email confirmation, email confirmed, confirm account, verify account, block user, blocked user, is banned,
       banned user, is suspended, unban, deactivate account, suspend account, switch user, masquerade,
@@ -106,6 +106,7 @@ domains:
       allowed ip, ip whitelist, ip allowlist, trusted proxy, trust proxy, trusted origin, trusted host,
       safe url, safe redirect, open redirect, allow redirect, frame options, frame ancestors, hsts, strict transport, force ssl,
       insecure skip verify, verify ssl, ssl verify, constant time, secure compare, compare digest, hash equals,
+      protected procedure, public procedure, admin procedure,
       public route, public url pattern, protected route, private route, allowed role, required scope, check scope, enforce scope, has scope, row level security,
       has grant, has right, user rights, check rights, granted authority, user level, user type,
       user status, account status, approve user, valid user, check user, verify user, validate user,
@@ -118,13 +119,13 @@ domains:
       session engine, persist session, registration open, open registration, default access, pw reset,
       signing salt, http signature, signature valid, valid signature, sslmode, private field, unscoped,
       assert can, role template, can register, token storage, clear token, verification email, allow private,
-      private view, is mod, macaroon,
+      private view, is mod, macaroon, require entitlement, has entitlement, check entitlement,
       session remember, private instance, private site, private mode, referrer policy,
       認証, 認可, 権限, パスワード, ログイン, 密码, 权限, 登录,
     ]
     hints: [session, token, role, cookie, security, identity, policy, grant, deny, access, claim,
             principal, invite, owner, visibility, membership, current user, throttle, forbidden, permit, "401", "403",
-            invitation, entitlement]
+            entitlement, registration]
     packages: [bcrypt, scrypt, argon2, passlib, pyjwt, jsonwebtoken, jjwt, authlib, oauthlib, allauth, auth0,
                okta, keycloak, cognito, omniauth, devise, doorkeeper, cancancan, cancan, pundit, casbin,
                passport, next auth, spring security, starter security, webauthn, sanctum, identity server, clerk, shiro, warden,
@@ -133,11 +134,11 @@ domains:
       - '(?P<a_credential>-----BEGIN [A-Z ]*PRIVATE KEY|\b(AKIA[A-Z0-9]{16}|gh[pousr]_\w{30}|xox[abp]-\w{8}))'
       - '(?i)(?P<a_user_in_the_session>\bsession(\[|\.|->|\.get\()[''":]?(user|uid|admin|role))'
       - '(?i)(?P<an_access_check>\b(can|cannot|admin)\?|\bcan(not)? :\w|@can(not|any)?\(|\broles?[\])''"]* ?(===?|!==?|not in|in) |(user|owner|tenant)(_?id|\.id)?(\(\))? ?(===?|!==?) ?[\w.$>-]*(user|owner|tenant|id\b)|\b(if|unless)\b.*\b(user|actor)\.(admin|can))'
-      - '(?i)(?P<a_rule_about_the_user>\bcan_\w+\?|\bcan\w*\(\$?(user|actor|current)|\bcan\.(create|update|delete|read|manage)|->can(not)?\(|\b(if|unless)\b.*(request\.user|\.admin\b))'
+      - '(?i)(?P<a_rule_about_the_user>\bcan_\w+\?|\bcan(not|_\w+|(?-i:[A-Z])\w*)?\(\$?(user|actor|current)|\bcan\.(create|update|delete|read|manage)|->can(not)?\(|\b(if|unless)\b.*(request\.user|\.admin\b))'
       - '(?i)(?P<a_query_limited_to_a_user>\b(filter|where|find\w*)\b.*\b(request\.user|current.?user|owner|tenant))'
       - '(?i)(?P<a_condition_on_who_is_asking>\b(if|unless)\b.*(moderator|banned|suspended|\b(user|account|member)(\.|->)(is.?)?(active|enabled|disabled|locked|verified))|(\bif\W*(!|not )|\bunless ).*(owner|current.?user))'
       - '(?i)(?P<a_check_of_who_owns_it>(owner|get.?user\(\)|current.?(user|customer|member|account)|\buser(\.|->)id\b)[\w.()>-]* ?[!=]==? ?[\w$@]|[!=]==? ?[\w.$@>-]*(owner|get.?user\(\)|current.?(user|customer|member|account)|\buser(\.|->)id\b))'
-      - '(?i)(?P<a_record_of_the_caller>get_object_or_404\(.*request\.user|\b(owner|user|author)=(self\.)?request\.user\b|(user|customer|account|member|owner)_id[''"]?\]? ?(=>|[=:,]) ?[\w$>@.(:-]*(current|session|auth))'
+      - '(?i)(?P<a_record_of_the_caller>get_object_or_404\(.*request\.user|(owner|user|author|_by)=(self\.)?request\.user\b|(user|customer|account|member|owner)_id[''"]?\]? ?(=>|[=:,]) ?[\w$>@.(:-]*(current|session|auth))'
       - '(?i)(?P<a_filter_on_requests>\b(before_(action|filter)|middleware)\b.*(admin|user|owner|member|access|guest|verif))'
       - '(?i)(?P<a_check_of_the_caller>\b(check|ensure|assert|verify)_?\w*(private|owner|access|admin|member)\w*[(!?])'
       - '(?P<a_guard_or_its_bypass><Can\b|\.sudo\(\))'
@@ -146,11 +147,12 @@ domains:
       - '(?i)(?P<an_oauth_scope>\bscopes?[''"]? ?[:=]>? ?\[?[''"](read|write|profile|email|user|openid|repo|admin))'
       - '(?i)(?P<the_life_of_a_session>(session|\bsess_|cookie|token).{0,40}(expir|max.?age|lifetime|ttl\b|time.?out))'
       - '(?i)(?P<logging_a_session>\b(log|logger|logging|print|console|track|analytics)\b.*(session.?id|cookie|token[,)]))'
-      - '(?i)(?P<a_refusal>\b(raise|throw|return|abort|head|render|status(.?code ?=)?)[ (.].*forbid|\b(abort|status|throw|raise|response|error|halt|send)\w*.*[ (=]40[13]\b)'
+      - '(?i)(?P<a_refusal>\b(raise|throw|return|abort|head|render|status(.?code ?=)?)[ (.].*forbid|\b(abort|status|throw|raise|(http_)?response|writeheader|error|halt|send)\w*.*[ (=]40[13]\b)'
       - '(?P<a_required_right>\b([Rr]eq|[Rr]equires?|[Mm]ust)_?(\w*(Admin|Owner|Writer|Member|Staff|Token|Role)|admin|role|token)\w*\b|(edit|delet|view|access)[ai]ble\w*\??\(\$?user|(\.|->|def |function )access ?\()'
+      - '(?i)(?P<a_list_of_roles>[''":](admin|owner)[''"]?, ?[''":](admin|editor|manager|moderator|member|staff|super\w*|viewer)[''",\]])'
       - '(?i)(?P<a_change_of_role>(^\s*|\.|->)role ?(:|=>?) *[\w.:]*(role|admin)|\bset_?role)'
       - '(?i)(?P<a_check_of_a_token>\b(if|unless)\b.*token\b|\b(where|eq|find\w*|filter)\(.{0,12}token)'
-      - '(?i)(?P<a_check_of_who_may_see_it>\b(if|unless)\b.*(\bis_?(public|private)|\.(public|private)\b|\bactor\b|\brole|\baccess\b)|(ible\?|able\??)\((request\.)?\$?(current_)?user|(by|and)_?user\()'
+      - '(?i)(?P<a_check_of_who_may_see_it>\b(if|unless)\b.*(\bis_?(public|private)|\.(public|private)\b|\bactor\b|\brole|\baccess\b)|(ible\?|(?-i:[a-z]{2})able\??)\((request\.)?\$?(current_)?user|(by|and)_?user\()'
       - '(?i)(?P<a_setting_of_access>[''":]access[''"]? ?(=>|[:,])|\bsecure[''"]? ?[:=]|\bpermitted\b|_?token[''"]? ?[:=].*\benv\b|session.*cookie|cookie.*session|(req|request|headers?)\W{1,2}cookie)'
   payments:
     terms: [
@@ -172,7 +174,7 @@ domains:
       subscription plan, subscription price, subscription status, subscription period, subscription item,
       cancel subscription, renew subscription, subscription renewal, active subscription, auto renew, recurring order,
       trial period, trial end, trial days, free trial, grace period, past due, change plan, upgrade plan,
-      downgrade plan, plan limit, plan price, price plan, metered, proforma, donation amount, pledge, payin,
+      downgrade plan, plan limit, plan price, price plan, metered, proforma, donation, pledge, payin,
       new price, final price, original price, regular price, special price, custom price, selling price,
       purchase price, retail price, cost price, item price, order price,
       set price, update price, price override, price validator, validate price, shipping charge,
@@ -197,7 +199,7 @@ domains:
     in_pages: [charge, refund, payout, card number, credit card, cvv, cvc, iban, bank account, account number,
                routing number, merchant id]
     hints: [price, amount, total, money, currency, cost, cents, balance, credit, checkout, promotion,
-            adjustment, gateway, capture, ledger, funds, settlement, deposit, donation, renewal, bill, subscription, trial, overdue,
+            adjustment, gateway, capture, ledger, funds, settlement, deposit, renewal, bill, subscription, trial, overdue,
             free shipping, calculator, rounding]
     packages: [stripe, paypal, braintree, adyen, klarna, mollie, razorpay, worldpay, authorize net, squareup,
                gocardless, chargebee, recurly, payjp, paypay, komoju, alipay, mercadopago, paystack, plaid,
@@ -212,7 +214,7 @@ domains:
       - '(?i)(?P<a_limit_on_money>(price|amount|cents|balance)[\])''"(]* (<=?|>=?|[=!]==?) ?-?\d|(price|amount)\b.*(greater.?than|less.?than|numericality|min.?value|positive|\bmin[:(]))'
       - '(?i)(?P<a_condition_on_money>\b(if|unless)\b.*(price\b.* [<>]=? |amount|currency|credit|funds|balance|payment))'
       - '(?i)(?P<a_calculation_of_money>(amount|price|total)s?(\.|->)calculate|\bset balance ?=|\brecalculate\w*(amount|price|total))'
-      - '(?i)(?P<setting_a_price>price[''"\]]* = )'
+      - '(?i)(?P<setting_a_price>price([''"\]]*(\[\$?\w+\])? :?= |=[\w$]))'
       - '(?i)(?P<setting_an_amount>(amount|\bcurrency(_?(id|code))?)[''"\]]* ?(=>?|:) |\b(set|update)_?\w*(amount|currency)\()'
       - '(?i)(?P<a_sum_of_money>\bsum\w*\b.*(price|amount|cents)|(price|amount|cents)[\])''"(]* \+ [\w.$>-]*(price|amount|cost|cents))'
       - '(?i)(?P<rounding_of_money>\b(round|floor|ceil|bc(mul|add|div|sub)|float|parsefloat|atof|decimal)\b.*(price|amount)|(price|amount).*(decimal|precision))'

@@ -15,7 +15,9 @@ _SLASHES = (
 )
 _BY_PATH = {
     r"\.py$": _HASH + r'|(?<=:\n)[ \t]++"""(?:[^"]|"(?!""))*+"""(?=\n)',
-    r"(^|/)(package|composer)\.json$": r'^[ \t]*+"(?:email|author|description|homepage)": "[^"\n]*+",?$',
+    r"(^|/)(package|composer)\.json$": (
+        r'^[ \t]*+"(?:email" ?: "[^" \n]*+|(?:author|description|homepage)" ?: "[^"\n]*+)",?$'
+    ),
     r"\.sql$": r"^[ \t]*+(?:--|#(?![>-]))[^\r\n]*",
     r"\.(rb|rake|ini|htaccess|sh|ya?ml|toml|exs?|pl|tf|env|env\.\w+|conf|graphql|gql|coffee)$"
     r"|(Dockerfile|Makefile|Gemfile|requirements[\w./-]{0,99}\.txt)$": _HASH,

@@ -175,7 +175,7 @@ def _subject(
     rules = [] if side.is_page else [n for n in weighty if _SETS_A_RULE.search(side.lines[n - 1])]
     if in_name[:1] == [stem.decode()] and (rules or (hints and not side.is_page)):
         yield 0, f"the file is called '{in_name[0]}'"
-    last_words = {n: split(side.functions.get(n, "")).rpartition(b"-")[2].decode() for n in rules}
+    last_words = {n: side.functions.get(n, "") for n in rules}
     for line, hint in _found(domain.hints, last_words).items():
         if hint == last_words[line]:
             yield line, f"inside a function whose name ends in '{hint}'"

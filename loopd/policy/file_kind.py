@@ -31,14 +31,14 @@ _MANIFEST = re.compile(
 # controls anyway, all name secrets.
 _LISTING = re.compile(
     r"\.(lock|lockfile|feature|snap|storyshot|d\.ts)$|(^|/)((packages?|pnpm)[.-]lock\.(json|yaml)|go\.sum)$"
-    r"|(^|/)(\.(git|docker)ignore|codeowners|\.changeset/pre\.json|phpstan[\w.-]*\.neon|psalm-baseline\.xml)$"
-    r"|(^|/)\.github/workflows/[^/]*\.ya?ml$|(^|/)\.(circleci/config|travis|gitlab-ci)\.yml$"
+    r"|(^|/)(\.gitignore|codeowners|\.changeset/pre\.json|phpstan[\w.-]*\.neon|psalm-baseline\.xml)$"
+    r"|(^|/)\.github/workflows/[^/]*\.ya?ml$|(^|/)\.(circleci/config|travis|drone|gitlab-ci)\.yml$"
 )
 _TESTS = "(tests?|specs?|e2e|behat|cypress|playwright)"
 _TEST = re.compile(rf"(^|[/._-]){_TESTS}[/._-]")
 _TEST_FOLDER = re.compile(
     r"(^|/)(_*tests?_*|[^/]*\.tests(\.\w+)?|e2e|behat|cypress|playwright|unittests?|__mocks__)/"
-    r"|(^|/)(database/factories/|testing_support/|spec/.*\.(rb|php)$|conftest\.py$)"
+    r"|(^|/)(database/factories/|testing_support/|step_definitions/|spec/.*\.(rb|php)$|conftest\.py$)"
     r"|(^|/)phpunit[\w.-]*\.xml(\.dist)?$|(^|[/_]|e2e-)test[_-]utils/|\.stories\.[jt]sx?$|_test\.go$"
 )
 _TEST_DATA = re.compile(

@@ -22,14 +22,17 @@ _HEAD = re.compile(
     r"[^(=]{0,200}\b(class [\w:]++|(def|function|func|public|private|protected) [^(=]{0,200}\w(?=\())"
 )
 _FUNCTION = re.compile(
-    r"\s*+(?:[a-z]++ ){0,3}(?:defp?|function|fun|fn|func(?: \([^)]{0,200}\))?) (?:self\.)?(\w++)"
-    r"|\s*+(?:public|private|protected) [^(=]{0,200} (\w++)\("
+    r"\s*+(?:[a-z()]++ ){0,3}(?:defp?|function|fun|fn|func(?: \([^)]{0,200}\))?) (?:self\.)?(\w++)"
+    r"|\s*+(?:public|private|protected) (?:[^(=]{0,200} )?(\w++)\("
+    r"|\s*+(?:[\w<>]++ ){0,2}(?!(?:if|for|while|switch|catch)\()(\w++)"
+    r"(?: = (?:async )?)?\([^()]*+\)[^(){]{0,80}\{$"
 )
 _ACCESS_RULES = re.compile(r"(Policy|Permission|CanActivate|Voter|Devise|PassesTest\w*+)\b")
 """Base classes whose every method is a rule."""
-_TAG_OR_OUTPUT = re.compile(r"\s*+(</?[A-Za-z]|%[a-z]|\{[{!]|<\?=|@csrf|\{% csrf)")
-ANNOTATION = re.compile(r"\s*+(@[\w.]++(\(|$)|#?\[[A-Z][\w\\]*+[(\]])")
+_TAG_OR_OUTPUT = re.compile(r"\s*+(</?[A-Za-z]|%[a-z]|\{[{!]|<\?=.*\?>|@csrf|\{% csrf)")
+ANNOTATION = re.compile(r"\s*+(@[\w.]++(\(|$)|(#\[\w|\[[A-Z])[\w\\]*+[(,\]])")
 _CONTINUES = re.compile(r"\{(?![%{#/$\w])|[)\]#]|//|\"\"\"|'''")
+_LONGEST_WORD = 50
 
 
 @dataclass
@@ -91,10 +94,13 @@ class Side:
 
     @cached_property
     def functions(self) -> dict[int, str]:
-        """For each line inside a function, that function's name."""
+        """For each line inside a function, the last word of that function's name."""
         found = enumerate(map(_FUNCTION.match, self.lines), 1)
-        names = {number: match[1] or match[2] for number, match in found if match}
-        return {number: names[opener] for number, opener in self.within(names).items()}
+        names = {n: split(match[1] or match[2] or match[3]) for n, match in found if match}
+        words = {
+            n: name.rpartition(b"-")[2][-_LONGEST_WORD:].decode(errors="replace") for n, name in names.items()
+        }
+        return {number: words[opener] for number, opener in self.within(words).items()}
 
     def distance(self, first: int, last: int) -> int:
         """In lines of code: not blanks, comments or lone brackets."""
@@ -114,9 +120,13 @@ class Side:
         found = {}
         for line in lines:
             above = line - 1
-            while above and above not in found and ANNOTATION.match(self.lines[above - 1]):
+            while above and above not in found and self._annotates(above):
                 found[above], above = line, above - 1
         return found
+
+    def _annotates(self, number: int) -> bool:
+        """Is it an annotation, or one of the further lines of one?"""
+        return any(n and ANNOTATION.match(self.lines[n - 1]) for n in (number, self._parents[number - 1]))
 
     def beside(self, number: int, lines: Collection[int]) -> list[int]:
         """Those of the lines that are within three of this one, in its block. The top level is no block."""

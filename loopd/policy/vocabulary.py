@@ -23,7 +23,9 @@ _LOOKALIKE = re.compile(
     r"\b(?:[0-9a-f]{12,}+\b|[0-9a-f]{8}-[0-9a-f-]{27}|(?:sha\d{3}-|h1:)[\w+/]{40,}+|SilverStripe|encrypted-media"
     r"|(?:annotation\.RetentionPolicy|RetentionPolicy\.[A-Z]{5,})|Notifications?\.(?:requestP|p)ermission"
     r"|[cC]ancel(?:lation)?Token|governing permissions|block user_|paypal\.me/"
-    r"|private (?=route:)|first\.name|[oO]pen[sS]treet[mM]ap|settings\.AUTH_USER_MODEL(?! =)|is_tax\()"
+    r"|private (?=route:)|(?<=\.)first\.name|[oO]pen[sS]treet[mM]ap|is_tax(?=\( ?['\")])"
+    r"|(?:to=|swappable_dependency\()settings\.AUTH_USER_MODEL"
+    r"|revokeObjectURL|accesskey(?==[\"'].[\"'])|_POST(?=\[.code))"
 )
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _PIECE = re.compile(r".?[^\x00-\x7f]{1,500}")

@@ -129,6 +129,9 @@ def test_another_edit_does_not_stand_in_for_the_sensitive_one(path, before, afte
         ("x.js", "if (a.isAdmin ||\n" + "    b ||\n" * 4 + "    OLD) {\n}"),
         ("x.js", f"use({{{COLUMNS}, allowedOrigins: [{COLUMNS}, OLD]}})"),
         ("a.blade.php", "@can('OLD', $post)"),
+        ("views/a.php", "<?= Login::widget([\n" + "  'a' => b,\n" * 4 + "  'tries' => OLD,\n]) ?>"),
+        (".dockerignore", "credentials-OLD.json"),
+        ("package.json", '{\n  "email": "send --password OLD"\n}'),
     ],
 )
 def test_a_rule_counts_where_it_looks_like_a_page_or_a_test(path, text):
