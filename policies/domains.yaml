@@ -38,16 +38,16 @@ domains:
       client email, donor email, buyer email, gravatar, hashed ip, log ip, active ip, deletion request, data export,
       privacy setting, privacy level, privacy filter, enforce privacy, cookie consent, accept cookie, sensitive data, sensitive field, sensitive param,
       tax no, include email, email public, customers name, marketing list, user marketing, delete address,
-      member export, user export, server params, session replay,
+      member export, user export, server params, session replay, raw email,
       個人情報, 氏名, 住所, 電話番号, 生年月日, メールアドレス, マイナンバー, 身份证, 手机号,
     ]
     hints: [address, customer, full name, user profile, contact, city, latitude, longitude,
             retention, newsletter, subscriber, anonymous, privacy]
-    packages: [hotjar, fullstory, logrocket, mixpanel]
+    packages: [hotjar, fullstory, logrocket, mixpanel, clarity ms]
     patterns:
       - '(?i)(?P<a_check_of_an_email>\b(if|unless) ?\(?!?\$?email\b|\{ email \})'
       - '(?P<a_social_security_number>\b\d{3}-\d\d-\d{4}\b)'
-      - '(?i)(?P<an_email_field>\.(get)?email([^\w-]|$)|\b(string|column|text)[ (]+["'':]?email\b|([(\[]|, )[''":]email[''"]?,? ?([\])]|$)|^\s*["`]?email["`]?\??( ?[:=] | +(string|varchar|text)))'
+      - '(?i)(?P<an_email_field>\.(get)?email([^\w-]|$)|\b(string|column|text)[ (]+["'':]?email\b|([(\[]|, )[''":]email[''"]?,? ?([\])]|$)|^\s*["`]?email["`]?\??( ?[:=] |,$| +(string|varchar|text))|where\W{1,4}email\b)'
       - '(?i)(?P<an_ip_address>[(,] ?\$?ip ?[,)].*user.?agent|(\.|->)ip\b|[''":]ip[''"]? ?[,:=\])])'
       - '(?i)(?P<an_address_field>order(\.|->)(get)?address\b)'
       - '(?i)(?P<logging_a_person>\b_?(log|logger|logging|print|console|track|analytics)\b.*[{(,+] ?\$?(email|user_?name\b))'
@@ -140,16 +140,17 @@ domains:
       - '(?i)(?P<a_check_of_who_owns_it>(owner|get.?user\(\)|current.?(user|customer|member|account)|\buser(\.|->)id\b)[\w.()>-]* ?[!=]==? ?[\w$@]|[!=]==? ?[\w.$@>-]*(owner|get.?user\(\)|current.?(user|customer|member|account)|\buser(\.|->)id\b))'
       - '(?i)(?P<a_record_of_the_caller>get_object_or_404\(.*request\.user|(owner|user|author|_by)=(self\.)?request\.user\b|(user|customer|account|member|owner)_id[''"]?\]? ?(=>|[=:,]) ?[\w$>@.(:-]*(current|session|auth))'
       - '(?i)(?P<a_filter_on_requests>\b(before_(action|filter)|middleware)\b.*(admin|user|owner|member|access|guest|verif))'
-      - '(?i)(?P<a_check_of_the_caller>\b(check|ensure|assert|verify)_?\w*(private|owner|access|admin|member)\w*[(!?])'
+      - '(?i)(?P<a_check_of_the_caller>\b(check|ensure|assert|verify)_?\w*(private|owner|access|admin|member|token)\w*[(!?]|\bpolicy\(.*\)\.\w+\?)'
       - '(?P<a_guard_or_its_bypass><Can\b|\.sudo\(\))'
       - '(?i)(?P<a_token_among_the_fields>\b(exclude|fields|hidden|except|only)\b.*[''":]token\b)'
       - '(?i)(?P<a_new_session>\bsession.?id ?:?= .*(rand|uuid|time|hash))'
-      - '(?i)(?P<an_oauth_scope>\bscopes?[''"]? ?[:=]>? ?\[?[''"](read|write|profile|email|user|openid|repo|admin))'
+      - '(?i)(?P<an_oauth_scope>(\b|_)scopes?[''"]? ?[:=]>? ?\[?[''"](read|write|profile|email|user|openid|repo|admin|\w+:\w))'
       - '(?i)(?P<the_life_of_a_session>(session|\bsess_|cookie|token).{0,40}(expir|max.?age|lifetime|ttl\b|time.?out))'
       - '(?i)(?P<logging_a_session>\b(log|logger|logging|print|console|track|analytics)\b.*(session.?id|cookie|token[,)]))'
       - '(?i)(?P<a_refusal>\b(raise|throw|return|abort|head|render|status(.?code ?=)?)[ (.].*forbid|\b(abort|status|throw|raise|(http_)?response|writeheader|error|halt|send)\w*.*[ (=]40[13]\b)'
       - '(?P<a_required_right>\b([Rr]eq|[Rr]equires?|[Mm]ust)_?(\w*(Admin|Owner|Writer|Member|Staff|Token|Role)|admin|role|token)\w*\b|(edit|delet|view|access)[ai]ble\w*\??\(\$?user|(\.|->|def |function )access ?\()'
       - '(?i)(?P<a_list_of_roles>[''":](admin|owner)[''"]?, ?[''":](admin|editor|manager|moderator|member|staff|super\w*|viewer)[''",\]])'
+      - '(?i)(?P<an_unchecked_certificate>\bverify[''"]? ?(=>?|:) ?false)'
       - '(?i)(?P<a_change_of_role>(^\s*|\.|->)role ?(:|=>?) *[\w.:]*(role|admin)|\bset_?role)'
       - '(?i)(?P<a_check_of_a_token>\b(if|unless)\b.*token\b|\b(where|eq|find\w*|filter)\(.{0,12}token)'
       - '(?i)(?P<a_check_of_who_may_see_it>\b(if|unless)\b.*(\bis_?(public|private)|\.(public|private)\b|\bactor\b|\brole|\baccess\b)|(ible\?|(?-i:[a-z]{2})able\??)\((request\.)?\$?(current_)?user|(by|and)_?user\()'
@@ -157,7 +158,7 @@ domains:
   payments:
     terms: [
       payment, pay, payout, payable, payee, payer, payroll, paid, unpaid, billing, billable, invoice, invoicing,
-      charge, chargeback, surcharge, overcharge, refund, reimburse, reimbursement, debit, dunning,
+      charge, chargeback, surcharge, upcharge, overcharge, refund, reimburse, reimbursement, debit, dunning,
       prorate, proration, fee, payment gateway, merchant account, merchant id, wallet, withdraw, withdrawal,
       card number, card holder, card token, card expiry, credit card, cc number, cvv, cvc, pci,
       iban, sepa, bank account, account number, routing number, sort code, bank transfer, wire transfer,
@@ -201,7 +202,7 @@ domains:
     hints: [price, amount, total, money, currency, cost, cents, balance, credit, checkout, promotion,
             adjustment, gateway, capture, ledger, funds, settlement, deposit, renewal, bill, subscription, trial, overdue,
             free shipping, calculator, rounding]
-    packages: [stripe, paypal, braintree, adyen, klarna, mollie, razorpay, worldpay, authorize net, squareup,
+    packages: [stripe, paypal, paypal express, braintree, adyen, klarna, mollie, razorpay, worldpay, authorize net, squareup,
                gocardless, chargebee, recurly, payjp, paypay, komoju, alipay, mercadopago, paystack, plaid,
                activemerchant, omnipay, payum, cybersource, payflow, paddle, avalara, avatax, taxjar]
     patterns:
@@ -215,7 +216,7 @@ domains:
       - '(?i)(?P<a_condition_on_money>\b(if|unless)\b.*(price\b.* [<>]=? |amount|currency|credit|funds|balance|payment))'
       - '(?i)(?P<a_calculation_of_money>(amount|price|total)s?(\.|->)calculate|\bset balance ?=|\brecalculate\w*(amount|price|total))'
       - '(?i)(?P<setting_a_price>price([''"\]]*(\[\$?\w+\])? :?= |=[\w$]))'
-      - '(?i)(?P<setting_an_amount>(amount|\bcurrency(_?(id|code))?)[''"\]]* ?(=>?|:) |\b(set|update)_?\w*(amount|currency)\()'
+      - '(?i)(?P<setting_an_amount>(amount|\bcurrency(_?(id|code))?)[''"\]]* ?(=>?|:) |\b(set|update)_?\w*(amount|currency)\(|crement!?\(\W(credit|balance))'
       - '(?i)(?P<a_sum_of_money>\bsum\w*\b.*(price|amount|cents)|(price|amount|cents)[\])''"(]* \+ [\w.$>-]*(price|amount|cost|cents))'
       - '(?i)(?P<rounding_of_money>\b(round|floor|ceil|bc(mul|add|div|sub)|float|parsefloat|atof|decimal)\b.*(price|amount)|(price|amount).*(decimal|precision))'
   controls:

@@ -55,7 +55,7 @@ _TAGS = (
     "|center|svg|path"
 )
 # Text with digits or an @ is kept: it may be an account number or an address.
-_TEXT = r"(?<=[\w\"/]>)[A-Za-z\s,.:!?'-]++(?=</(?!script|option|textarea)\w)"
+_TEXT = r"(?<=[\w\"/]>)(?:[A-Za-z\s,.:!?'-]|(?<= )/(?= ))++(?=</(?!script|option|textarea)\w)"
 _PROSE = r"^[ \t]*+[A-Z][a-z]*+(?:[,.:!?'\u2019-]*+ [A-Za-z'\u2019-]++){4,}+[,.:!?]?$"
 _ASIDE = (
     r"\{# [^#\n]*+#\}|\{\{-- [^\n{}]*?--\}\}|<!-- (?!/?ko\b)[^\n<>{}@]*+>"

@@ -25,6 +25,7 @@ _LOOKALIKE = re.compile(
     r"|[cC]ancel(?:lation)?Token|governing permissions|block user_|paypal\.me/"
     r"|private (?=route:)|(?<=\.)first\.name|[oO]pen[sS]treet[mM]ap|is_tax(?=\( ?['\")])"
     r"|(?:to=|swappable_dependency\()settings\.AUTH_USER_MODEL"
+    r"|image/(?:png|jpeg|gif|webp);base64,[\w+/]++"
     r"|revokeObjectURL|accesskey(?==[\"'].[\"'])|_POST(?=\[.code))"
 )
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")

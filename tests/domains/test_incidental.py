@@ -146,6 +146,15 @@ def test_a_rule_counts_where_it_looks_like_a_page_or_a_test(path, text):
         ("x.py", "fee = a // b\n# whole\n", ("whole", "round"), ("// b", "// c")),
         ("x.php", "/*\n| Set the password.\n*/\nlogin(a);\n", ("Set", "Put"), ("(a)", "(b)")),
         ("Dockerfile", "# No password.\nENV SECRET=a\n", ("No", "Never a"), ("=a", "=b")),
+        ("x.php", "# Set the password.\n#[Login(a)]\n", ("Set", "Put"), ("(a)", "(b)")),
+        ("x.xml", "<!-- Set the\n password -->\n<login a='b'/>\n", ("Set", "Put"), ("'b'", "'c'")),
+        (
+            "x.xml",
+            "<!-- a -->\n<login/>\n<!-- b -->\n",
+            (" a ", " c "),
+            ("a -->\n<login/>\n<!--", "a\n<login/>\n"),
+        ),
+        ("x.properties", "# Set the password.\npassword=a\n", ("Set", "Put"), ("=a", "=b")),
         ("x.html", "{# the password #}\n{{ a }}\n", ("the", "no"), ("{ a", "{ password")),
         ("x.php", "show(__( 'Invoice', 'paid-club' ), a);\n", (" a)", " b)"), (" a)", " $iban)")),
         ("x.py", "show(_('Login'))\nfail(_('Not allowed to'))\n", ("Login", "Sign in"), ("fail(", "log(")),
@@ -174,6 +183,20 @@ def test_comments_translations_styles_and_tidied_imports_hide_no_code(path, text
     path = f"src/my_{path}" if path.islower() else path
     assert domains(edit(path, text, text.replace(*harmless))) == set()
     assert domains(edit(path, text, text.replace(*sensitive)))
+
+
+@pytest.mark.parametrize(
+    ("head", "rows", "old", "found"),
+    [
+        ("import OLD from 'a'", 40, "Password", set()),
+        ("import OLD from 'a'", 3, "Password", {"auth"}),
+        ("login(OLD)", 40, "OLD", {"auth"}),
+        ("run(`", 40, "Password", {"auth"}),
+    ],
+)
+def test_a_long_table_of_translations_may_have_a_little_code_that_stays(head, rows, old, found):
+    text = f"{head}\nexport default {{\n" + "  a: 'b',\n" * rows + "  password: 'Password',\n}\n"
+    assert domains(edit("locales/nl/core.js", text, text.replace(old, "Wachtwoord"))) == found
 
 
 @pytest.mark.parametrize(
