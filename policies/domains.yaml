@@ -53,8 +53,7 @@ domains:
       - '(?i)(?P<logging_a_person>\b_?(log|logger|logging|print|console|track|analytics)\b.*[{(,+] ?\$?(email|user_?name\b))'
   auth:
     paths: [.env, .env.local, ".env.prod*", .htaccess, .htpasswd, .netrc, "*.pem", "*.key", "id_rsa*",
-            "id_ed25519*", authorized_keys, sudoers, "secrets.y*ml", secrets.json, "*.rego", "ability.*", "*[._-]ability.*",
-            abilities/]
+            "id_ed25519*", authorized_keys, sudoers, "secrets.y*ml", secrets.json, "*.rego", ability.rb, "*_ability.rb"]
     terms: [
       auth, authn, authz, authenticate, authentication, authenticator, authorize, authorise, authorization,
       authorisation, oauth, oidc, openid, saml, sso, ldap, kerberos, jwt, jwk, bearer,
@@ -125,7 +124,7 @@ domains:
     ]
     hints: [session, token, role, cookie, security, identity, policy, grant, deny, access, claim,
             principal, invite, owner, visibility, membership, current user, throttle, forbidden, permit, "401", "403",
-            entitlement, registration]
+            entitlement, ability]
     packages: [bcrypt, scrypt, argon2, passlib, pyjwt, jsonwebtoken, jjwt, authlib, oauthlib, allauth, auth0,
                okta, keycloak, cognito, omniauth, devise, doorkeeper, cancancan, cancan, pundit, casbin,
                passport, next auth, spring security, starter security, webauthn, sanctum, identity server, clerk, shiro, warden,
@@ -215,7 +214,7 @@ domains:
       - '(?i)(?P<a_limit_on_money>(price|amount|cents|balance)[\])''"(]* (<=?|>=?|[=!]==?) ?-?\d|(price|amount)\b.*(greater.?than|less.?than|numericality|min.?value|positive|\bmin[:(]))'
       - '(?i)(?P<a_condition_on_money>\b(if|unless)\b.*(price\b.* [<>]=? |amount|currency|credit|funds|balance|payment))'
       - '(?i)(?P<a_calculation_of_money>(amount|price|total)s?(\.|->)calculate|\bset balance ?=|\brecalculate\w*(amount|price|total))'
-      - '(?i)(?P<setting_a_price>price([''"\]]*(\[\$?\w+\])? :?= |=[\w$]))'
+      - '(?i)(?P<setting_a_price>price[''"\]]*(\[\$?\w+\])? :?= |(^|[ (])\w*price=[\w$])'
       - '(?i)(?P<setting_an_amount>(amount|\bcurrency(_?(id|code))?)[''"\]]* ?(=>?|:) |\b(set|update)_?\w*(amount|currency)\(|crement!?\(\W(credit|balance))'
       - '(?i)(?P<a_sum_of_money>\bsum\w*\b.*(price|amount|cents)|(price|amount|cents)[\])''"(]* \+ [\w.$>-]*(price|amount|cost|cents))'
       - '(?i)(?P<rounding_of_money>\b(round|floor|ceil|bc(mul|add|div|sub)|float|parsefloat|atof|decimal)\b.*(price|amount)|(price|amount).*(decimal|precision))'

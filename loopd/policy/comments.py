@@ -16,12 +16,12 @@ _SLASHES = (
 _BY_PATH = {
     r"\.py$": _HASH + r'|(?<=:\n)[ \t]++"""(?:[^"]|"(?!""))*+"""(?=\n)',
     r"(^|/)(package|composer)\.json$": (
-        r'^[ \t]*+"(?:(?:email|name)" ?: "[^" \n]*+|(?:author|description|homepage)" ?: "[^"\n]*+)",?$'
+        r'^[ \t]*+"(?:email" ?: "[^" \n]*+|(?:author|description|homepage)" ?: "[^"\n]*+)",?$'
     ),
     r"\.(xml|xsd|xaml|csproj|props|config)$": r"^[ \t]*+<!--(?:[^<-]++|-(?!->)|<(?!!--))*+-->",
-    r"\.(php|inc)$": r"^[ \t]*+# (?:(?!\?>)[^\r\n])*+|" + _SLASHES,
+    r"\.php$": r"^[ \t]*+# (?:(?!\?>)[^\r\n])*+|" + _SLASHES,
     r"\.sql$": r"^[ \t]*+(?:--|#(?![>-]))[^\r\n]*",
-    r"\.(rb|rake|ini|cfg|properties|htaccess|sh|ya?ml|toml|exs?|p[lm]|tf|env([.-]\w+)?|conf"
+    r"\.(rb|rake|ini|htaccess|sh|ya?ml|toml|exs?|p[lm]|tf|env([.-]\w+)?|conf"
     r"|graphql|gql|coffee)$|(Dockerfile|Makefile|Gemfile|requirements[\w./-]{0,99}\.txt)$": _HASH,
     r"\.([cm]?[jt]sx?|java|kts?|scala|go|rs|cs|groovy|module|vue|svelte|swift|dart|gradle)$"
     r"|\.(c|h|cc|[ch]pp)$": _SLASHES,

@@ -175,10 +175,11 @@ def _subject(
     rules = [] if side.is_page else [n for n in weighty if _SETS_A_RULE.search(side.lines[n - 1])]
     if in_name[:1] == [stem.decode()] and (rules or (hints and not side.is_page)):
         yield 0, f"the file is called '{in_name[0]}'"
-    last_words = {n: side.functions.get(n, "") for n in rules}
-    for line, hint in _found(domain.hints, last_words).items():
-        if hint == last_words[line]:
-            yield line, f"inside a function whose name ends in '{hint}'"
+    functions = side.functions if rules else {}
+    hinted = {n: hint for n, hint in _found(domain.hints, functions).items() if hint == functions[n]}
+    inside = side.within(hinted)
+    for line in filter(inside.__contains__, rules):
+        yield line, f"inside a function whose name ends in '{hinted[inside[line]]}'"
     share = len(terms) / side.size if len(terms) >= _MIN_MENTIONS else 0
     subject = Counter(terms.values()).most_common(1)[0][0] if terms else None
     if weighty and share >= (_ABOUT_WITH_HINTED_PATH if find(domain.hints, file.name) else _ABOUT):

@@ -1,7 +1,6 @@
 """What a changed file is: that decides how much of the vocabulary applies to it."""
 
 import re
-from collections.abc import Sequence
 from typing import Literal
 
 from loopd.change import Change
@@ -20,8 +19,8 @@ _PROSE = re.compile(
     r"|^licen[sc]e\.html$"
 )
 _PROSE_PLACE = re.compile(
-    r"(^|/)(docs?|locales?|intl/messages|i18n|l10n|locali[sz]ations?|langs?|languages?|translations?)/"
-    r"|[/_](lang|translations|i18n)\.(php|[jt]s)$"
+    r"(^|/)(docs?|locales?|intl/messages|i18n|l10n|langs?|languages?|translations?)/"
+    r"|[/_](lang|translations)\.php$"
 )
 _LANGUAGE = re.compile(r"/(en|de|fr|es|nl|pt|ru|ja|zh|ar|sv|ko)([-_][a-z]{2})?\.js(on)?$")
 _DATA = (".json", ".yml", ".yaml", ".xml", ".txt", ".properties", ".csv")
@@ -57,7 +56,7 @@ _TEST_MODULE = re.compile(rf"\b_*{_TESTS}[./_\\;]|[._](test|spec)\b", re.IGNOREC
 _TABLE = re.compile(
     r"""
     (?: return | export\ (?:default|const\ \w++) | module\.exports\ = | declare\(strict_types=1\) | array\ ?\(
-      | define\( | const\ \w++ | =>? | \w++: | \$\w++ | \?>(?=\s*+\Z)
+      | define\( | const\ [A-Z_\d]++ | =>? | \w++: | \$\w++ | \?>(?=\s*+\Z)
       | (?<=['"])\ *+\.\s*+(?=['"]) | [\s\[\]{}),:;]
       | '(?:[^'\\]|\\.)*+' | "(?:[^"\\$]|\\.|\$(?![\w{]))*+"
       | /\*(?:[^*]|\*(?!/))*+\*/ | //[^\r\n?\u2028\u2029]*+(?=[\r\n])
@@ -65,9 +64,6 @@ _TABLE = re.compile(
     """,
     re.VERBOSE,
 )
-_OPENS_A_TEMPLATE = re.compile("`|<<<")
-_LINES_PER_LINE_OF_CODE = 20
-_MAX_CODE_LINES = 20
 TEST_CASE = re.compile(
     r"(def|function|func|void|Task) [Tt]est|class \w*Test\w*[ (:]*(extends )?[\w.]*Test"
     r"|(?<![.\w])(it|test|describe)(\.\w+)?[ (]['\"`]|@Test|\[(Fact|Test)"
@@ -106,25 +102,9 @@ def _is_test(path: str, text: str) -> bool:
 def _only_literals(change: Change) -> bool:
     if change.opaque or _becomes_executable(change):
         return False
-    return _in_a_table(change.old or "", change.removed) and _in_a_table(change.new or "", change.added)
-
-
-def _in_a_table(text: str, changed: Sequence[int]) -> bool:
-    """A long table may have a few lines of code around it, such as an import, if those stay as they are."""
-    text = text.lstrip("\ufeff").removeprefix("<?php") + "\n"
     # A PHP file that does not start with its tag could open one inside what looks like a string.
-    if "<?" in text:
-        return False
-    at = 0
-    for _ in range(1 + min(text.count("\n") // _LINES_PER_LINE_OF_CODE, _MAX_CODE_LINES)):
-        if table := _TABLE.match(text, at):
-            at = table.end()
-        if at == len(text):
-            return True
-        start, at = at, text.index("\n", at)
-        if text.count("\n", 0, at) + 1 in changed or _OPENS_A_TEMPLATE.search(text, start, at):
-            return False
-    return False
+    texts = [(text or "").lstrip("\ufeff").removeprefix("<?php") for text in (change.old, change.new)]
+    return all(_TABLE.fullmatch(text) and "<?" not in text for text in texts)
 
 
 def _changes_a_number(change: Change) -> bool:

@@ -24,7 +24,7 @@ _HEAD = re.compile(
 _FUNCTION = re.compile(
     r"\s*+(?:[a-z()]++ ){0,3}(?:defp?|function|fun|fn|func(?: \([^)]{0,200}\))?) (?:self\.)?(\w++)"
     r"|\s*+(?:public|private|protected) (?:[^(=]{0,200} )?(\w++)\("
-    r"|\s*+(?:[\w<>]++ ){0,2}(?!(?:if|for|while|switch|catch)\()(\w++)"
+    r"|\s*+(?:[\w<>]++ ){0,2}(\w++)"
     r"(?: = (?:async )?)?\([^()]*+\)[^(){]{0,80}\{$"
 )
 _ACCESS_RULES = re.compile(r"(Policy|Permission|CanActivate|Voter|Devise|PassesTest\w*+)\b")
@@ -32,7 +32,6 @@ _ACCESS_RULES = re.compile(r"(Policy|Permission|CanActivate|Voter|Devise|PassesT
 _TAG_OR_OUTPUT = re.compile(r"\s*+(</?[A-Za-z]|%[a-z]|\{[{!]|<\?=.*\?>|@csrf|\{% csrf)")
 ANNOTATION = re.compile(r"\s*+(@[\w.]++(\(|$)|(#\[\w|\[[A-Z])[\w\\]*+[(,\]])")
 _CONTINUES = re.compile(r"\{(?![%{#/$\w])|[)\]#]|//|\"\"\"|'''")
-_LONGEST_WORD = 50
 
 
 @dataclass
@@ -94,13 +93,10 @@ class Side:
 
     @cached_property
     def functions(self) -> dict[int, str]:
-        """For each line inside a function, the last word of that function's name."""
+        """The last word of each function's name, by the line that defines it."""
         found = enumerate(map(_FUNCTION.match, self.lines), 1)
-        names = {n: split(match[1] or match[2] or match[3]) for n, match in found if match}
-        words = {
-            n: name.rpartition(b"-")[2][-_LONGEST_WORD:].decode(errors="replace") for n, name in names.items()
-        }
-        return {number: words[opener] for number, opener in self.within(words).items()}
+        names = {n: match[1] or match[2] or match[3] for n, match in found if match}
+        return {n: split(name).rpartition(b"-")[2].decode() for n, name in names.items()}
 
     def distance(self, first: int, last: int) -> int:
         """In lines of code: not blanks, comments or lone brackets."""
@@ -120,13 +116,15 @@ class Side:
         found = {}
         for line in lines:
             above = line - 1
-            while above and above not in found and self._annotates(above):
+            while above not in found and above in self._annotations:
                 found[above], above = line, above - 1
         return found
 
-    def _annotates(self, number: int) -> bool:
-        """Is it an annotation, or one of the further lines of one?"""
-        return any(n and ANNOTATION.match(self.lines[n - 1]) for n in (number, self._parents[number - 1]))
+    @cached_property
+    def _annotations(self) -> set[int]:
+        """With the further lines of those that have several."""
+        first = {n for n, line in enumerate(self.lines, 1) if ANNOTATION.match(line)}
+        return first | {n for n, parent in enumerate(self._parents, 1) if parent in first}
 
     def beside(self, number: int, lines: Collection[int]) -> list[int]:
         """Those of the lines that are within three of this one, in its block. The top level is no block."""

@@ -49,6 +49,7 @@ TWINS = {
         ("sorted", "reversed"),
         ("post(lines)", "post(rows)"),
     ),
+    "a hint in a path": ("UserAbility.ts", "a(b)\nc(grant)\n", ("a(b)", "a(z)"), ("c(", "z(")),
     "a file's name": ("session.py", "name = a\nLIMIT = 30\n", ("= a", "= b"), ("30", "60")),
 }
 
@@ -154,7 +155,6 @@ def test_a_rule_counts_where_it_looks_like_a_page_or_a_test(path, text):
             (" a ", " c "),
             ("a -->\n<login/>\n<!--", "a\n<login/>\n"),
         ),
-        ("x.properties", "# Set the password.\npassword=a\n", ("Set", "Put"), ("=a", "=b")),
         ("x.html", "{# the password #}\n{{ a }}\n", ("the", "no"), ("{ a", "{ password")),
         ("x.php", "show(__( 'Invoice', 'paid-club' ), a);\n", (" a)", " b)"), (" a)", " $iban)")),
         ("x.py", "show(_('Login'))\nfail(_('Not allowed to'))\n", ("Login", "Sign in"), ("fail(", "log(")),
@@ -186,20 +186,6 @@ def test_comments_translations_styles_and_tidied_imports_hide_no_code(path, text
 
 
 @pytest.mark.parametrize(
-    ("head", "rows", "old", "found"),
-    [
-        ("import OLD from 'a'", 40, "Password", set()),
-        ("import OLD from 'a'", 3, "Password", {"auth"}),
-        ("login(OLD)", 40, "OLD", {"auth"}),
-        ("run(`", 40, "Password", {"auth"}),
-    ],
-)
-def test_a_long_table_of_translations_may_have_a_little_code_that_stays(head, rows, old, found):
-    text = f"{head}\nexport default {{\n" + "  a: 'b',\n" * rows + "  password: 'Password',\n}\n"
-    assert domains(edit("locales/nl/core.js", text, text.replace(old, "Wachtwoord"))) == found
-
-
-@pytest.mark.parametrize(
     ("path", "text", "gone"),
     [
         (
@@ -215,6 +201,14 @@ def test_a_long_table_of_translations_may_have_a_little_code_that_stays(head, ro
         ("a.html", "<!-- ko if: !isAdmin -->\n", "!isAdmin"),
         ("config/de.json", '{"vat": "190"}', "0"),
         ("config/es.json", '{"verify_ssl": true, "a": "b"}', '"verify_ssl": true, '),
+        ("app.properties", "db.password=a # bc", "c"),
+        ("localization/de.xml", '<tax rate="19" />', "9"),
+        ("docs/config.js", "const adminPassword = 'old1';", "1"),
+        (
+            "lang/edit.php",
+            "<?php\n" + "$a = 'b';\n" * 70 + "if (!is_admin()) {\n  return;\n}\n",
+            "  return;\n",
+        ),
         ("Dockerfile", "ENV TOKEN_MAX_AGE=900\n", "00"),
         ("a.js", "f({\n  borderTaxRate: '0.19',\n})\n", "9"),
     ],
