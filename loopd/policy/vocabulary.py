@@ -24,7 +24,7 @@ _LOOKALIKE = re.compile(
     r"|(?:annotation\.RetentionPolicy|RetentionPolicy\.[A-Z]{5,})|Notifications?\.(?:requestP|p)ermission"
     r"|[cC]ancel(?:lation)?Token|governing permissions|block user_|paypal\.me/"
     r"|private (?=route:)|(?<=\.)first\.name|[oO]pen[sS]treet[mM]ap|is_tax(?=\( ?['\")])"
-    r"|(?:to=|swappable_dependency\()settings\.AUTH_USER_MODEL"
+    r"|swappable_dependency\(settings\.AUTH_USER_MODEL"
     r"|image/(?:png|jpeg|gif|webp);base64,[\w+/]++"
     r"|revokeObjectURL|accesskey(?==[\"'].[\"'])|_POST(?=\[.code))"
 )
