@@ -11,7 +11,7 @@ from loopd.config.domain import Domain
 from loopd.policy.changed_file import ChangedFile
 from loopd.policy.file_kind import TEST_CASE
 from loopd.policy.lines import Line
-from loopd.policy.outline import ANNOTATION, CONDITION, IMPORT, NAMESPACE, Side
+from loopd.policy.outline import CONDITION, IMPORT, NAMESPACE, Side
 from loopd.policy.vocabulary import Found, find, split
 
 MAX_HITS = 5
@@ -127,8 +127,7 @@ def _around(domain: Domain, terms: Found, side: Side, changed: dict[int, Line], 
     }
     heads = _found(domain.terms, {n: side.head(n) for n in terms})
     yield from _inside(side.within(heads) | near, terms | heads, list(changed))
-    declared = [n for n in heads if not side.is_page and not ANNOTATION.match(side.lines[n - 1])]
-    annotated = side.annotated(declared)
+    annotated = {} if side.is_page else side.annotated(heads)
     for line in filter(annotated.__contains__, changed):
         yield line, f"annotates line {annotated[line]}, which names '{heads[annotated[line]]}'"
     if not only_hides:

@@ -30,7 +30,7 @@ _FUNCTION = re.compile(
 _ACCESS_RULES = re.compile(r"(Policy|Permission|CanActivate|Voter|Devise|PassesTest\w*+)\b")
 """Base classes whose every method is a rule."""
 _TAG_OR_OUTPUT = re.compile(r"\s*+(</?[A-Za-z]|%[a-z]|\{[{!]|<\?=.*\?>|@csrf|\{% csrf)")
-ANNOTATION = re.compile(r"\s*+(@[\w.]++(\(|$)|(#\[\w|\[[A-Z])[\w\\]*+[(,\]])")
+_ANNOTATION = re.compile(r"\s*+(@[\w.]++(\(|$)|(#\[\w|\[[A-Z])[\w\\]*+[(,\]])")
 _CONTINUES = re.compile(r"\{(?![%{#/$\w])|[)\]#]|//|\"\"\"|'''")
 
 
@@ -115,6 +115,8 @@ class Side:
         """The decorators and attributes that stand just above these lines, each with its line."""
         found = {}
         for line in lines:
+            if _ANNOTATION.match(self.lines[line - 1]):
+                continue  # one annotation says nothing about the next
             above = line - 1
             while above not in found and above in self._annotations:
                 found[above], above = line, above - 1
@@ -123,7 +125,7 @@ class Side:
     @cached_property
     def _annotations(self) -> set[int]:
         """With the further lines of those that have several."""
-        first = {n for n, line in enumerate(self.lines, 1) if ANNOTATION.match(line)}
+        first = {n for n, line in enumerate(self.lines, 1) if _ANNOTATION.match(line)}
         return first | {n for n, parent in enumerate(self._parents, 1) if parent in first}
 
     def beside(self, number: int, lines: Collection[int]) -> list[int]:

@@ -30,8 +30,9 @@ _LOOKALIKE = re.compile(
 )
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _PIECE = re.compile(r".?[^\x00-\x7f]{1,500}")
-_BETWEEN_WORDS = r"[-. \t/:>?\[\]'\"()]{0,4}(?:get-)?"
-_BETWEEN = re.compile(r"[-. \t/:>?\[\]'\"()]+")
+_SEPARATOR = r"[-. \t/:>?\[\]'\"()]"
+_BETWEEN_WORDS = _SEPARATOR + "{0,4}(?:get-)?"
+_BETWEEN = re.compile(_SEPARATOR + "+")
 
 Found = dict[int, str]
 """The first word found on each line, by line number."""
