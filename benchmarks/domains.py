@@ -14,7 +14,7 @@ from pathlib import Path
 from loopd.config.policy import built_in
 from loopd.git.command import Git
 from loopd.git.diff import changes
-from loopd.policy.domains import detect
+from loopd.policy.domains.detect import detect
 
 SENSITIVE = {"pii", "auth", "payments"}
 

@@ -19,11 +19,11 @@ from loopd.config.policy import built_in
 from loopd.config.settings import Settings
 from loopd.config.step import Sandbox, Step
 from loopd.sandbox.kinds import BEST_FIRST, unavailable
-from loopd.steps.bridge import bridge_to
-from loopd.steps.door import Door, Upstream
+from loopd.steps.folders import new_room
 from loopd.steps.hook import Guard, hook_command
-from loopd.steps.meter import Meter
-from loopd.steps.room import new_room
+from loopd.steps.proxy.access import Door, Upstream
+from loopd.steps.proxy.bridge import bridge_to
+from loopd.steps.proxy.meter import Meter
 from loopd.steps.run import run_step
 from loopd.steps.task import Task
 from tests.support.agents import DOCKER_HOST, IMAGE

@@ -11,12 +11,12 @@ from typing import Any
 
 import click
 
+from loopd.audit import export, sheet
 from loopd.cli.output import json_option, print_json, say
-from loopd.engine import history
 from loopd.engine.context import Engine
 from loopd.engine.control import find_run
+from loopd.engine.queries import history
 from loopd.errors import Exit, LoopdError, Refused
-from loopd.evidence import export, sheet
 
 
 @click.group("audit")

@@ -17,9 +17,10 @@ from loopd.config.policy import Policy, built_in
 from loopd.errors import ConfigError, Exit, LoopdError
 from loopd.git import diff, files
 from loopd.git.local import Local, local
-from loopd.policy import catalogue, domains
-from loopd.policy.catalogue import Entries, printable
-from loopd.policy.domains import Hit
+from loopd.policy.catalogue import entries as catalogue
+from loopd.policy.catalogue.entries import Entries, printable
+from loopd.policy.domains import detect as domains
+from loopd.policy.domains.detect import Hit
 from loopd.steps.scan import Scan, asked_in_vain, scan_change, scan_tree
 from loopd.steps.task import Result, Task
 from loopd.text import one_line, plural

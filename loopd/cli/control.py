@@ -80,7 +80,7 @@ def _refuse_broken(config: Config, loop: str) -> None:
 
 
 def _rehearse(engine: Engine, config: Config, loop: str, as_json: bool) -> None:
-    from loopd.engine.rehearsal import rehearse
+    from loopd.engine.detect.dry_run import rehearse
 
     own_state(engine.root)
     found = list(rehearse(engine, config, loop))

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from loopd.cli.output import say
-from loopd.engine import nodes
 from loopd.engine.context import Engine
+from loopd.engine.state import nodes
 from loopd.errors import LoopdError
 from loopd.store import copying, facts
 from loopd.store.database import Database

@@ -9,8 +9,9 @@ import click
 from loopd.cli import session as here
 from loopd.cli.history import run_json
 from loopd.cli.output import ago, json_option, print_json, say, table
-from loopd.engine import approvals, status
 from loopd.engine.context import Engine
+from loopd.engine.gate import approvals
+from loopd.engine.queries import status
 
 approval_argument = click.argument("approval_id", metavar="ID")
 

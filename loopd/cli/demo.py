@@ -15,8 +15,9 @@ from loopd.cli.output import say
 from loopd.config import editor, yaml
 from loopd.daemon import logs
 from loopd.daemon.serve import serve
-from loopd.engine import history, status, ticks
 from loopd.engine.context import Engine
+from loopd.engine.queries import history, status
+from loopd.engine.state import ticks
 from loopd.errors import LoopdError
 from loopd.git.command import Git
 from loopd.store.tables import Job

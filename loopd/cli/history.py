@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from loopd.cli.output import ago, json_option, print_json, say, table
-from loopd.engine import history
 from loopd.engine.context import Engine
+from loopd.engine.queries import history
 from loopd.store.tables import ENDED, LIVE, Finding, Run
 
 _RUN_FIELDS = (

@@ -10,8 +10,8 @@ import click
 
 from loopd.cli import session as here
 from loopd.cli.output import json_option, print_json, say, table
-from loopd.engine import lessons
 from loopd.git import hosting
+from loopd.lessons import recurring as lessons
 from loopd.store.columns import new_id
 from loopd.text import digest, one_line, plural
 
@@ -55,7 +55,7 @@ def add_command(
     found = [(new_id(), text) for text in comments]
     found += _lines(file) if file else []
     if repo:
-        from loopd.git.forge import review_comments
+        from loopd.forges.client import review_comments
 
         found += reversed(list(review_comments(hosting.require(repo, config.settings))))
     added = lessons.add(engine, found, here.actor(engine, config))

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from loopd.config.entry import Entry
-from loopd.policy.catalogue import Entries, Violation
+from loopd.policy.catalogue.entries import Entries, Violation
 from loopd.steps.scan import Scan
 
 

@@ -12,14 +12,15 @@ from pathlib import Path
 from sqlalchemy import ColumnElement
 from sqlmodel import col, select
 
+from loopd.audit.export import entries
 from loopd.cli.output import say
 from loopd.config.folder import Config, own_state
-from loopd.engine import activation, nodes, ticks
+from loopd.engine import activation
 from loopd.engine.context import Engine
-from loopd.engine.quorum import Voter
-from loopd.engine.runs import RETRYING
+from loopd.engine.gate.quorum import Voter
+from loopd.engine.state import nodes, ticks
+from loopd.engine.state.runs import RETRYING
 from loopd.errors import Exit, LoopdError, Refused
-from loopd.evidence.export import entries
 from loopd.store import audit
 from loopd.store.columns import now
 from loopd.store.tables import AuditEntry, Job, Run

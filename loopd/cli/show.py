@@ -7,9 +7,9 @@ import click
 
 from loopd.cli.history import run_json
 from loopd.cli.output import ago, colour, json_option, print_json, say, table
-from loopd.engine import history
 from loopd.engine.context import Engine
-from loopd.engine.history import Story
+from loopd.engine.queries import history
+from loopd.engine.queries.history import Story
 from loopd.store.tables import Proposal
 from loopd.text import one_line, plural
 

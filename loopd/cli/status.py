@@ -7,8 +7,8 @@ import click
 
 from loopd.cli import session as here
 from loopd.cli.output import ago, json_option, print_json, say, table
-from loopd.engine import status
-from loopd.engine.status import Status
+from loopd.engine.queries import status
+from loopd.engine.queries.status import Status
 from loopd.errors import Refused
 from loopd.text import one_line, plural
 from loopd.web import access

@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 import click
 
 from loopd.cli.output import json_option, print_json, say
+from loopd.cli.validate_warnings import warnings_for
 from loopd.config import folder, schedule
 from loopd.config.folder import Config
 from loopd.config.suite import problems as suite_problems
-from loopd.engine.lint import warnings_for
 from loopd.errors import Exit, LoopdError, Problem
 from loopd.text import plural
 

@@ -10,8 +10,8 @@ from apscheduler.triggers.base import BaseTrigger
 
 from loopd.config import schedule
 from loopd.config.folder import Config
-from loopd.engine import jobs, ticks
 from loopd.engine.context import Engine
+from loopd.engine.state import jobs, ticks
 from loopd.errors import Unavailable
 
 log = logging.getLogger("loopd")

@@ -13,12 +13,13 @@ from loopd.config.folder import SETTINGS, own_state
 from loopd.daemon import health, reload, systemd
 from loopd.daemon.clock import Clock
 from loopd.daemon.services import Service
-from loopd.engine import housekeeping, nodes
+from loopd.engine import housekeeping
 from loopd.engine.activation import activate
 from loopd.engine.context import Engine
 from loopd.engine.dispatch import Dispatcher
 from loopd.engine.handlers import HANDLERS, Handler
-from loopd.engine.jobs import Claim
+from loopd.engine.state import nodes
+from loopd.engine.state.jobs import Claim
 from loopd.errors import ConfigError, LoopdError, Unavailable
 from loopd.locks import locked
 from loopd.store import facts

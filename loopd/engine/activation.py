@@ -7,8 +7,8 @@ from sqlmodel import Session, col, delete, select
 
 from loopd.config import folder
 from loopd.config.folder import Config
-from loopd.engine import jobs, nodes, notices
 from loopd.engine.context import Engine
+from loopd.engine.state import jobs, nodes, notices
 from loopd.errors import LoopdError
 from loopd.store import audit, facts
 from loopd.store.columns import now

@@ -7,13 +7,16 @@ from sqlmodel import Session
 
 from loopd.change import Change
 from loopd.config.loop import ApplyCommand
-from loopd.engine import gate, holds, jobs, runs, snapshots, verify, work
-from loopd.engine.case import Case, open_case
-from loopd.engine.jobs import Claim
+from loopd.engine.gate import gate
+from loopd.engine.open_run import Case, open_case
+from loopd.engine.state import holds, jobs, runs, snapshots
+from loopd.engine.state.jobs import Claim
+from loopd.engine.verify import examine as verify
+from loopd.engine.work import worker as work
 from loopd.git import proposal as git_proposal
 from loopd.git.diff import changes
 from loopd.git.proposal import Unproposable
-from loopd.policy.domains import Hit
+from loopd.policy.domains.detect import Hit
 from loopd.store.tables import Objection, Proposal, Remark, Run
 from loopd.text import inert, plural
 

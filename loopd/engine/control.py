@@ -2,8 +2,8 @@
 
 from sqlmodel import Session, col, select
 
-from loopd.engine import holds, jobs, notices, runs
 from loopd.engine.context import Engine
+from loopd.engine.state import holds, jobs, notices, runs
 from loopd.errors import LoopdError, Refused
 from loopd.store import audit, facts
 from loopd.store.columns import now

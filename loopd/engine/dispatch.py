@@ -14,10 +14,10 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, bindparam, true
 from sqlmodel import Session, col, func, select
 
-from loopd.engine import jobs
 from loopd.engine.context import Engine
 from loopd.engine.handlers import HANDLERS, Handler, perform
-from loopd.engine.jobs import Claim
+from loopd.engine.state import jobs
+from loopd.engine.state.jobs import Claim
 from loopd.errors import Unavailable
 from loopd.sandbox.sweep import sweep
 from loopd.store.columns import now

@@ -6,10 +6,15 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from loopd.config.policy import built_in
-from loopd.engine import apply, approvals, attempt, detect, housekeeping, jobs, notices, pull_request, runs
-from loopd.engine.jobs import Claim, Interrupted, Wait
+from loopd.engine import attempt, housekeeping
+from loopd.engine.apply import destinations as apply
+from loopd.engine.apply import pull_request
+from loopd.engine.detect import tick as detect
+from loopd.engine.gate import approvals
+from loopd.engine.state import jobs, notices, runs
+from loopd.engine.state.jobs import Claim, Interrupted, Wait
 from loopd.errors import LoopdError, Unavailable
-from loopd.policy.catalogue import mask_secrets
+from loopd.policy.catalogue.entries import mask_secrets
 from loopd.store.columns import now
 from loopd.store.tables import Run
 from loopd.text import one_line, scrub

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from sqlmodel import Session, col, update
 
 from loopd.config.folder import Config
-from loopd.engine import budgets, jobs, notices
 from loopd.engine.context import Engine
-from loopd.engine.jobs import Claim
+from loopd.engine.state import budgets, jobs, notices
+from loopd.engine.state.jobs import Claim
 from loopd.git import tree
 from loopd.git.workspace import clear_abandoned
 from loopd.sandbox.sweep import sweep

@@ -6,7 +6,8 @@ from sqlmodel import Session
 
 from loopd.config.loop import ApplyCommand
 from loopd.config.settings import Settings
-from loopd.engine import gate, quorum, snapshots
+from loopd.engine.gate import gate, quorum
+from loopd.engine.state import snapshots
 from loopd.slack.api import Json
 from loopd.slack.blocks import Line, bold, dashboard, date, label, mention, message, paragraph, short, some
 from loopd.store.tables import Approval, Proposal, Run, Vote

@@ -3,10 +3,11 @@
 import json
 from typing import cast
 
-from loopd.engine import approvals, runs
-from loopd.engine.approvals import Choice
 from loopd.engine.context import Engine
-from loopd.engine.quorum import Voter
+from loopd.engine.gate import approvals
+from loopd.engine.gate.approvals import Choice
+from loopd.engine.gate.quorum import Voter
+from loopd.engine.state import runs
 from loopd.errors import Refused
 from loopd.slack import people
 from loopd.slack.api import Json, connect

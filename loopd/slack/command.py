@@ -4,8 +4,10 @@ from functools import partial
 
 from sqlmodel import col, select
 
-from loopd.engine import control, quorum, status
+from loopd.engine import control
 from loopd.engine.context import Engine
+from loopd.engine.gate import quorum
+from loopd.engine.queries import status
 from loopd.errors import Refused
 from loopd.slack import card, people
 from loopd.slack.api import Json, connect

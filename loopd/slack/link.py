@@ -10,8 +10,8 @@ from threading import Event, Thread, Timer
 from slack_sdk.socket_mode.websocket_client import SocketModeClient
 
 from loopd import holder
-from loopd.engine import nodes
 from loopd.engine.context import Engine
+from loopd.engine.state import nodes
 from loopd.errors import LoopdError, Unavailable
 from loopd.slack import inbox, outbox, trouble
 from loopd.slack.api import APP, TIMEOUT, connect

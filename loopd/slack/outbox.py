@@ -9,11 +9,11 @@ from datetime import timedelta
 from sqlmodel import Session, col, delete, select
 
 from loopd.config.folder import Config
-from loopd.engine import jobs, notices
 from loopd.engine.context import Engine
 from loopd.engine.dispatch import carry_on
 from loopd.engine.handlers import Handler
-from loopd.engine.jobs import Claim, Wait
+from loopd.engine.state import jobs, notices
+from loopd.engine.state.jobs import Claim, Wait
 from loopd.errors import Unavailable
 from loopd.slack import blocks, card, routing, trouble
 from loopd.slack.api import Declined, Json, Outage, connect

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from loopd.config.settings import Settings
-from loopd.engine import quorum
-from loopd.engine.quorum import Voter
+from loopd.engine.gate import quorum
+from loopd.engine.gate.quorum import Voter
 from loopd.errors import Refused
 from loopd.slack.api import Declined, Slack, connect
 

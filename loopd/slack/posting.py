@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from slack_sdk.web import SlackResponse
 
-from loopd.engine.jobs import Claim
+from loopd.engine.state.jobs import Claim
 from loopd.slack.api import Declined, Json, Slack
 from loopd.slack.blocks import bold, fit, message, paragraph
 from loopd.store.columns import now

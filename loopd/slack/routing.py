@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from loopd.config.folder import Config
-from loopd.engine import quorum
+from loopd.engine.gate import quorum
 
 
 def for_loop(config: Config, loop: str) -> str:

@@ -2,8 +2,8 @@
 
 import logging
 
-from loopd.engine import nodes
 from loopd.engine.context import Engine
+from loopd.engine.state import nodes
 from loopd.store import facts
 
 log = logging.getLogger("loopd")

@@ -12,12 +12,12 @@ from loopd.agents.adapter import SEALED_VARIABLE, Adapter, Brief, answer_in
 from loopd.agents.record import Record
 from loopd.errors import LoopdError, Unavailable
 from loopd.sandbox.launch import Finished
-from loopd.steps.bridge import Bridge, bridge_to, listed_hosts
-from loopd.steps.door import Door, Upstream
 from loopd.steps.ending import needing, result_of
+from loopd.steps.folders import Room
 from loopd.steps.hook import Guard, hook_command
-from loopd.steps.meter import Halt, Meter
-from loopd.steps.room import Room
+from loopd.steps.proxy.access import Door, Upstream
+from loopd.steps.proxy.bridge import Bridge, bridge_to, listed_hosts
+from loopd.steps.proxy.meter import Halt, Meter
 from loopd.steps.task import Result, Task
 from loopd.text import clip, one_line, redact
 

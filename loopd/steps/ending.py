@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from loopd.errors import LoopdError
 from loopd.sandbox.launch import MAX_PROCESSES, Finished
-from loopd.steps.room import Room
+from loopd.steps.folders import Room
 from loopd.steps.task import Result
 
 _MISSING = "The sandbox lacks"

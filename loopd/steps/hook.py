@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from loopd.config.policy import Policy
 from loopd.sandbox.host import search_path
-from loopd.steps.bridge import Bridge
-from loopd.steps.room import Room
+from loopd.steps.folders import Room
+from loopd.steps.proxy.bridge import Bridge
 from loopd.text import clip
 
 

@@ -11,10 +11,10 @@ from loopd.errors import LoopdError
 from loopd.sandbox.kinds import kind_of, unavailable
 from loopd.sandbox.scratch import new_scratch
 from loopd.steps.agent import run_agent, upstream_for
-from loopd.steps.bridge import bridge_to, listed_hosts
-from loopd.steps.door import Door
 from loopd.steps.ending import result_of
-from loopd.steps.room import Room, new_room
+from loopd.steps.folders import Room, new_room
+from loopd.steps.proxy.access import Door
+from loopd.steps.proxy.bridge import bridge_to, listed_hosts
 from loopd.steps.task import Result, Task
 from loopd.text import one_line, scrub
 

@@ -16,9 +16,10 @@ from loopd.config.policy import Policy
 from loopd.errors import LoopdError, Unavailable
 from loopd.git import files
 from loopd.git.command import Git
-from loopd.policy import catalogue, violations
-from loopd.policy.catalogue import SECRETS, Entries, Violation, applies, printable
-from loopd.policy.violations import Source
+from loopd.policy.catalogue import entries as catalogue
+from loopd.policy.catalogue import violations
+from loopd.policy.catalogue.entries import SECRETS, Entries, Violation, applies, printable
+from loopd.policy.catalogue.violations import Source
 from loopd.text import digest, one_line, scrub
 
 if TYPE_CHECKING:

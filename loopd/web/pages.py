@@ -7,9 +7,12 @@ from datetime import date, timedelta
 from sqlalchemy import bindparam
 from sqlmodel import col, func, select
 
-from loopd.engine import budgets, control, history, quorum, status
-from loopd.engine.lessons import lessons as recurring
+from loopd.engine import control
+from loopd.engine.gate import quorum
+from loopd.engine.queries import history, status
+from loopd.engine.state import budgets
 from loopd.errors import LoopdError
+from loopd.lessons.recurring import lessons as recurring
 from loopd.store.tables import ENDED, LIVE, Remark, Spend, StepLog, Tick
 from loopd.web import diff, evals
 from loopd.web.visit import Page, View, Visit

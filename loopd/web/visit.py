@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 from sqlmodel import Session
 
 from loopd.config.folder import Config
-from loopd.engine import history
 from loopd.engine.context import Engine
+from loopd.engine.queries import history
 from loopd.errors import LoopdError, choices
 
 Health = Callable[[], dict[str, str]]

@@ -54,7 +54,7 @@ def test_with_no_fallback_loops_share_the_wait_and_go_on_after_the_reset(team, m
     assert timedelta(hours=1) < reset - now() <= timedelta(hours=2)
 
     model.script = WORK
-    monkeypatch.setattr("loopd.engine.bench.now", lambda: reset)
+    monkeypatch.setattr("loopd.engine.step_runner.now", lambda: reset)
     hurry(team)
     assert [(run.state, run.attempts) for run in team.runs()] == [("applied", 1)] * 2
 
@@ -65,7 +65,7 @@ def test_a_reviewers_usage_limit_keeps_the_workers_proposal(team, model, monkeyp
     assert team.tick().state == "waiting"
 
     model.script = in_turn(verdict())
-    monkeypatch.setattr("loopd.engine.bench.now", lambda: now() + timedelta(hours=2))
+    monkeypatch.setattr("loopd.engine.step_runner.now", lambda: now() + timedelta(hours=2))
     hurry(team)
     assert [(run.state, run.attempts) for run in team.runs()] == [("applied", 1)]
     assert [role for role, _, _ in steps(team)] == ["worker", "reviewer", "reviewer"]

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from loopd.agents.protocols import TOKENS
-from loopd.engine.status import status
+from loopd.engine.queries.status import status
 from loopd.store.tables import AuditEntry, Notice
 from tests.agent_loops.support import WORK, reviewer, steps, worker
 from tests.doctor.support import GOOD, OTHER, RULES, hooks

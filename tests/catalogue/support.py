@@ -8,7 +8,7 @@ import subprocess
 from loopd.config.folder import load_policy
 from loopd.git import diff, files
 from loopd.git.command import Git
-from loopd.policy.catalogue import for_proposals
+from loopd.policy.catalogue.entries import for_proposals
 from loopd.steps.scan import scan_change, scan_tree
 from loopd.steps.task import Result
 from tests.support.cli import loopd

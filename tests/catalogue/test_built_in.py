@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from loopd.change import Change
 from loopd.config.policy import built_in
-from loopd.policy.catalogue import mask_secrets
+from loopd.policy.catalogue.entries import mask_secrets
 from loopd.steps.scan import scan_change
 from tests.catalogue.support import PASSWORD, TOKEN, exception, key_lines, noise, places
 

@@ -3,7 +3,7 @@ import pytest
 from loopd.config.folder import load_policy
 from loopd.config.policy import Policy
 from loopd.errors import ConfigError, LoopdError
-from loopd.policy.catalogue import briefing, for_proposals, questions, select
+from loopd.policy.catalogue.entries import briefing, for_proposals, questions, select
 from tests.catalogue.support import exception
 from tests.support.repo import write
 

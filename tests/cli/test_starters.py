@@ -10,7 +10,7 @@ from threading import Thread
 
 import pytest
 
-from loopd.engine import lessons
+from loopd.lessons import recurring as lessons
 from loopd.store.tables import Proposal
 from tests.support import agents
 from tests.support.agents import Answer, Say, Shell

@@ -11,8 +11,8 @@ from loopd.config.schema import validate
 from loopd.errors import ConfigError
 from loopd.git.command import Git
 from loopd.git.diff import changes
-from loopd.policy.domains import Hit, detect, unmatched
-from loopd.policy.evidence import MAX_HITS
+from loopd.policy.domains.detect import Hit, detect, unmatched
+from loopd.policy.domains.evidence import MAX_HITS
 from tests.support.repo import Repo
 
 

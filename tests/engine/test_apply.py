@@ -1,8 +1,9 @@
 import pytest
 
-from loopd.engine import jobs, landing
-from loopd.engine.bench import Bench
+from loopd.engine.apply import landing
 from loopd.engine.handlers import HANDLERS, perform
+from loopd.engine.state import jobs
+from loopd.engine.step_runner import Bench
 from loopd.errors import LoopdError
 from loopd.git.remote import Remote
 from loopd.store.tables import Job, Proposal, StepLog

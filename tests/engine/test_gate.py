@@ -6,9 +6,10 @@ from datetime import date
 import pytest
 
 from loopd.config.policy import Exemption
-from loopd.engine import approvals, control
+from loopd.engine import control
 from loopd.engine.activation import activate
-from loopd.engine.quorum import Voter
+from loopd.engine.gate import approvals
+from loopd.engine.gate.quorum import Voter
 from loopd.errors import LoopdError, Refused
 from loopd.store.eval_tables import Evaluation
 from loopd.store.tables import Proposal

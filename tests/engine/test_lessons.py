@@ -2,8 +2,8 @@ import pytest
 import yaml
 
 from loopd import shipped
-from loopd.engine import lessons
-from loopd.policy.grouping import Groups
+from loopd.lessons import recurring as lessons
+from loopd.lessons.grouping import Groups
 from loopd.store.tables import StepLog
 from tests.support.team import PAYMENTS
 

@@ -1,7 +1,8 @@
 """What people do while a job is under way, or waits."""
 
-from loopd.engine import budgets, control
+from loopd.engine import control
 from loopd.engine.activation import activate
+from loopd.engine.state import budgets
 from loopd.store.columns import now
 from loopd.store.tables import Job, StepLog
 from tests.support.cli import LOOPD

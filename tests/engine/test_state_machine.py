@@ -6,11 +6,12 @@ from datetime import timedelta
 
 import pytest
 
-from loopd.engine import approvals, control
+from loopd.audit.export import verify_log
+from loopd.engine import control
 from loopd.engine.activation import activate
-from loopd.engine.quorum import Voter
+from loopd.engine.gate import approvals
+from loopd.engine.gate.quorum import Voter
 from loopd.errors import LoopdError
-from loopd.evidence.export import verify_log
 from loopd.git.remote import Remote
 from loopd.store.columns import now
 from loopd.store.tables import Approval, Job, Proposal

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
-from loopd.engine import control, ticks
+from loopd.engine import control
+from loopd.engine.state import ticks
 from loopd.store.columns import now
 from loopd.store.tables import LoopState, Tick
 

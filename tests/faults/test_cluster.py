@@ -4,7 +4,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from loopd.engine import approvals, nodes
+from loopd.engine.gate import approvals
+from loopd.engine.state import nodes
 from loopd.store.tables import ENDED, Job, Tick
 from tests.support.team import HARMLESS, OWNER, PAYMENTS, Team, eventually
 

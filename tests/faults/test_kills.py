@@ -8,8 +8,8 @@ from collections import Counter
 import psutil
 import pytest
 
-from loopd.engine import approvals
-from loopd.evidence.export import verify_log
+from loopd.audit.export import verify_log
+from loopd.engine.gate import approvals
 from loopd.store.tables import ENDED, Proposal
 from tests.support.github import TOKEN, GitHub
 from tests.support.team import OWNER, eventually

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from loopd.config.settings import Settings
-from loopd.git import forge
+from loopd.forges import client as forge
 from loopd.git.hosting import Hosting, hosting
 from loopd.store.columns import now
 from loopd.store.tables import Finding, Job

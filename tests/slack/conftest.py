@@ -41,7 +41,7 @@ def deliver(team):
 
 
 def warnings(team):
-    from loopd.engine.status import status
+    from loopd.engine.queries.status import status
 
     return " ".join(status(team.engine).warnings)
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopd.config.settings import Settings
-from loopd.engine import notices
 from loopd.engine.activation import activate
-from loopd.engine.quorum import Voter
+from loopd.engine.gate.quorum import Voter
+from loopd.engine.state import notices
 from loopd.slack import api, card
 from loopd.store.columns import now
 from loopd.store.slack_tables import SlackMessage

@@ -10,9 +10,9 @@ import pytest
 from loopd.agents.protocols import BY_ENDPOINT, TOKENS
 from loopd.agents.scripted import Fail, ScriptedModel, in_turn
 from loopd.agents.vendors import VENDORS
-from loopd.steps.door import Door, Upstream
-from loopd.steps.meter import Meter
-from loopd.steps.proxy import serving
+from loopd.steps.proxy.access import Door, Upstream
+from loopd.steps.proxy.meter import Meter
+from loopd.steps.proxy.server import serving
 
 
 @pytest.fixture

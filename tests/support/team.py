@@ -13,12 +13,13 @@ import yaml
 from sqlalchemy import true
 from sqlmodel import col, select
 
-from loopd.engine import approvals, jobs, ticks
 from loopd.engine.activation import activate
 from loopd.engine.context import Engine
 from loopd.engine.dispatch import carry_on
+from loopd.engine.gate import approvals
+from loopd.engine.gate.quorum import Voter
 from loopd.engine.handlers import HANDLERS, perform
-from loopd.engine.quorum import Voter
+from loopd.engine.state import jobs, ticks
 from loopd.store.tables import Approval, AuditEntry, Finding, Job, Run
 from tests.support.cli import LOOPD, clean_env, loopd
 from tests.support.repo import write

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-from loopd.engine import lessons
 from loopd.engine.activation import activate
+from loopd.lessons import recurring as lessons
 from loopd.web import access
 from loopd.web.server import serving
 

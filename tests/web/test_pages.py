@@ -4,7 +4,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.pages import PAGES, seed
-from loopd.engine import lessons
+from loopd.lessons import recurring as lessons
 from tests.support.team import HARMLESS, PAYMENTS
 from tests.web.support import dashboard
 

@@ -1,0 +1,83 @@
+"""What is well-formed, and yet will not do what its author expects."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from loopd.config.folder import SETTINGS, STATE, Config, own_state
+from loopd.config.loop import Loop
+from loopd.config.policy import Policy
+from loopd.config.schema import validate
+from loopd.config.yaml import Document
+from loopd.errors import LoopdError, Problem, Refused
+from loopd.git.remote import Remote
+from loopd.policy.domains.detect import unmatched
+
+
+def warnings_for(config: Config) -> Iterator[Problem]:
+    files = cache(lambda: _watched_files(config))
+    for file, document in config.documents.items():
+        if file.startswith("policies/"):
+            policy = validate(Policy, document)
+            yield from _expired(document, policy)
+            yield from _unasked(config, document, policy)
+            if any(domain.paths for domain in policy.domains.values()):
+                yield from _idle_paths(document, policy, files())
+        elif file != SETTINGS:
+            yield from _repositories(config, document, config.loops[Path(file).stem])
+
+
+def _remote(config: Config, repo: str) -> Remote:
+    return Remote.at(repo, config.root, config.root / STATE / "mirrors", config.settings)
+
+
+def _repositories(config: Config, document: Document, loop: Loop) -> Iterator[Problem]:
+    for remote in (_remote(config, repo) for repo in loop.repo):
+        if remote.is_local and not Path(remote.url).exists():
+            yield document.problem(("repo",), f"There is no repository at {remote.url}.")
+        elif remote.is_local and loop.apply == "merge" and (Path(remote.url) / ".git").exists():
+            yield document.problem(
+                ("apply",), "merge refuses a branch that is checked out. Use a bare repository."
+            )
+
+
+def _expired(document: Document, policy: Policy) -> Iterator[Problem]:
+    for index, each in enumerate(policy.exceptions):
+        if not each.live:
+            message = f"The exception for {each.rule} expired on {each.expires}. Renew it, or remove it."
+            yield document.problem(("exceptions", index, "expires"), message)
+
+
+def _unasked(config: Config, document: Document, policy: Policy) -> Iterator[Problem]:
+    unreviewed = ", ".join(name for name, loop in config.loops.items() if loop.worker and not loop.reviewer)
+    for name, entry in policy.catalogue.items():
+        if entry.ask and unreviewed:
+            message = f"Only a reviewer is asked {name}, and these loops have none: {unreviewed}."
+            yield document.problem(("catalogue", name, "ask"), message)
+
+
+def _watched_files(config: Config) -> list[str] | str:
+    """The files of every loop's repository, or why they are not known."""
+    try:
+        own_state(config.root)
+    except Refused as error:
+        return str(error)
+    files: list[str] = []
+    for repo, branch in {(repo, loop.branch) for loop in config.loops.values() for repo in loop.repo}:
+        try:
+            files += _remote(config, repo).paths(branch)
+        except LoopdError:
+            return f"{repo} cannot be read."
+    return files or "no loop names a repository."
+
+
+def _idle_paths(document: Document, policy: Policy, files: list[str] | str) -> Iterator[Problem]:
+    if isinstance(files, str):
+        yield document.problem(("domains",), f"These paths were not tried, since {files}")
+        return
+    for name, domain in policy.domains.items():
+        for path in unmatched(domain.paths, files):
+            at = ("domains", name, "paths", domain.paths.index(path))
+            yield document.problem(
+                at, f"{path} matches no file in any loop's repository, so it guards nothing."
+            )

@@ -1,0 +1,57 @@
+"""What one step's proxy lets through."""
+
+import json
+import re
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from loopd.agents.outreach import outreach
+from loopd.agents.vendors import Vendor
+from loopd.steps.proxy.meter import Meter
+from loopd.text import one_line
+
+
+@dataclass(frozen=True)
+class Upstream:
+    vendor: Vendor
+    url: str
+    key: str = field(repr=False)
+    meter: Meter
+    online: bool = False
+    """Whether the step may reach any host, and so may have the vendor do it."""
+    token: str = field(default_factory=lambda: f"loopd-{secrets.token_hex(16)}")
+    """What the agent holds in place of the key. It is worth nothing once the step has ended."""
+
+    def objection(self, body: bytes) -> str | None:
+        """Why a model call is not forwarded."""
+        try:
+            asked = None if self.online else next(outreach(json.loads(body)), None)
+        except (ValueError, RecursionError):
+            return "A model call must be JSON."
+        if asked is None:
+            return None
+        return f"This call has the vendor use {one_line(asked)}, which needs sandbox.network: open."
+
+    def address(self, path: str) -> str:
+        """People write a gateway's URL with its /v1 and without."""
+        base, mark, query = self.url.partition("?")
+        base, version = base.rstrip("/"), "/" + path.split("/")[1]
+        return base + (path.removeprefix(version) if base.endswith(version) else path) + mark + query
+
+
+@dataclass(frozen=True)
+class Door:
+    hosts: Sequence[str] = ()
+    upstream: Upstream | None = None
+    guard: Callable[[bytes], str | None] | None = None
+    """Gives the reason to deny a tool call, or None."""
+
+    def admits(self, host: str, port: int) -> bool:
+        """A host that is listed without a port stands for the web's two."""
+        for listed in self.hosts:
+            name, _, only = listed.lower().partition(":")
+            pattern = re.escape(name).replace(r"\*", r"[a-z0-9_.-]+")
+            if re.fullmatch(pattern, host.lower()) and port in ([int(only)] if only else [80, 443]):
+                return True
+        return False
