@@ -19,10 +19,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 from sqlalchemy import insert
 
 from benchmarks.measure import medians
+from loopd.clock import now
 from loopd.engine.activation import activate
 from loopd.evals.statistics import Rate, interval
 from loopd.store import audit
-from loopd.store.columns import now
 from loopd.store.eval_tables import Evaluation
 from loopd.store.tables import Approval, Content, Finding, Proposal, Remark, Run, Spend, StepLog, Tick
 from loopd.web import access

@@ -4,6 +4,8 @@ import re
 import pytest
 from hypothesis import HealthCheck, settings
 
+from loopd.clock import injected
+from tests.support.clock import Clock
 from tests.support.needs import DOCKER_HOST
 from tests.support.repo import Repo
 
@@ -21,6 +23,13 @@ os.environ["DOCKER_HOST"] = DOCKER_HOST
 @pytest.fixture
 def shop(tmp_path):
     return Repo(tmp_path / "shop", {"README.md": "A shop.\n", "shop/catalog.py": "ITEMS = ['tea']\n"})
+
+
+@pytest.fixture
+def clock():
+    movable = Clock()
+    with injected(movable):
+        yield movable
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from loopd import clock
 from loopd.config.settings import Provider
 
 
@@ -88,5 +89,5 @@ def reset_time(message: str, headers: Mapping[str, str]) -> datetime | None:
     for stamp in [*re.findall(r"^\d{10}$", at), *_RESET_AT.findall(message)]:
         return datetime.fromtimestamp(int(stamp), UTC)
     for wait in [*re.findall(r"^\d{1,8}$", headers.get("retry-after", "")), *_RESET_IN.findall(message)]:
-        return datetime.now(UTC) + timedelta(seconds=int(wait))
+        return clock.now() + timedelta(seconds=int(wait))
     return None

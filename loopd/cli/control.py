@@ -9,12 +9,12 @@ from sqlmodel import col, select
 from loopd.cli import session as here
 from loopd.cli.history import print_runs, run_json
 from loopd.cli.output import json_option, print_json, say
+from loopd.clock import now
 from loopd.config.folder import SETTINGS, Config, own_state
 from loopd.daemon import logs, systemd
 from loopd.engine import control
 from loopd.engine.context import Engine
 from loopd.errors import ConfigError, Exit
-from loopd.store.columns import now
 from loopd.store.tables import LIVE, Proposal, Run, Tick
 from loopd.text import plural
 

@@ -58,7 +58,7 @@ def add_command(
         from loopd.forges.client import review_comments
 
         found += reversed(list(review_comments(hosting.require(repo, config.settings))))
-    added = lessons.add(engine, found, here.actor(engine, config))
+    added = lessons.add(engine.db, config.policy, found, here.actor(engine, config))
     if as_json:
         print_json({"added": added})
     else:

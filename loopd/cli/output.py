@@ -3,11 +3,12 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import click
 
+from loopd import clock
 from loopd.text import inert, one_line
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -54,7 +55,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str =
 def ago(moment: datetime | None) -> str:
     if moment is None:
         return ""
-    span = (datetime.now(UTC) - moment).total_seconds()
+    span = (clock.now() - moment).total_seconds()
     units = {"d": 86400, "h": 3600, "m": 60}
     unit, size = next((pair for pair in units.items() if abs(span) >= pair[1]), ("s", 1))
     return f"{int(span / size)}{unit} ago" if span >= 0 else f"in {round(-span / size)}{unit}"

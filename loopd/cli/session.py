@@ -14,6 +14,7 @@ from sqlmodel import col, select
 
 from loopd.audit.export import entries
 from loopd.cli.output import say
+from loopd.clock import now
 from loopd.config.folder import Config, own_state
 from loopd.engine import activation
 from loopd.engine.context import Engine
@@ -22,7 +23,6 @@ from loopd.engine.state import nodes, ticks
 from loopd.engine.state.runs import RETRYING
 from loopd.errors import Exit, LoopdError, Refused
 from loopd.store import audit
-from loopd.store.columns import now
 from loopd.store.tables import AuditEntry, Job, Run
 
 log = logging.getLogger("loopd")

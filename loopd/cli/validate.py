@@ -1,13 +1,14 @@
 """validate: check every file without running anything."""
 
 import sys
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import click
 
+from loopd import clock
 from loopd.cli.output import json_option, print_json, say
 from loopd.cli.validate_warnings import warnings_for
 from loopd.config import folder, schedule
@@ -42,7 +43,7 @@ def validate_command(root: Path, start: str | None, as_json: bool) -> None:
 
 def _moment(text: str | None, zone: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(text) if text else datetime.now(UTC)
+        moment = datetime.fromisoformat(text) if text else clock.now()
         if 1970 < moment.year < 9000:
             return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))
     except ValueError:

@@ -1,14 +1,14 @@
 """A file in policies/, and all of them as one."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, date, datetime
+from datetime import date
 from functools import cache, cached_property
 from typing import Annotated, Any
 
 from pathspec import GitIgnoreSpec
 from pydantic import BeforeValidator
 
-from loopd import shipped
+from loopd import clock, shipped
 from loopd.config import yaml
 from loopd.config.domain import Domain
 from loopd.config.entry import Entry
@@ -37,7 +37,7 @@ class Exemption(Model):
 
     @property
     def live(self) -> bool:
-        return datetime.now(UTC).date() <= self.expires
+        return clock.now().date() <= self.expires
 
     @cached_property
     def spec(self) -> GitIgnoreSpec:

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
+from loopd import clock
 from loopd.config.schema import seconds
 
 _MACROS = {
@@ -34,7 +35,7 @@ def checked(text: str) -> str:
     if len(fields) != 5:
         raise ValueError(f"'{text[:40]}' is not a schedule. {_FORMS}")
     try:
-        next(CronSim(" ".join(fields), datetime.now(UTC)))
+        next(CronSim(" ".join(fields), clock.now()))
     except (CronSimError, StopIteration) as error:
         raise ValueError(f"{str(error) or 'It never comes due'}. {_FORMS}") from None
     for field, size in zip(fields, (60, 24, 31, 12, 7), strict=True):
@@ -61,4 +62,4 @@ def due_times(schedule: str, zone: str, after: datetime) -> Iterator[datetime]:
 def explain(schedule: str, zone: str) -> str:
     if _interval(schedule):
         return schedule
-    return f"{CronSim(_MACROS.get(schedule, schedule), datetime.now(UTC)).explain()} ({zone})"
+    return f"{CronSim(_MACROS.get(schedule, schedule), clock.now()).explain()} ({zone})"

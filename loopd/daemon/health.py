@@ -5,27 +5,33 @@ from datetime import timedelta
 
 from sqlmodel import col, func, select
 
-from loopd.daemon.clock import Clock
+from loopd.clock import now
+from loopd.daemon.scheduler import Scheduler
 from loopd.engine.context import Engine
 from loopd.engine.dispatch import LONGEST_SLEEP, Dispatcher
 from loopd.engine.handlers import MAX_BUGS
 from loopd.errors import LoopdError
 from loopd.store import facts
-from loopd.store.columns import now
 from loopd.store.tables import Job
 from loopd.text import plural
 
 
-def stalled(clock: Clock, dispatcher: Dispatcher) -> str:
+def stalled(scheduler: Scheduler, dispatcher: Dispatcher) -> str:
     """What only a restart would mend."""
-    if not clock.healthy:
+    if not scheduler.healthy:
         return "The scheduler has stopped."
     silent = time.monotonic() - dispatcher.last_turn > 4 * LONGEST_SLEEP
     return "Jobs are no longer being handed out." if silent else ""
 
 
-def check(engine: Engine, clock: Clock, dispatcher: Dispatcher) -> dict[str, str]:
-    found = {"scheduler": stalled(clock, dispatcher), "database": "", "config": "", "slack": "", "work": ""}
+def check(engine: Engine, scheduler: Scheduler, dispatcher: Dispatcher) -> dict[str, str]:
+    found = {
+        "scheduler": stalled(scheduler, dispatcher),
+        "database": "",
+        "config": "",
+        "slack": "",
+        "work": "",
+    }
     try:
         with engine.db.read() as session:
             config = engine.config(session)

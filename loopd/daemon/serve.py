@@ -1,4 +1,4 @@
-"""The daemon: a clock, a watcher and a dispatcher, until it is told to stop."""
+"""The daemon: a scheduler, a watcher and a dispatcher, until it is told to stop."""
 
 import logging
 import os
@@ -11,7 +11,7 @@ from threading import Event, Thread
 from loopd import holder
 from loopd.config.folder import SETTINGS, own_state
 from loopd.daemon import health, reload, systemd
-from loopd.daemon.clock import Clock
+from loopd.daemon.scheduler import Scheduler
 from loopd.daemon.services import Service
 from loopd.engine import housekeeping
 from loopd.engine.activation import activate
@@ -35,7 +35,7 @@ class Daemon:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.stopping, self.changed = Event(), Event()
-        self.clock = Clock(engine)
+        self.scheduler = Scheduler(engine)
         self.dispatcher = Dispatcher(engine, HANDLERS | {"outbox": Handler(_deliver, "clerk")})
         self.slack, self.web = Service(self._connect_slack), Service(self._serve_web)
         self._noted: str | None = None
@@ -52,7 +52,7 @@ class Daemon:
             self._follow()
             self._spawn(stack, self.dispatcher.run, self.dispatcher.stop)
             self._spawn(stack, lambda: reload.watch(self.engine, seen, self.stopping), self.stop)
-            stack.callback(self.clock.stop)
+            stack.callback(self.scheduler.stop)
             systemd.notify("READY=1")
             log.info("Serving %s from %s", plural(len(self.engine.config().loops), "loop"), self.engine.root)
             ready()
@@ -79,7 +79,7 @@ class Daemon:
         self.changed.clear()
         if self.stopping.is_set():
             return False
-        if not health.stalled(self.clock, self.dispatcher):
+        if not health.stalled(self.scheduler, self.dispatcher):
             systemd.notify("WATCHDOG=1")
         try:
             self._follow()
@@ -90,7 +90,7 @@ class Daemon:
     def _follow(self) -> None:
         self._every(nodes.HEARTBEAT.total_seconds(), nodes.announce)
         config = self.engine.config()
-        self.clock.follow(config)
+        self.scheduler.follow(config)
         self.web.follow(None if config.settings.web == "off" else config.settings.web)
         self.slack.follow(config.settings.slack)
         if self.web.failure != self._noted:
@@ -119,7 +119,9 @@ class Daemon:
         from loopd.web.server import serving
 
         address = self.engine.config().settings.web
-        return serving(self.engine, address, lambda: health.check(self.engine, self.clock, self.dispatcher))
+        return serving(
+            self.engine, address, lambda: health.check(self.engine, self.scheduler, self.dispatcher)
+        )
 
 
 def serve(engine: Engine, ready: Callable[[], None] = lambda: None) -> None:

@@ -5,13 +5,13 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, select
 
+from loopd.clock import now
 from loopd.config import folder
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
 from loopd.engine.state import jobs, nodes, notices
 from loopd.errors import LoopdError
 from loopd.store import audit, facts
-from loopd.store.columns import now
 from loopd.store.tables import ConfigFile, LoopState
 from loopd.text import digest, inert, plural
 

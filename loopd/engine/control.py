@@ -2,11 +2,11 @@
 
 from sqlmodel import Session, col, select
 
+from loopd.clock import now
 from loopd.engine.context import Engine
 from loopd.engine.state import holds, jobs, notices, runs
 from loopd.errors import LoopdError, Refused
 from loopd.store import audit, facts
-from loopd.store.columns import now
 from loopd.store.tables import LIVE, Approval, Finding, Job, LoopState, Run
 from loopd.text import one_line
 

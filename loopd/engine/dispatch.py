@@ -14,13 +14,13 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, bindparam, true
 from sqlmodel import Session, col, func, select
 
+from loopd.clock import now
 from loopd.engine.context import Engine
 from loopd.engine.handlers import HANDLERS, Handler, perform
 from loopd.engine.state import jobs
 from loopd.engine.state.jobs import Claim
 from loopd.errors import Unavailable
 from loopd.sandbox.sweep import sweep
-from loopd.store.columns import now
 from loopd.store.tables import Job
 
 log = logging.getLogger("loopd")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import NamedTuple
 
+from loopd.clock import now
 from loopd.config.policy import built_in
 from loopd.engine import attempt, housekeeping
 from loopd.engine.apply import destinations as apply
@@ -15,7 +16,6 @@ from loopd.engine.state import jobs, notices, runs
 from loopd.engine.state.jobs import Claim, Interrupted, Wait
 from loopd.errors import LoopdError, Unavailable
 from loopd.policy.catalogue.entries import mask_secrets
-from loopd.store.columns import now
 from loopd.store.tables import Run
 from loopd.text import one_line, scrub
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from sqlmodel import Session, col, update
 
+from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
 from loopd.engine.state import budgets, jobs, notices
@@ -14,7 +15,6 @@ from loopd.git import tree
 from loopd.git.workspace import clear_abandoned
 from loopd.sandbox.sweep import sweep
 from loopd.store import audit, facts
-from loopd.store.columns import now
 from loopd.store.tables import StepLog
 
 EXPIRED = "[This transcript has expired.]"

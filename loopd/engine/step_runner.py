@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
+from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
 from loopd.config.step import Step
@@ -24,7 +25,6 @@ from loopd.steps import setup
 from loopd.steps.run import quota, run_step
 from loopd.steps.task import Result, Task
 from loopd.store import audit, facts
-from loopd.store.columns import now
 from loopd.store.tables import StepLog
 from loopd.text import clip, scrub
 

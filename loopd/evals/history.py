@@ -11,10 +11,10 @@ from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from loopd import holder
+from loopd.clock import now
 from loopd.config.settings import Settings
 from loopd.errors import LoopdError
 from loopd.evals.request import Request
-from loopd.store.columns import now
 from loopd.store.database import Database
 from loopd.store.eval_tables import Evaluation, Trial
 

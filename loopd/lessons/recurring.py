@@ -11,10 +11,11 @@ from typing import NamedTuple
 from sqlmodel import Session, col, func, select
 
 from loopd.config.folder import Config
-from loopd.engine.context import Engine
+from loopd.config.policy import Policy
 from loopd.lessons.grouping import Groups, words
 from loopd.policy.catalogue.entries import is_teams, mask_secrets
 from loopd.store import audit, facts
+from loopd.store.database import Database
 from loopd.store.tables import Remark
 from loopd.text import clip, digest, scrub
 
@@ -107,13 +108,12 @@ def _catches(session: Session) -> dict[str | None, int]:
     return dict(session.exec(runs.group_by(Remark.rule)).all())
 
 
-def add(engine: Engine, comments: Iterable[tuple[str, str]], actor: str) -> int:
+def add(db: Database, policy: Policy, comments: Iterable[tuple[str, str]], actor: str) -> int:
     """Take in people's comments, each after where it came from. Gives how many were new."""
-    policy = engine.config().policy
     clean = dict.fromkeys(
         (scrub(origin), clip(mask_secrets(scrub(text), policy).strip(), 2000)) for origin, text in comments
     )
-    with engine.db.write() as session:
+    with db.write() as session:
         known = set(session.exec(select(Remark.origin, Remark.text).where(Remark.source == "import")))
         new = [(origin, text) for origin, text in clean if text and (origin, text) not in known]
         session.add_all(Remark(source="import", origin=origin, text=text) for origin, text in new)

@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from sqlmodel import Session, col, delete, select
 
+from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
 from loopd.engine.dispatch import carry_on
@@ -18,7 +19,6 @@ from loopd.errors import Unavailable
 from loopd.slack import blocks, card, routing, trouble
 from loopd.slack.api import Declined, Json, Outage, connect
 from loopd.slack.posting import Poster
-from loopd.store.columns import now
 from loopd.store.slack_tables import SlackMessage
 from loopd.store.tables import Approval, Content, Job, Notice, Run
 

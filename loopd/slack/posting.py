@@ -8,10 +8,10 @@ from datetime import timedelta
 
 from slack_sdk.web import SlackResponse
 
+from loopd.clock import now
 from loopd.engine.state.jobs import Claim
 from loopd.slack.api import Declined, Json, Slack
 from loopd.slack.blocks import bold, fit, message, paragraph
-from loopd.store.columns import now
 from loopd.store.slack_tables import SlackMessage
 from loopd.text import digest
 

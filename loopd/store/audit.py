@@ -6,10 +6,10 @@ from typing import Any
 from sqlalchemy import bindparam, insert, update
 from sqlmodel import Session, col
 
+from loopd.clock import now
 from loopd.errors import Refused
 from loopd.store import facts
 from loopd.store.chain import entry_hash
-from loopd.store.columns import now
 from loopd.store.tables import AuditEntry, Fact
 
 HEAD = "audit-head"

@@ -1,7 +1,6 @@
 """Column types that the tables share."""
 
 import secrets
-from datetime import UTC, datetime
 from typing import Any
 
 from sqlmodel import JSON, Field, SQLModel
@@ -10,10 +9,6 @@ from sqlmodel import JSON, Field, SQLModel
 class Row(SQLModel):
     # Rows are never validated, and building a validator for each table would slow every command.
     model_config = SQLModel.model_config | {"defer_build": True}
-
-
-def now() -> datetime:
-    return datetime.now(UTC)
 
 
 def new_id() -> str:

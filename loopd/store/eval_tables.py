@@ -5,7 +5,8 @@ from typing import Any
 
 from sqlmodel import Field
 
-from loopd.store.columns import Row, json_dict, new_id, now
+from loopd.clock import now
+from loopd.store.columns import Row, json_dict, new_id
 
 
 class Evaluation(Row, table=True):

@@ -7,7 +7,8 @@ from sqlalchemy import BigInteger, Index, UniqueConstraint
 from sqlmodel import JSON, Field
 from typing_extensions import TypedDict
 
-from loopd.store.columns import Row, json_dict, json_list, new_id, now
+from loopd.clock import now
+from loopd.store.columns import Row, json_dict, json_list, new_id
 
 LIVE = ("queued", "running", "waiting")
 ENDED = ("applied", "unchanged", "rejected", "expired", "cancelled", "failed")

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from sqlmodel import col, func, select
 
+from loopd.clock import now
 from loopd.engine.queries import status
-from loopd.store.columns import now
 from loopd.store.tables import ENDED, LIVE, Approval, Job, Run
 from loopd.web.visit import Visit
 

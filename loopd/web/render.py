@@ -9,8 +9,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
+from loopd.clock import now
 from loopd.config import schedule
-from loopd.store.columns import now
 from loopd.text import clip, inert, one_line, plural
 
 

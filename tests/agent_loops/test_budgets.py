@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from loopd.agents.protocols import TOKENS
-from loopd.store.columns import now
+from loopd.clock import now
 from loopd.store.tables import Job, StepLog
 from tests.agent_loops.support import WORK, reviewer, roles, steps, verdict, worker
 from tests.support.agents import Fail, Shell, in_turn
@@ -43,7 +43,7 @@ def test_a_fallback_does_not_inherit_half_done_work(team, shop, model):
     assert shop.git("diff", "--name-only", "main", *shop.branches()) == "README.md"
 
 
-def test_with_no_fallback_loops_share_the_wait_and_go_on_after_the_reset(team, model, monkeypatch):
+def test_with_no_fallback_loops_share_the_wait_and_go_on_after_the_reset(team, model, clock):
     model.script = claude_is_out(WORK)
     for name in ("one", "two"):
         team.loop(name, worker=worker(), max_attempts=1)
@@ -54,18 +54,18 @@ def test_with_no_fallback_loops_share_the_wait_and_go_on_after_the_reset(team, m
     assert timedelta(hours=1) < reset - now() <= timedelta(hours=2)
 
     model.script = WORK
-    monkeypatch.setattr("loopd.engine.step_runner.now", lambda: reset)
+    clock.move_to(reset)
     hurry(team)
     assert [(run.state, run.attempts) for run in team.runs()] == [("applied", 1)] * 2
 
 
-def test_a_reviewers_usage_limit_keeps_the_workers_proposal(team, model, monkeypatch):
+def test_a_reviewers_usage_limit_keeps_the_workers_proposal(team, model, clock):
     model.script = claude_is_out(WORK)
     team.loop(worker=worker("codex"), reviewer=reviewer(), max_attempts=1)
     assert team.tick().state == "waiting"
 
     model.script = in_turn(verdict())
-    monkeypatch.setattr("loopd.engine.step_runner.now", lambda: now() + timedelta(hours=2))
+    clock.advance(hours=2)
     hurry(team)
     assert [(run.state, run.attempts) for run in team.runs()] == [("applied", 1)]
     assert [role for role, _, _ in steps(team)] == ["worker", "reviewer", "reviewer"]

@@ -67,7 +67,10 @@ def test_lessons(team, start):
 
     team.work()
     lessons.add(
-        team.engine, [("1", "Name the unit of this amount"), ("2", "Which unit is the amount in?")], "test"
+        team.engine.db,
+        team.engine.config().policy,
+        [("1", "Name the unit of this amount"), ("2", "Which unit is the amount in?")],
+        "test",
     )
     key = start("lessons", draft).finding
     team.decide()

@@ -75,7 +75,10 @@ def test_a_draft_that_would_not_load_or_does_more_is_sent_back(team, spoil, obje
     starter(team, DRAFT + spoil)
     team.work()
     lessons.add(
-        team.engine, [("1", "Use the logger, not print."), ("2", "Don't print; use a logger")], "test"
+        team.engine.db,
+        team.engine.config().policy,
+        [("1", "Use the logger, not print."), ("2", "Don't print; use a logger")],
+        "test",
     )
     assert objection in team.tick("lessons").feedback[0]
 
@@ -96,7 +99,12 @@ def test_only_new_remarks_are_grouped_and_old_ones_drop_out_together(team, monke
     team.work()
     keys, counts = [], []
     for number in range(9):
-        lessons.add(team.engine, [(str(number), f"Close cursor {number} promptly.")], "test")
+        lessons.add(
+            team.engine.db,
+            team.engine.config().policy,
+            [(str(number), f"Close cursor {number} promptly.")],
+            "test",
+        )
         keys += [each.key for each in listed(team)]
         counts += [each.before for each in listed(team)]
     assert counts == [2, 3, 4, 5, 6, 4, 5, 6]

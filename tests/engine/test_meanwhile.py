@@ -1,9 +1,9 @@
 """What people do while a job is under way, or waits."""
 
+from loopd.clock import now
 from loopd.engine import control
 from loopd.engine.activation import activate
 from loopd.engine.state import budgets
-from loopd.store.columns import now
 from loopd.store.tables import Job, StepLog
 from tests.support.cli import LOOPD
 from tests.support.team import HARMLESS

@@ -7,13 +7,13 @@ from datetime import timedelta
 import pytest
 
 from loopd.audit.export import verify_log
+from loopd.clock import now
 from loopd.engine import control
 from loopd.engine.activation import activate
 from loopd.engine.gate import approvals
 from loopd.engine.gate.quorum import Voter
 from loopd.errors import LoopdError
 from loopd.git.remote import Remote
-from loopd.store.columns import now
 from loopd.store.tables import Approval, Job, Proposal
 from tests.support.team import crash
 

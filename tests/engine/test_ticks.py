@@ -1,8 +1,8 @@
 from datetime import timedelta
 
+from loopd.clock import now
 from loopd.engine import control
 from loopd.engine.state import ticks
-from loopd.store.columns import now
 from loopd.store.tables import LoopState, Tick
 
 

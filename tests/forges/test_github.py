@@ -2,10 +2,10 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from loopd.clock import now
 from loopd.config.settings import Settings
 from loopd.forges import client as forge
 from loopd.git.hosting import Hosting, hosting
-from loopd.store.columns import now
 from loopd.store.tables import Finding, Job
 from tests.support.github import TOKEN, GitHub
 from tests.support.team import HARMLESS, PAYMENTS, crash, hurry

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loopd.clock import now
 from loopd.config.settings import Settings
 from loopd.engine.activation import activate
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.state import notices
 from loopd.slack import api, card
-from loopd.store.columns import now
 from loopd.store.slack_tables import SlackMessage
 from loopd.store.tables import Approval, Job, Notice, Proposal, Run, Vote
 from tests.support.slack import (

@@ -91,7 +91,12 @@ def fill(team):
     team.tick("scan")
     run = team.tick()
     assert run.state == "waiting", run.detail
-    lessons.add(team.engine, [(origin, marked("Use the logger for refunds")) for origin in "ab"], "test")
+    lessons.add(
+        team.engine.db,
+        team.engine.config().policy,
+        [(origin, marked("Use the logger for refunds")) for origin in "ab"],
+        "test",
+    )
     done = team.cli("eval", "rules")
     assert done.returncode == 0, done.stderr
     return run

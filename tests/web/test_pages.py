@@ -118,7 +118,9 @@ def test_variants_stand_side_by_side_with_their_intervals(full):
 def test_lessons_follow_new_remarks_and_new_rules(team, site):
     text = "Use the logger, not print."
     for origins, raised in ("ab", 2), ("c", 3):
-        lessons.add(team.engine, [(origin, text) for origin in origins], "test")
+        lessons.add(
+            team.engine.db, team.engine.config().policy, [(origin, text) for origin in origins], "test"
+        )
         assert f"{text} no rule yet {raised}" in words(site.text("/lessons"))
     team.policy(catalogue={"no-print": {"message": text, "forbid": "print"}})
     team.work()

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from sqlmodel import Session
 
+from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.apply import landing
 from loopd.engine.gate import gate
@@ -12,7 +13,6 @@ from loopd.engine.open_run import Case
 from loopd.engine.state import jobs, runs
 from loopd.engine.state.jobs import Claim
 from loopd.git import hosting
-from loopd.store.columns import now
 from loopd.store.tables import Run
 from loopd.text import clip, one_line, unlinked
 

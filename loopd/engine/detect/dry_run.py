@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine import prompts
 from loopd.engine.context import Engine
 from loopd.engine.detect import tick as detect
 from loopd.engine.detect.detection import Found
 from loopd.policy.catalogue import entries as catalogue
-from loopd.store.columns import now
 
 
 def rehearse(engine: Engine, config: Config, name: str) -> Iterator[dict[str, Any]]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from sqlmodel import Session, select
 
+from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
 from loopd.engine.gate import gate, quorum
@@ -13,7 +14,6 @@ from loopd.engine.state import notices, runs
 from loopd.engine.state.jobs import Claim
 from loopd.errors import LoopdError, Refused
 from loopd.policy.catalogue.entries import mask_secrets
-from loopd.store.columns import now
 from loopd.store.tables import Approval, Remark, Run, Vote
 from loopd.text import clip, one_line, scrub
 

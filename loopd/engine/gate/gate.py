@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
+from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.gate import quorum
 from loopd.engine.state import holds, jobs, notices, runs, snapshots
-from loopd.store.columns import now
 from loopd.store.eval_tables import Evaluation
 from loopd.store.tables import Approval, Proposal, Run, Vote
 from loopd.text import digest, plural

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, func, select
 
+from loopd.clock import now
 from loopd.config import schedule
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
@@ -18,7 +19,6 @@ from loopd.engine.state import budgets, nodes
 from loopd.errors import Problem
 from loopd.git.remote import Remote
 from loopd.store import facts
-from loopd.store.columns import now
 from loopd.store.tables import Approval, Fact, Finding, LoopState, Notice, Run, Spend, Tick, Vote
 
 

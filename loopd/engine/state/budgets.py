@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 from sqlmodel import Session
 
+from loopd.clock import now
 from loopd.config.folder import Config
-from loopd.store.columns import now
 from loopd.store.tables import Spend
 
 OVERALL = ""

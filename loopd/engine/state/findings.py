@@ -5,11 +5,11 @@ from datetime import timedelta
 
 from sqlmodel import Session, col, select
 
+from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.detect.detection import Detection, Found
 from loopd.engine.state import notices, runs
 from loopd.store import audit
-from loopd.store.columns import now
 from loopd.store.tables import Finding
 from loopd.text import inert, one_line
 

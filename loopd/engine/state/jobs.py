@@ -11,8 +11,8 @@ from sqlalchemy import ColumnElement, bindparam
 from sqlmodel import Session, SQLModel, col, delete, select, update
 
 from loopd import holder
+from loopd.clock import now
 from loopd.engine.context import Engine
-from loopd.store.columns import now
 from loopd.store.tables import Job
 
 LEASE = timedelta(seconds=30)

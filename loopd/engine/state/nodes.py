@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 
 from loopd import holder
+from loopd.clock import now
 from loopd.engine.context import Engine
 from loopd.store import facts
-from loopd.store.columns import now
 
 HEARTBEAT = timedelta(seconds=60)
 

@@ -6,10 +6,10 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col, func, select
 from sqlmodel.sql.expression import SelectOfScalar
 
+from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.state import budgets, holds, jobs, notices, snapshots
 from loopd.store import audit
-from loopd.store.columns import now
 from loopd.store.tables import LIVE, Approval, Finding, Run
 from loopd.text import clip, scrub
 

@@ -6,13 +6,13 @@ from itertools import takewhile
 
 from sqlmodel import Session, col, select
 
+from loopd.clock import now
 from loopd.config import schedule
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
 from loopd.engine.state import holds, jobs, notices
 from loopd.errors import Refused
 from loopd.store import audit
-from loopd.store.columns import now
 from loopd.store.tables import LoopState, Tick
 
 MISSED_ROWS = 1000

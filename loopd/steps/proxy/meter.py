@@ -4,9 +4,10 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from loopd import clock
 from loopd.agents import vendors
 from loopd.steps.task import Outcome
 from loopd.text import one_line
@@ -62,7 +63,7 @@ class Meter:
     def refused(self, status: int, headers: Mapping[str, str], body: str) -> None:
         said = f"HTTP {status}: {one_line(body, 300)}"
         reset = vendors.reset_time(body, headers)
-        is_long = status == 429 and reset is not None and reset > datetime.now(UTC) + _PATIENCE
+        is_long = status == 429 and reset is not None and reset > clock.now() + _PATIENCE
         quota = Halt("out-of-quota", f"The model's usage limit is reached ({said}).", reset)
         if status == 402 or is_long or (status < 500 and vendors.is_usage_limit(body)):
             self.halt = self.halt or quota

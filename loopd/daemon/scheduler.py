@@ -30,7 +30,7 @@ class Trigger(BaseTrigger):  # type: ignore[misc]
         return next(schedule.due_times(self.text, self.zone, max(now, previous or now)), None)
 
 
-class Clock:
+class Scheduler:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         defaults = {"misfire_grace_time": None, "coalesce": True, "max_instances": 2}
