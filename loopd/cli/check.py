@@ -122,8 +122,8 @@ def _run(source: Local, tree: str, folder: Path, policy: Policy, command: str) -
     from loopd.steps.run import run_setup, run_step
 
     config = load(folder)
-    if config.doubts:
-        raise ConfigError(*config.doubts)
+    if config.blockers:
+        raise ConfigError(*config.blockers)
     sandbox = config.settings.sandbox_for(Sandbox())
     with source.copy(tree) as checkout:
         task = partial(Task, tree=checkout, sandbox=sandbox, settings=config.settings, policy=policy)

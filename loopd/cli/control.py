@@ -75,8 +75,8 @@ def _refuse_broken(config: Config, loop: str) -> None:
         for each in config.problems
         if each.file == SETTINGS or each.file.startswith("policies/") or Path(each.file).stem == loop
     ]
-    if own or config.doubts:
-        raise ConfigError(*(own or config.doubts))
+    if own or config.blockers:
+        raise ConfigError(*(own or config.blockers))
 
 
 def _rehearse(engine: Engine, config: Config, loop: str, as_json: bool) -> None:

@@ -52,8 +52,8 @@ def eval_command(root: Path, /, suite: str, as_json: bool, **given: Any) -> None
         _show(history.trial(open_database(root), given["show"]), as_json)
         return
     request, config, loaded = _request(given), folder.load(root), suites.load(root, suite)
-    if config.doubts:
-        raise ConfigError(*config.doubts)
+    if config.blockers:
+        raise ConfigError(*config.blockers)
     if given["dry_run"]:
         _rehearse(config, loaded, request, as_json)
         return

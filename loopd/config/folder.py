@@ -28,7 +28,7 @@ class Config:
     policy: Policy
     loops: dict[str, Loop] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
-    doubts: list[Problem] = field(default_factory=list)
+    blockers: list[Problem] = field(default_factory=list)
     """The problems that leave the policy or the approvers in doubt. Nothing passes the gate meanwhile."""
     files: dict[str, bytes] = field(default_factory=dict)
     """The last good version of each file."""
@@ -86,16 +86,16 @@ def load_policy(root: Path) -> Policy:
 def assemble(root: Path, files: dict[str, bytes], problems: list[Problem]) -> Config:
     """Join files that are each good, and check what they say of each other."""
     parsed = {file: _parse(file, data) for file, data in sorted(files.items())}
-    policy, doubts = _policy(files)
+    policy, blockers = _policy(files)
     config = Config(
         root, _settings(files), policy, files=files, documents={f: d for f, (d, _) in parsed.items()}
     )
     for domain in config.settings.approvers.keys() - {"default", *policy.domains}:
         message = f"approvers: There is no domain named {domain}. {choices(domain, policy.domains)}"
-        doubts.append(config.documents[SETTINGS].problem(("approvers", domain), message))
+        blockers.append(config.documents[SETTINGS].problem(("approvers", domain), message))
     unread = [each for each in problems if each.file not in files and _model(each.file) is not Loop]
-    config.doubts = unread + doubts
-    config.problems = problems + doubts
+    config.blockers = unread + blockers
+    config.problems = problems + blockers
     for file, (document, loop) in parsed.items():
         if isinstance(loop, Loop) and Path(file).stem in config.loops:
             config.problems.append(document.problem((), _NAME_TAKEN))

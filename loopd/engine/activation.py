@@ -96,5 +96,5 @@ def _report(session: Session, config: Config, new: list[list[object]]) -> None:
     if new:
         lines = [f"{file}:{line}: {message}" for file, line, message in new]
         held, kept = "Nothing passes the gate until this is fixed.", "Last good versions stay in use."
-        text = "\n".join([*lines, held if config.doubts else kept])
+        text = "\n".join([*lines, held if config.blockers else kept])
         notices.send(session, config, f"{plural(len(new), 'problem')} in loopd's files", text)

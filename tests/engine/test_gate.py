@@ -214,7 +214,7 @@ def test_a_broken_policy_keeps_its_last_good_version(team):
     team.work()
     team.write({"policies/team.yaml": "domains: ["})
     config = activate(team.engine)
-    assert ("legal" in config.policy.domains, len(config.problems), config.doubts) == (True, 1, [])
+    assert ("legal" in config.policy.domains, len(config.problems), config.blockers) == (True, 1, [])
 
 
 def test_a_regression_is_a_finding_and_until_it_is_mended_every_change_needs_approval(team):
@@ -282,4 +282,4 @@ def test_a_loop_that_mistypes_a_safeguard_keeps_its_last_good_version(team, typo
 
 def test_a_policy_folder_that_is_a_broken_link_holds_everything(team):
     (team.root / "policies").symlink_to("nowhere")
-    assert [each.file for each in activate(team.engine).doubts] == ["policies/"]
+    assert [each.file for each in activate(team.engine).blockers] == ["policies/"]

@@ -82,8 +82,8 @@ def _refusal(session: Session, config: Config, approval: Approval, voter: Voter)
     if approval.state != "pending":
         people = ", ".join(dict.fromkeys(vote.person for vote in gate.votes(session, approval)))
         return f"This is already {approval.state}{f' ({people})' if people else ''}. Nothing was changed."
-    if config.doubts:
-        return f"Nothing can be decided while the policy or the approvers are in doubt. {config.doubts[0]}"
+    if config.blockers:
+        return f"Nothing can be decided while the policy or the approvers are in doubt. {config.blockers[0]}"
     if not quorum.may_decide(config.settings, approval.domains, voter):
         needs = quorum.tally(config.settings, approval.domains, [])
         who = ", ".join(dict.fromkeys(who for need in needs if need.approvers for who in need.approvers.who))

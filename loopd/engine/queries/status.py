@@ -129,7 +129,7 @@ def _last_ticks(session: Session) -> dict[str, tuple[datetime, str, str]]:
 
 
 def _warnings(session: Session, config: Config) -> list[str]:
-    warnings = ["Nothing runs or lands until the policy and settings are fixed."] * bool(config.doubts)
+    warnings = ["Nothing runs or lands until the policy and settings are fixed."] * bool(config.blockers)
     if config.settings.slack:
         warnings += [f"Slack: {cause}" for cause in facts.get(session, "slack", {}).values() if cause]
         if unsent := session.exec(select(func.count()).select_from(Notice)).one():

@@ -11,8 +11,8 @@ _PAUSED = select(LoopState.paused).where(LoopState.name == bindparam("loop"))
 
 
 def reason(session: Session, config: Config, loop: str) -> str | None:
-    if config.doubts:
-        return f"The policy or the settings are in doubt. {config.doubts[0]}"
+    if config.blockers:
+        return f"The policy or the settings are in doubt. {config.blockers[0]}"
     if loop not in config.loops:
         return f"The loop {loop} has been removed. Put its file back, or cancel its runs."
     if facts.get(session, "paused"):
