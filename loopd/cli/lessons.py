@@ -10,7 +10,7 @@ import click
 
 from loopd.cli import session as here
 from loopd.cli.output import json_option, print_json, say, table
-from loopd.git import hosting
+from loopd.forges import hosting
 from loopd.lessons import recurring as lessons
 from loopd.store.columns import new_id
 from loopd.text import digest, one_line, plural
@@ -55,9 +55,7 @@ def add_command(
     found = [(new_id(), text) for text in comments]
     found += _lines(file) if file else []
     if repo:
-        from loopd.forges.client import review_comments
-
-        found += reversed(list(review_comments(hosting.require(repo, config.settings))))
+        found += reversed(list(hosting.require(repo, config.settings).review_comments()))
     added = lessons.add(engine.db, config.policy, found, here.actor(engine, config))
     if as_json:
         print_json({"added": added})

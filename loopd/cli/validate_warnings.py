@@ -10,6 +10,7 @@ from loopd.config.policy import Policy
 from loopd.config.schema import validate
 from loopd.config.yaml import Document
 from loopd.errors import LoopdError, Problem, Refused
+from loopd.forges import hosting
 from loopd.git.remote import Remote
 from loopd.policy.domains.detect import unmatched
 
@@ -28,7 +29,7 @@ def warnings_for(config: Config) -> Iterator[Problem]:
 
 
 def _remote(config: Config, repo: str) -> Remote:
-    return Remote.at(repo, config.root, config.root / STATE / "mirrors", config.settings)
+    return hosting.remote(repo, config.root, config.root / STATE / "mirrors", config.settings)
 
 
 def _repositories(config: Config, document: Document, loop: Loop) -> Iterator[Problem]:

@@ -11,7 +11,7 @@ from loopd.doctor.examine import read
 from loopd.doctor.files import Files
 from loopd.doctor.report import Problem, Report
 from loopd.errors import LoopdError
-from loopd.git.remote import Remote
+from loopd.forges import hosting
 from loopd.git.workspace import workspace
 from loopd.sandbox.kinds import unavailable
 from loopd.steps.agent import upstream_for
@@ -54,7 +54,7 @@ def _examine(
     config: Config, loop: Loop, repo: str, agents: list[str], tasks: list[Task], file: str
 ) -> Report:
     state, report = own_state(config.root), Report()
-    remote = Remote.at(repo, config.root, state / "mirrors", config.settings) if repo else None
+    remote = hosting.remote(repo, config.root, state / "mirrors", config.settings) if repo else None
     try:
         base = remote.fetch(loop.branch)[1] if remote else ""
         with workspace(state / "work", remote.objects if remote else None, base) as space:

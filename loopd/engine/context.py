@@ -14,6 +14,7 @@ from loopd import holder
 from loopd.config import folder
 from loopd.config.folder import STATE, Config
 from loopd.errors import LoopdError, Problem, Unavailable
+from loopd.forges import hosting
 from loopd.git.remote import Remote
 from loopd.store import facts
 from loopd.store.database import open_database
@@ -50,7 +51,8 @@ class Engine:
         return active[1]
 
     def remote(self, repo: str, stop: Event | None = None) -> Remote:
-        return replace(Remote.at(repo, self.root, self.state / "mirrors", self.config().settings), stop=stop)
+        remote = hosting.remote(repo, self.root, self.state / "mirrors", self.config().settings)
+        return replace(remote, stop=stop)
 
     def _call_nodes(self) -> None:
         from loopd.store import wakeup

@@ -8,11 +8,9 @@ from pathlib import Path
 from threading import Event
 
 from loopd.config.schema import path_from
-from loopd.config.settings import Settings
 from loopd.errors import LoopdError, Refused
 from loopd.git import directory
 from loopd.git.command import Git, GitError, split
-from loopd.git.hosting import hosting
 from loopd.locks import locked
 from loopd.text import digest, scrub
 
@@ -36,12 +34,11 @@ class Remote:
     """Once set, a remote that is slow to answer is hung up on."""
 
     @classmethod
-    def at(cls, repo: str, root: Path, mirrors: Path, settings: Settings | None = None) -> "Remote":
+    def at(cls, repo: str, root: Path, mirrors: Path) -> "Remote":
         """`repo` as a loop writes it: a URL, or a path from `root`."""
         is_url = re.match(r"[^/]+:", repo) and not repo.startswith("file://")
         url = repo if is_url else str(path_from(root, repo.removeprefix("file://")).resolve())
-        forge = hosting(url, settings) if settings and is_url else None
-        return cls(url, mirrors / digest(url)[:16], forge.git_credentials if forge else {})
+        return cls(url, mirrors / digest(url)[:16])
 
     @property
     def is_local(self) -> bool:

@@ -1,6 +1,6 @@
 from contextlib import suppress
 
-from loopd.forges import client as forge
+from loopd.forges import forge
 from loopd.store.tables import Proposal
 from tests.support import servers
 from tests.support.team import HARMLESS, crash, eventually, hurry

@@ -4,8 +4,8 @@ import pytest
 
 from loopd.clock import now
 from loopd.config.settings import Settings
-from loopd.forges import client as forge
-from loopd.git.hosting import Hosting, hosting
+from loopd.forges import forge
+from loopd.forges.hosting import forge_of
 from loopd.store.tables import Finding, Job
 from tests.support.github import TOKEN, GitHub
 from tests.support.team import HARMLESS, PAYMENTS, crash, hurry
@@ -16,7 +16,7 @@ def github(team, shop, tmp_path, monkeypatch):
     with GitHub(shop) as server:
         server.clone_url = f"{server.url}/team/shop.git"
         (tmp_path / ".gitconfig").write_text(f'[url "{shop.path}"]\ninsteadOf = {server.clone_url}\n')
-        monkeypatch.setattr(forge, "SPACING", 0)
+        monkeypatch.setattr("loopd.forges.github.SPACING", 0)
         monkeypatch.setenv("HOME", str(tmp_path))
         monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
         team.settings(forges={"127.0.0.1": {"kind": "github", "api_url": server.url}})
@@ -59,7 +59,7 @@ def test_throttling_that_looks_like_a_bad_request_is_waited_out_too(team, github
 
 
 def test_creations_keep_their_distance(team, github, monkeypatch):
-    monkeypatch.setattr(forge, "SPACING", 1)
+    monkeypatch.setattr("loopd.forges.github.SPACING", 1)
     team.loop(repo=github.clone_url, detect="seq 2", worker=HARMLESS, apply="pull-request")
     team.tick()
     first, second = (datetime.fromisoformat(each["created_at"]) for each in github.pulls)
@@ -69,8 +69,10 @@ def test_creations_keep_their_distance(team, github, monkeypatch):
 @pytest.mark.parametrize("name", ["shop", "renamed"])
 def test_a_netrc_does_not_replace_the_token(github, tmp_path, name):
     (tmp_path / ".netrc").write_text("default login someone password else\n")
-    host = Hosting("github", github.url, f"team/{name}", "GITHUB_TOKEN", "")
-    assert forge.get(host, github.add("branch")["html_url"]).state == "open"
+    host = forge_of(
+        f"{github.url}/team/{name}", Settings(forges={"127.0.0.1": {"kind": "github", "api_url": github.url}})
+    )
+    assert host.get(github.add("branch")["html_url"]).state == "open"
 
 
 @pytest.mark.parametrize("token", ["", f"“{TOKEN}”", f"{TOKEN}\nmore"])
@@ -140,23 +142,23 @@ def test_review_comments_become_lessons_once(team, github):
     ],
 )
 def test_the_api_is_worked_out_from_the_url(url, api):
-    found = hosting(url, Settings(forges={"git.example.com": {"kind": "gitea"}}))
-    assert (found.api, found.repo) == (api, "team/shop")
+    found = forge_of(url, Settings(forges={"git.example.com": {"kind": "gitea"}}))
+    assert (found.client.api, found.client.repo) == (api, "team/shop")
 
 
 def test_a_token_goes_to_no_lookalike_host():
     assert not any(
-        hosting(f"https://{host}/team/shop", Settings())
+        forge_of(f"https://{host}/team/shop", Settings())
         for host in ("github.com.example.com", "github.com@example.com")
     )
 
 
 def test_the_token_of_a_github_of_ones_own_does_not_go_to_github_com():
     settings = Settings(forges={"Git.Example.com": {"kind": "github"}})
-    own, public = (hosting(f"https://{host}/a/b", settings) for host in ("git.example.com", "github.com"))
-    assert (own.token_env, public.token_env) == ("GITHUB_TOKEN", "GITHUB_COM_TOKEN")
+    own, public = (forge_of(f"https://{host}/a/b", settings) for host in ("git.example.com", "github.com"))
+    assert (own.client.token.variable, public.client.token.variable) == ("GITHUB_TOKEN", "GITHUB_COM_TOKEN")
 
 
 def test_a_token_never_goes_to_github_com_unencrypted(monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
-    assert not hosting("http://github.com/team/shop", Settings()).git_credentials
+    assert not forge_of("http://github.com/team/shop", Settings()).git_credentials()

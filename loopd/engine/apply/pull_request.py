@@ -12,7 +12,7 @@ from loopd.engine.gate import gate
 from loopd.engine.open_run import Case
 from loopd.engine.state import jobs, runs
 from loopd.engine.state.jobs import Claim
-from loopd.git import hosting
+from loopd.forges import forge, hosting
 from loopd.store.tables import Run
 from loopd.text import clip, one_line, unlinked
 
@@ -20,10 +20,8 @@ WATCH_EVERY = timedelta(minutes=10)
 
 
 def land(case: Case) -> None:
-    from loopd.forges import client as forge
-
     host, branch = hosting.require(case.run.repo, case.config.settings), landing.branch_name(case)
-    pull = forge.find(host, branch, case.run.created) if case.run.intent else None
+    pull = host.find(branch, case.run.created) if case.run.intent else None
     if not pull:
         if not landing.begin(case):
             return
@@ -35,11 +33,9 @@ def land(case: Case) -> None:
 
 
 def watch(claim: Claim) -> None:
-    from loopd.forges import client as forge
-
     with claim.engine.db.read() as session:
         config, run = claim.engine.config(session), session.get_one(Run, claim.job.subject)
-    state = forge.get(hosting.require(run.repo, config.settings), run.result).state
+    state = hosting.require(run.repo, config.settings).get(run.result).state
     with claim.commit() as session:
         _follow(session, config, session.get_one(Run, claim.job.subject), state)
 
