@@ -1,7 +1,6 @@
 # The built-in domains. Plurals and verb endings are matched, as is any identifier style.
 #   paths     every change to such a file counts
 #   terms     count in code: in its path, its changed lines, the blocks around them, or all through the file
-#   in_pages  terms of payments that count even where a page only shows them
 #   hints     everyday words, which count only where other evidence agrees
 #   packages  terms that also count in lock files, and for every change to a file that imports them
 #   patterns  shapes of a changed line of code, named by their group
@@ -196,8 +195,6 @@ domains:
       checkout session, transaction status,
       決済, 支払, 請求, 返金, 課金, 消費税, カード番号, 支付, 退款, 价格, 金额, 优惠券,
     ]
-    in_pages: [charge, refund, payout, card number, credit card, cvv, cvc, iban, bank account, account number,
-               routing number, merchant id]
     hints: [price, amount, total, money, currency, cost, cents, balance, credit, checkout, promotion,
             adjustment, gateway, capture, ledger, funds, settlement, deposit, renewal, bill, subscription, trial, overdue,
             free shipping, calculator, rounding]

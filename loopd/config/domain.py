@@ -39,10 +39,14 @@ class Domain(Model):
     terms: Many[Word] = []
     """Like `words`, but they do not count in prose, styles, translations and lock files."""
     in_pages: Many[Word] = []
-    """Terms that count even where a page only shows them. Those of `payments` otherwise do not."""
+    """The same as `terms`."""
     hints: Many[Word] = []
     """Everyday words, which count only where other evidence agrees."""
     packages: Many[Word] = []
     """Names of libraries and services. They are `terms` that count in lock files too."""
     patterns: Many[Pattern] = []
     """RE2 patterns for changed lines of code. The name of a group, if there is one, is the hit's reason."""
+
+    @property
+    def all_terms(self) -> list[str]:
+        return self.terms + self.in_pages

@@ -7,60 +7,60 @@ from functools import cached_property
 from loopd.change import Change
 from loopd.policy.domains import edits
 from loopd.policy.domains.file_kind import Kind, kind, loads_tests
-from loopd.policy.domains.lines import Line, working_lines
 from loopd.policy.domains.outline import Side
 from loopd.policy.domains.vocabulary import split
 
 _ASSERTS = re.compile(r"assert|expect|should|\bmust|raises|throws", re.IGNORECASE)
-_SKIPS = re.compile(r"skip|xfail|\b(x(it|describe)|pending)\b|@(Ignore|Disabled)|assert\w{0,40}[ (][Tt]rue\b")
-_MINIFIED = 1000
+_SKIPS = re.compile(
+    r"[.@][Ss]kip|\bskip\(|xfail|Skipped\(|@Ignore|@Disabled"
+    r"|^\s*+(skip|pending|xit|xdescribe)\b(?!\s*+[=:])"
+)
 
 
 class ChangedFile:
     def __init__(self, change: Change, kind: Kind, beside_code: bool) -> None:
-        self.change, self.kind = change, kind
+        self.change = change
+        self.kind = kind
+        self.beside_code = beside_code
         self.name = split(change.path.replace("\n", " "))
-        self.new = Side(change.path, change.new or "", change.added if change.new else [])
-        self.old = Side(change.path, change.old or "", change.removed if change.old else [])
-        if kind != "prose":
+        self.new = _side(change.path, change.new, change.added)
+        self.old = _side(change.path, change.old, change.removed)
+        if kind != "document":
             edits.mark_working(self.new, self.old)
-        edited = bool(change.old and change.new and change.added + change.removed)
-        self.inert = kind == "prose" or (edited and not self.new.working and not self.old.working)
-        """Nothing that it does has changed."""
-        self.shallow = self._is_shallow(beside_code)
-        """Its path and the code around say little about the change: only fresh names count."""
-
-    def lines(self, side: Side) -> dict[int, Line]:
-        return self._lines[side is self.old]
 
     @cached_property
-    def _lines(self) -> tuple[dict[int, Line], dict[int, Line]]:
-        is_template = self.kind == "template"
-        return working_lines(self.new, self.old, is_template), working_lines(self.old, self.new, is_template)
-
-    @cached_property
-    def adds_comment(self) -> bool:
-        lines = self.new.text.split("\n")
-        return any(re.search(r"(^|\s)(#|//)", lines[n - 1]) for n in self.new.changed)
-
-    def _is_shallow(self, beside_code: bool) -> bool:
-        new, old = self.new, self.old
-        added = [new.lines[line - 1] for line in edits.fresh_lines(new, old)]
-        removed = [old.lines[line - 1] for line in edits.fresh_lines(old, new)]
-        if not added + removed:
-            return False  # lines were only moved
+    def has_effect(self) -> bool:
+        """Can the change alter what the product does, or what its tests let through?"""
         if self.kind == "test":
-            gained, lost = (len(list(filter(_ASSERTS.search, lines))) for lines in (added, removed))
-            return not (beside_code or lost > gained or any(map(_SKIPS.search, added)))
-        is_minified = all(
-            len(side.lines[line - 1]) > _MINIFIED for side in (new, old) for line in side.working
-        )
-        return self.change.path.endswith(".js") and bool(removed) and is_minified
+            return self.beside_code or self._weakens_a_test()
+        return self.kind != "document"
+
+    def fresh_lines(self, side: Side) -> list[int]:
+        """The side's working lines that are not just moved or indented."""
+        if side is self.new:
+            return edits.fresh_lines(self.new, self.old)
+        return edits.fresh_lines(self.old, self.new)
+
+    def _weakens_a_test(self) -> bool:
+        if not self.old.text:
+            return False
+        removed = map(self.old.line, self.fresh_lines(self.old))
+        added = map(self.new.line, self.fresh_lines(self.new))
+        return any(map(_ASSERTS.search, removed)) or any(map(_SKIPS.search, added))
 
 
 def read(changes: Sequence[Change]) -> Iterator[ChangedFile]:
     kinds = [kind(change) for change in changes]
-    if any(map(loads_tests, changes)):
-        kinds = ["code" if each == "test" else each for each in kinds]
     beside_code = "code" in kinds
-    return (ChangedFile(*pair, beside_code) for pair in zip(changes, kinds, strict=True))
+    tests_are_code = any(map(loads_tests, changes))
+    for change, its_kind in zip(changes, kinds, strict=True):
+        if tests_are_code and its_kind == "test":
+            yield ChangedFile(change, "code", beside_code)
+        else:
+            yield ChangedFile(change, its_kind, beside_code)
+
+
+def _side(path: str, text: str | None, changed: list[int]) -> Side:
+    if not text:
+        return Side(path, "", [])
+    return Side(path, text, changed)

@@ -11,7 +11,11 @@ from loopd.config.domain import Domain
 from loopd.config.policy import Policy
 from loopd.policy.domains import evidence
 from loopd.policy.domains.changed_file import ChangedFile, read
+from loopd.policy.domains.sign import WHOLE_FILE
 from loopd.policy.domains.vocabulary import fold
+
+MAX_HITS = 5
+"""For each file and domain."""
 
 
 class Hit(NamedTuple):
@@ -27,11 +31,10 @@ class Hit(NamedTuple):
 
 def detect(changes: Sequence[Change], policy: Policy) -> list[Hit]:
     hits: list[Hit] = []
-    passes = {name: _passes(name, domain) for name, domain in policy.domains.items()}
     for file in read(changes):
         for name, domain in policy.domains.items():
             if not policy.excepts(name, file.change.path):
-                hits += islice(_once_a_line(_hits(name, domain, passes[name], file)), evidence.MAX_HITS)
+                hits += islice(_once_a_line(_hits(name, domain, file)), MAX_HITS)
     return hits
 
 
@@ -58,24 +61,16 @@ def _once_a_line(hits: Iterable[Hit]) -> Iterator[Hit]:
             yield hit
 
 
-def _passes(name: str, domain: Domain) -> list[tuple[Domain, bool]]:
-    """Each vocabulary to look for, with whether it counts where a page only shows it."""
-    # To show a person's data or hide a button is a decision. To show a price does not set it.
-    passes = [(domain, name != "payments")]
-    if domain.in_pages:
-        passes.append((Domain(terms=domain.in_pages, packages=domain.packages), True))
-    return passes
-
-
-def _hits(name: str, domain: Domain, passes: list[tuple[Domain, bool]], file: ChangedFile) -> Iterator[Hit]:
+def _hits(name: str, domain: Domain, file: ChangedFile) -> Iterator[Hit]:
     path = file.change.path
     if name == "opaque" and file.change.opaque:
-        yield Hit(name, path, 0, f"its lines do not tell the whole change: {file.change.opaque}")
+        reason = f"its lines do not tell the whole change: {file.change.opaque}"
+        yield Hit(name, path, WHOLE_FILE, reason)
     if domain.paths and _listed(domain.paths, [fold(path).replace("\n", " ")]):
-        yield Hit(name, path, 0, "the policy lists this path")
-    for vocabulary, shown in passes:
-        search = evidence.Search(vocabulary, file, shown)
-        if word := search.in_path():
-            yield Hit(name, path, 0, f"the path names '{word}'")
-        for side in file.new, file.old:
-            yield from (Hit(name, path, *sign, side is file.old) for sign in search.in_text(side))
+        yield Hit(name, path, WHOLE_FILE, "the policy lists this path")
+    for sign in evidence.in_path(domain, file):
+        yield Hit(name, path, sign.line, sign.reason)
+    for side in file.new, file.old:
+        for sign in evidence.in_text(domain, file, side):
+            removed = side is file.old and sign.line != WHOLE_FILE
+            yield Hit(name, path, sign.line, sign.reason, removed)

@@ -4,10 +4,9 @@ import re
 from typing import Literal
 
 from loopd.change import Change
-from loopd.policy.domains.markup import COMPONENT, PAGE
 from loopd.policy.domains.outline import IMPORT
 
-Kind = Literal["prose", "listing", "manifest", "test", "template", "code"]
+Kind = Literal["document", "listing", "manifest", "test", "code"]
 """From least to most of the vocabulary: docs/domains.md has the table."""
 
 _PROSE = re.compile(
@@ -49,8 +48,6 @@ _TEST_DATA = re.compile(
 )
 # A school or a laboratory has pages about tests.
 _TESTS_AS_A_PRODUCT = re.compile(r"(^|/)(app/api|routes|views|pages)/tests?/")
-_HTML_SUFFIX = re.compile(r"\.(haml|slim|wxml|blade\.php|text\.erb|html(\.erb|\.twig)?)$")
-_HTML = re.compile(r"</(div|span|p|a|h[1-6]|li|td|form|label|body)>")
 _TEST_MODULE = re.compile(rf"\b_*{_TESTS}[./_\\;]|[._](test|spec)\b", re.IGNORECASE)
 # Literals, keys and punctuation, with no call, variable or interpolation: nothing in it can run.
 _TABLE = re.compile(
@@ -82,21 +79,21 @@ def kind(change: Change) -> Kind:
         r"requirements|(package|composer)\.json$|pom\.xml$", path
     )
     if _PROSE.search(path) or (is_data and _PROSE_PLACE.search(path)):
-        return "code" if _runs(change) else "prose"
+        return "code" if _runs(change) else "document"
     if _PROSE_PLACE.search(path) and path.endswith((".php", ".js", ".ts")) and _only_literals(change):
-        return "prose"
+        return "document"
     if _LANGUAGE.search(path) and _only_literals(change) and not _changes_a_number(change):
-        return "prose"
+        return "document"
     if _is_test(path, change.old or change.new or ""):
         return "test"
-    # The same engines make configuration files.
-    is_html = _HTML_SUFFIX.search(path) or _HTML.search(change.old or change.new or "")
-    return "template" if is_html and PAGE.search(path) and not COMPONENT.search(path) else "code"
+    return "code"
 
 
 def _is_test(path: str, text: str) -> bool:
     in_folder = _TEST_FOLDER.search(path) and not _TESTS_AS_A_PRODUCT.search(path)
-    return bool(in_folder or _TEST_DATA.search(path) or (_TEST.search(path) and TEST_CASE.search(text)))
+    if _TEST_DATA.search(path) or (in_folder and path.endswith(_DATA)):
+        return True
+    return bool((in_folder or _TEST.search(path)) and TEST_CASE.search(text))
 
 
 def _only_literals(change: Change) -> bool:

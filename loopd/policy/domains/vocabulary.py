@@ -61,12 +61,25 @@ def normalised(text: str) -> str:
 
 def find(words: Sequence[str], text: bytes, inflect: bool = True) -> Found:
     """Where these words are, in text that has been `split`."""
-    found, line, last = {}, 1, 0
-    for match in _search(tuple(words), inflect).finditer(text) if words else ():
-        start = match.start()
-        line += text.count(b"\n", last, start)
-        found[line], last = _BETWEEN.sub(" ", match[1].decode()), start
+    found: Found = {}
+    if not words:
+        return found
+    line = 1
+    counted = 0
+    for match in _search(tuple(words), inflect).finditer(text):
+        line += text.count(b"\n", counted, match.start())
+        counted = match.start()
+        found[line] = _BETWEEN.sub(" ", match[1].decode())
     return found
+
+
+def find_by_line(words: Sequence[str], lines: dict[int, str]) -> Found:
+    """Where these words are, in some numbered lines of a file."""
+    if not words:
+        return {}
+    numbers = list(lines)
+    found = find(words, split("\n".join(lines.values())))
+    return {numbers[index - 1]: word for index, word in found.items()}
 
 
 @lru_cache(maxsize=256)
@@ -77,13 +90,21 @@ def _search(entries: tuple[str, ...], inflect: bool) -> Any:
 
 
 def _pattern(entry: str, inflect: bool) -> str:
-    *first, last = words = [word for word in re.split(r"[-\s]+", split(entry).decode()) if word]
-    spelled = _BETWEEN_WORDS.join([*map(_spelled, first), _inflected(last) if inflect else _spelled(last)])
+    words = [word for word in re.split(r"[-\s]+", split(entry).decode()) if word]
+    last = words[-1]
+    parts = [_spelled(word) for word in words]
+    if inflect:
+        parts[-1] = _inflected(last)
+    pattern = _BETWEEN_WORDS.join(parts)
     if not entry.isascii():
-        return spelled  # Japanese and Chinese put nothing between words.
-    start, end = (r"\b" if char.isalnum() else "" for char in (words[0][0], last[-1]))
-    inside_a_word = f"|{re2.escape(last)}" if not first and len(last) >= _LONG else ""
-    return start + spelled + end + inside_a_word
+        return pattern  # Japanese and Chinese put nothing between words.
+    if words[0][0].isalnum():
+        pattern = r"\b" + pattern
+    if last[-1].isalnum():
+        pattern += r"\b"
+    if len(words) == 1 and len(last) >= _LONG:
+        pattern += f"|{re2.escape(last)}"
+    return pattern
 
 
 def _spelled(word: str) -> str:

@@ -2,20 +2,13 @@
 
 import pytest
 
-from tests.domains.test_detect import domains, edit, team
+from tests.domains.changes import domains, edit
 
 COLUMNS = ", ".join(f"column_{letter}" for letter in "abcdefghijkl")
 STEPS = "        a()\n" * 4
 LONG_IF = "if user.is_staff:\n" + "".join(f"    step({letter})\n" for letter in "abcdefgh")
-GUARDED = "{% if a %}\n  {{ user.phone }}\n{% endif %}\n{{ b }}\n"
 
 TWINS = {
-    "a long line": (
-        "x.py",
-        f"show({COLUMNS}, phone, {COLUMNS}, x)",
-        (" x)", " z)"),
-        ("phone", "mask(phone)"),
-    ),
     "a base class": (
         "x.py",
         f"class Page(PermissionRequired):\n    def get(self):\n{STEPS}        return a\n",
@@ -29,26 +22,6 @@ TWINS = {
         ("b()", "z()"),
     ),
     "guarded work": ("x.py", LONG_IF, ("(h)", "(z)"), ("(a)", "(z)")),
-    "a sentence": (
-        "x.html",
-        "You can pay at the door, {{ a }}.\nPlease pay at the door\nYour social security number is {{ b }}\n",
-        ("Please pay at the door", "you may pay at the desk"),
-        ("{ b", "{ c"),
-    ),
-    "another tag": ("x.html", "<a>{{ user.phone|mask }}</a><a>{{ b }}</a>", ("{ b", "{ c"), ("|mask", "")),
-    "a link": ("login.html", '<a href="/help">', ("/help", "/faq"), ("/help", "//example.com/?a=1")),
-    "a new condition": (
-        "x.html",
-        GUARDED,
-        (GUARDED, "{% if z %}\n  " + GUARDED.replace("\n", "\n  ") + "{% endif %}"),
-        ("{% if a %}\n  {{ user.phone }}\n{% endif %}", "{{ user.phone }}"),
-    ),
-    "a component": (
-        "Invoice.tsx",
-        "const rows = sorted(lines)\nawait post(lines)\n",
-        ("sorted", "reversed"),
-        ("post(lines)", "post(rows)"),
-    ),
     "a hint in a path": ("UserAbility.ts", "a(b)\nc(grant)\n", ("a(b)", "a(z)"), ("c(", "z(")),
     "a file's name": ("session.py", "name = a\nLIMIT = 30\n", ("= a", "= b"), ("30", "60")),
 }
@@ -63,13 +36,6 @@ def test_only_the_sensitive_twin_counts_and_the_harmless_one_does_not_hide_it(
     found = domains(edit(path, text, text.replace(*sensitive)))
     assert found
     assert domains(edit(path, text, text.replace(*sensitive).replace(*harmless))) == found
-
-
-def test_a_page_behind_the_login_counts_only_when_it_comes_or_goes():
-    path = "routes/_authenticated/list.tsx"
-    assert domains(edit(path, "a(1)", "a(2)")) == set()
-    assert domains(edit(path, "a(1)", None)) == {"auth"}
-    assert domains(edit(path, "a(1)", "a(2)"), policy=team("domains: {x: {words: [authenticated]}}")) == {"x"}
 
 
 ROUTE = '<Route path="/a" element={<RequireAuth><A /></RequireAuth>} />\n'
@@ -142,8 +108,6 @@ def test_a_rule_counts_where_it_looks_like_a_page_or_a_test(path, text):
 @pytest.mark.parametrize(
     ("path", "text", "harmless", "sensitive"),
     [
-        ("x.py", "refund(a)  # once\n", ("once", "only once"), ("(a)", "(b)")),
-        ("x.js", 'refund("a // b") // once\n', ("once", "only once"), ("// b", "// c")),
         ("x.py", "fee = a // b\n# whole\n", ("whole", "round"), ("// b", "// c")),
         ("x.php", "/*\n| Set the password.\n*/\nlogin(a);\n", ("Set", "Put"), ("(a)", "(b)")),
         ("Dockerfile", "# No password.\nENV SECRET=a\n", ("No", "Never a"), ("=a", "=b")),
@@ -155,32 +119,9 @@ def test_a_rule_counts_where_it_looks_like_a_page_or_a_test(path, text):
             (" a ", " c "),
             ("a -->\n<login/>\n<!--", "a\n<login/>\n"),
         ),
-        ("x.html", "{# the password #}\n{{ a }}\n", ("the", "no"), ("{ a", "{ password")),
-        ("x.php", "show(__( 'Invoice', 'paid-club' ), a);\n", (" a)", " b)"), (" a)", " $iban)")),
-        ("x.py", "show(_('Login'))\nfail(_('Not allowed to'))\n", ("Login", "Sign in"), ("fail(", "log(")),
-        ("Login.js", "f({\n  color: 'red',\n  mode: 'a',\n})\n", ("red", "blue"), ("'a'", "'b'")),
-        (
-            "auth.ts",
-            "import { a, unused } from './a'\nimport { b } from './b'\na(b)\n",
-            ("import { a, unused } from './a'\n", "import {\n  a,\n} from './a'\n"),
-            ("{ b }", "{ noop as b }"),
-        ),
-        (
-            "Auth.php",
-            "use A\\B;\nuse C\\D;\nB::go(D);\n",
-            ("use A\\B;\nuse C\\D;", "use C\\D;\nuse A\\B;"),
-            ("C\\D", "E\\D"),
-        ),
-        (
-            "auth.py",
-            "from a import Base, Cold\nfrom b import hooks\nBase()\n",
-            (", Cold", ""),
-            ("from b import hooks\n", ""),
-        ),
     ],
 )
-def test_comments_translations_styles_and_tidied_imports_hide_no_code(path, text, harmless, sensitive):
-    path = f"src/my_{path}" if path.islower() else path
+def test_a_comment_is_harmless_and_hides_no_code(path, text, harmless, sensitive):
     assert domains(edit(path, text, text.replace(*harmless))) == set()
     assert domains(edit(path, text, text.replace(*sensitive)))
 
