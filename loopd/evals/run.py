@@ -7,8 +7,8 @@ from loopd.config.folder import Config
 from loopd.config.suite import Loaded, load
 from loopd.errors import LoopdError
 from loopd.evals import baseline, history, plan, report
-from loopd.evals.aims import Aim, Gating, Measuring, Regrading
 from loopd.evals.gate import Verdict
+from loopd.evals.modes import Gating, Measuring, Mode, Regrading
 from loopd.evals.plan import Cell
 from loopd.evals.request import Request
 from loopd.evals.schedule import Schedule
@@ -40,20 +40,22 @@ def evaluate(db: Database, config: Config, loaded: Loaded, request: Request, sto
     saved = baseline.read(config.root, loaded.name) if request.mode in ("baseline", "gate") else {}
     budget = min(each for each in (suite.limits.tokens, request.max_tokens) if each is not None)
     with plan.cells(config, loaded, request, stop) as cells:
-        aim: Aim = Measuring(trials)
+        mode: Mode = Measuring(trials)
         if request.regrade:
-            aim, cells = Regrading(), _with_earlier_trials(db, loaded.name, request, cells)
+            mode = Regrading()
+            cells = _with_earlier_trials(db, loaded.name, request, cells)
         elif request.mode == "gate":
-            aim = Gating(len(cells), suite.min_pass_rate, trials)
+            mode = Gating(len(cells), suite.min_pass_rate, trials)
             for cell in cells:
                 cell.baseline = saved.get(cell.key)
-        schedule = Schedule(cells, aim, suite.concurrency or config.settings.concurrency, budget, stop)
+        schedule = Schedule(cells, mode, suite.concurrency or config.settings.concurrency, budget, stop)
         inputs = _digest(cells, trials, saved)
         with history.evaluation(db, loaded.name, request, inputs, config.settings) as evaluation:
             _carry_out(db, evaluation, schedule, request, trials)
-            evaluation.report["warnings"] += _gaps(aim, cells, saved) if isinstance(aim, Gating) else []
+            if isinstance(mode, Gating):
+                evaluation.report["warnings"] += _gaps(mode, cells, saved)
     if request.mode == "baseline" and not evaluation.resumes:
-        measured = [cell.entry for cell in cells if (end := aim.verdict(cell)) and end.word == "measured"]
+        measured = [cell.entry for cell in cells if (end := mode.verdict(cell)) and end.word == "measured"]
         gated = {(variant, fixture.name) for variant, fixture in Request("gate").chosen(loaded)}
         # Regraded trials may be in the old counts already.
         baseline.save(config.root, loaded.name, measured, gated, add=not request.regrade)
@@ -74,7 +76,8 @@ def _with_earlier_trials(db: Database, suite: str, request: Request, cells: list
 
 
 def _carry_out(db: Database, evaluation: Evaluation, schedule: Schedule, request: Request, most: int) -> None:
-    cells, aim = schedule.cells, schedule.aim
+    cells = schedule.cells
+    mode = schedule.mode
     resumed = [trial for trial in history.trials(db, evaluation.id) if trial.outcome != "error"]
     for cell in cells:
         cell.trials = cell.own(resumed)
@@ -84,12 +87,12 @@ def _carry_out(db: Database, evaluation: Evaluation, schedule: Schedule, request
 
     def save(ended: list[Trial]) -> None:
         history.save(db, evaluation.id, ended)
-        ends = (cell.rate.trials if aim.verdict(cell) else len(cell.earlier) or most for cell in cells)
+        ends = (cell.rate.trials if mode.verdict(cell) else len(cell.earlier) or most for cell in cells)
         request.progress(sum(cell.rate.trials for cell in cells), sum(ends))
 
     schedule.run(run, save)
     unfinished = Verdict("inconclusive", f"The suite was cut short. {schedule.halt}")
-    verdicts = {cell: aim.verdict(cell) or unfinished for cell in cells}
+    verdicts = {cell: mode.verdict(cell) or unfinished for cell in cells}
     is_cut_short = schedule.halt and any(each.word == "inconclusive" for each in verdicts.values())
     evaluation.resumes = evaluation.resumes if is_cut_short else ""
     evaluation.report = {
@@ -100,11 +103,11 @@ def _carry_out(db: Database, evaluation: Evaluation, schedule: Schedule, request
     evaluation.verdict = evaluation.report["verdict"]
 
 
-def _gaps(aim: Gating, cells: list[Cell], saved: baseline.Baseline) -> Iterator[str]:
+def _gaps(mode: Gating, cells: list[Cell], saved: baseline.Baseline) -> Iterator[str]:
     """Where a gate guards less than it seems to."""
     gated = {cell.key for cell in cells}
     for (variant, fixture), entry in saved.items():
         if (variant, fixture) not in gated:
             yield f"{fixture} under {variant} has a baseline, but is no longer gated."
-        elif not aim.can_fail(entry.rate):
-            yield f"{fixture} under {variant} cannot regress in {aim.trials} trials, from {entry.rate}."
+        elif not mode.can_fail(entry.rate):
+            yield f"{fixture} under {variant} cannot regress in {mode.trials} trials, from {entry.rate}."

@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from threading import Event
 
-from loopd.evals.aims import Aim
+from loopd.evals.modes import Mode
 from loopd.evals.plan import Cell
 from loopd.evals.trial import Ended
 from loopd.store.eval_tables import Trial
@@ -21,7 +21,7 @@ Runner = Callable[[Cell, int, int], Ended]
 @dataclass
 class Schedule:
     cells: list[Cell]
-    aim: Aim
+    mode: Mode
     concurrency: int
     tokens: int
     stop: Event
@@ -58,7 +58,7 @@ class Schedule:
     def _next(self) -> Iterator[tuple[Cell, int]]:
         """The cells that have had the fewest trials go first, so that a bad hour hits all variants alike."""
         busy = Counter(cell for cell, _ in self._running.values())
-        limits = {cell: self.aim.wanted(cell) for cell in self.cells if not self.aim.verdict(cell)}
+        limits = {cell: self.mode.trials_wanted(cell) for cell in self.cells if not self.mode.verdict(cell)}
         if self.stop.is_set() or self.tokens <= 0:
             self.halt = self.halt or ("It was stopped." if self.tokens > 0 else "Its tokens are spent.")
         while not self.halt and busy.total() < self.concurrency:

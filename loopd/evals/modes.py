@@ -1,4 +1,4 @@
-"""What an evaluation is for: how many trials each cell wants, and what they come to."""
+"""The ways to run a suite: how many trials each cell wants, and what they come to."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,8 +8,8 @@ from loopd.evals.plan import Cell
 from loopd.text import plural
 
 
-class Aim(Protocol):
-    def wanted(self, cell: Cell) -> int:
+class Mode(Protocol):
+    def trials_wanted(self, cell: Cell) -> int:
         """How many trials may be under way at once, while there is no verdict."""
 
     def verdict(self, cell: Cell) -> Verdict | None: ...
@@ -19,24 +19,30 @@ class Aim(Protocol):
 class Measuring:
     trials: int
 
-    def wanted(self, cell: Cell) -> int:
+    def trials_wanted(self, cell: Cell) -> int:
         # Errors are made up for only once some trial has worked.
         return self.trials - (cell.rate.trials or cell.errors)
 
     def verdict(self, cell: Cell) -> Verdict | None:
-        return _spoilt(cell, self.trials) or (_measured(cell) if cell.rate.trials >= self.trials else None)
+        if inconclusive := _too_many_errors(cell, self.trials):
+            return inconclusive
+        if cell.rate.trials < self.trials:
+            return None
+        return _measured(cell)
 
 
 class Regrading:
-    def wanted(self, cell: Cell) -> int:
+    def trials_wanted(self, cell: Cell) -> int:
         return len(cell.earlier) - len(cell.trials)
 
     def verdict(self, cell: Cell) -> Verdict | None:
-        return None if self.wanted(cell) else _spoilt(cell, len(cell.trials)) or _measured(cell)
+        if self.trials_wanted(cell):
+            return None
+        return _too_many_errors(cell, len(cell.trials)) or _measured(cell)
 
 
 class Gating(Gate):
-    def wanted(self, cell: Cell) -> int:
+    def trials_wanted(self, cell: Cell) -> int:
         """One: were failures quicker than passes, the first to end would be no fair sample."""
         return 1
 
@@ -46,14 +52,16 @@ class Gating(Gate):
             return Verdict("inconclusive", f"It has no baseline. {fix}")
         if cell.baseline.checker != cell.checker:
             return Verdict("inconclusive", f"Its checker has changed since the baseline. {fix}")
-        return _spoilt(cell, self.trials) or self.judge(cell.baseline.rate, cell.rate, cell.errors)
+        if inconclusive := _too_many_errors(cell, self.trials):
+            return inconclusive
+        return self.judge(cell.baseline.rate, cell.rate, cell.errors)
 
 
 def _measured(cell: Cell) -> Verdict:
     return Verdict("measured", f"{cell.rate} passed.")
 
 
-def _spoilt(cell: Cell, trials: int) -> Verdict | None:
+def _too_many_errors(cell: Cell, trials: int) -> Verdict | None:
     """Errors need not strike at random, so a result with many of them says little."""
     if cell.errors < min(3, trials) or cell.errors * 4 <= cell.rate.trials:
         return None
