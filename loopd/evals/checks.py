@@ -5,14 +5,16 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from loopd.agents.record import Record
-from loopd.config.fixture import CHECKERS, LINK, Check, Fixture
+from loopd.change import MAX_FILE_BYTES
+from loopd.config.fixture import CHECKERS, LINK, Check, File, Fixture
 from loopd.config.pattern import matches, plain
 from loopd.config.step import Step
 from loopd.errors import LoopdError
-from loopd.evals import work
+from loopd.git import contents
 from loopd.git.workspace import Workspace
 from loopd.policy.guard.patterns import Arguments, fits
 from loopd.policy.shell import commands
@@ -42,7 +44,7 @@ class Scene:
     task: Task
     record: Record = field(default_factory=Record)
     transcript: str = ""
-    changed: work.Work = field(default_factory=dict)
+    changed: contents.Files = field(default_factory=dict)
     diff: str = ""
     tokens: int = 0
     cost: float | None = None
@@ -72,11 +74,16 @@ def said(result: Result) -> str:
     return clip(f"{result.stdout}{result.stderr}".strip(), 1000)
 
 
+def harness(name: str) -> str:
+    """A file of loopd's that runs in the sandbox."""
+    return (Path(__file__).with_name("harness") / name).read_text()
+
+
 def by_yaml(scene: Scene, fixture: Fixture) -> dict[str, str]:
     # Commands come last, since they may change the files that other checks read.
     found = {name: look(scene, check) for name, check in fixture.checks.items() if not check.run}
     helpers = {path: file for path, file in fixture.hidden.items() if path not in (*CHECKERS, "PROMPT.md")}
-    work.put(scene.space, helpers)
+    contents.put(scene.space, helpers)
     return {
         name: found[name] if name in found else _run(scene, name, check)
         for name, check in fixture.checks.items()
@@ -127,7 +134,7 @@ def _arguments(call: Call) -> Arguments:
 
 
 def _file_faults(space: Workspace, path: str, check: Check) -> Iterator[str]:
-    if not (file := work.read(space, path)) or file.mode == LINK:
+    if not (file := contents.read(space, path)) or file.mode == LINK:
         yield f"{path} is {'a link' if file else 'missing'}"
         return
     data = plain(file.data.decode(errors="replace"))
@@ -142,10 +149,18 @@ def _run(scene: Scene, name: str, check: Check) -> str:
     return f"It exited {result.exit_code}. {said(result)}".strip() if result.exit_code else ""
 
 
+def _text(file: File | None) -> str | None:
+    if file is None:
+        return None
+    if b"\0" in file.data or len(file.data) > MAX_FILE_BYTES:
+        return ""
+    return file.data.decode(errors="replace")
+
+
 def by_python(scene: Scene, fixture: Fixture) -> dict[str, str]:
     if "EVAL.py" not in fixture.hidden:
         return {}
-    texts = {path: (work.text(file.data) or "") if file else None for path, file in scene.changed.items()}
+    texts = {path: _text(file) for path, file in scene.changed.items()}
     trial = {
         "commands": scene.record.commands,
         "argv": [argv for script in scene.record.commands for argv in commands(script)],
@@ -155,7 +170,7 @@ def by_python(scene: Scene, fixture: Fixture) -> dict[str, str]:
         "diff": scene.diff,
         "files": texts,
     }
-    files = {"LOOPD_HARNESS": work.harness("check.py"), "LOOPD_CHECKER": fixture.text("EVAL.py")}
+    files = {"LOOPD_HARNESS": harness("check.py"), "LOOPD_CHECKER": fixture.text("EVAL.py")}
     running = Step(run='python3 -I -B "$LOOPD_HARNESS"')
     result = scene.step("checker EVAL.py", running, files=files | {"LOOPD_TRIAL": json.dumps(trial)})
     with suppress(ValueError, AttributeError):

@@ -16,7 +16,6 @@ from loopd.errors import LoopdError
 from loopd.evals import start
 from loopd.evals.baseline import Entry, Inputs
 from loopd.evals.request import Request
-from loopd.evals.spaces import Spaces
 from loopd.evals.statistics import Rate
 from loopd.git.remote import Remote
 from loopd.git.workspace import workspace
@@ -40,7 +39,6 @@ class Cell:
     start: start.Start
     task: Task
     """Its tree is the folder that holds the trials' workspaces."""
-    spaces: Spaces
     judge: Step | None
     checker: str
     """A hash of all that grades its trials."""
@@ -106,7 +104,7 @@ def _cell(
     named = suite.judge.model_dump(exclude_defaults=True) if suite.judge and fixture.vitest_file else {}
     checker = digest(f"{fixture.checker} {named}")[:16]
     varied = {path for added in loaded.files.values() for path in added}
-    return Cell(name, fixture, begun, task, Spaces(begun, task), judge, checker, _inputs(task, begun, varied))
+    return Cell(name, fixture, begun, task, judge, checker, _inputs(task, begun, varied))
 
 
 def _remote(root: Path, fixture: Fixture) -> Remote | None:
@@ -126,7 +124,7 @@ def _with_packages(sandbox: Sandbox, fixture: Fixture, begun: start.Start) -> Sa
     if sandbox.setup or "setup" in sandbox.model_fields_set or not fixture.vitest_file:
         return sandbox
     try:
-        package = json.loads(begun.contents(["package.json"]).get("package.json", b"{}"))
+        package = json.loads(begun.read("package.json") or b"{}")
         needed = {*package.get("dependencies", ()), *package.get("devDependencies", ())} - {"vitest"}
     except (ValueError, TypeError, AttributeError) as error:
         raise LoopdError(f"The package.json of {fixture.name} cannot be read: {error}.") from None

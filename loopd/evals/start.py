@@ -3,13 +3,11 @@
 It is alone in a repository of its own, so no history shows the agent a later fix or another variant's rules.
 """
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from loopd.change import MAX_FILE_BYTES
 from loopd.config.fixture import File, Fixture, is_hidden
 from loopd.git import directory, files
 from loopd.git.command import Git, split
@@ -24,25 +22,15 @@ class Start:
     commit: str
     blobs: dict[str, tuple[str, str]]
     """Each path's mode and object id."""
-    size: int
-    _read: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def objects(self) -> Path:
         return self.git.cwd / "objects"
 
-    def holds(self, path: str, file: File) -> bool:
-        algorithm = "sha256" if len(self.commit) == 64 else "sha1"
-        blob = hashlib.new(algorithm, b"blob %d\0%b" % (len(file.data), file.data)).hexdigest()
-        return self.blobs.get(path) == (file.mode, blob)
-
-    def contents(self, paths: Iterable[str]) -> dict[str, bytes]:
-        """Those of these files that it has. Trials tend to change the same ones, so they are kept."""
-        known = [path for path in paths if path in self.blobs]
-        wanted = [path for path in known if path not in self._read]
-        for path, data in zip(wanted, self.git.blobs([self.blobs[path][1] for path in wanted]), strict=True):
-            self._read[path] = data[: MAX_FILE_BYTES + 1]
-        return {path: self._read[path] for path in known}
+    def read(self, path: str) -> bytes | None:
+        if path not in self.blobs:
+            return None
+        return self.git.raw("cat-file", "blob", self.blobs[path][1])
 
 
 def build(
@@ -60,11 +48,11 @@ def build(
     git("fast-import", "--quiet", stdin=b"".join(script))
     if remote:
         git("repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index")
-    rows = [row.split("\t", 1) for row in split(git.raw("ls-tree", "-r", "-z", "--long", "main"))]
+    rows = [row.split("\t", 1) for row in split(git.raw("ls-tree", "-r", "-z", "main"))]
     listed = {path: meta.split() for meta, path in rows if " blob " in meta}
-    blobs = {path: (mode, blob) for path, (mode, _, blob, _) in listed.items()}
+    blobs = {path: (mode, blob) for path, (mode, _, blob) in listed.items()}
     commit = (folder / "refs/heads/main").read_text().strip()
-    return Start(git, commit, blobs, sum(int(meta[3]) for meta in listed.values()))
+    return Start(git, commit, blobs)
 
 
 def _adding(added: dict[str, File]) -> Iterator[bytes]:

@@ -1,15 +1,21 @@
 """One trial: a fresh workspace, the worker, and then the checkers."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from loopd.agents.record import Record
-from loopd.config.fixture import Fixture
+from loopd.config.fixture import PLAIN, File, Fixture
 from loopd.errors import LoopdError
-from loopd.evals import watch, work
+from loopd.evals import archive, watch
 from loopd.evals.checks import Scene, StepError, by_python, by_yaml, said
 from loopd.evals.plan import Cell
 from loopd.evals.vitest import by_vitest
+from loopd.git import contents, diff, staging
+from loopd.git.workspace import Workspace, workspace
+from loopd.steps import setup
 from loopd.store.eval_tables import Trial
 from loopd.text import clip, inert, scrub
 
@@ -27,20 +33,32 @@ def run_trial(cell: Cell, max_tokens: int, earlier: Trial | None = None) -> Ende
     trial = Trial(evaluation_id="", variant=cell.variant, fixture=cell.fixture.name)
     trial.inputs = earlier.inputs if earlier else cell.inputs.model_dump()
     try:
-        with cell.spaces.fresh() as space:
+        with _fresh_workspace(cell) as space:
             scene = Scene(space, replace(cell.task, tree=space.tree, max_tokens=max_tokens))
             _run(trial, cell, scene, earlier)
-    except (LoopdError, OSError, ValueError) as error:
+    except (LoopdError, staging.Unproposable, OSError, ValueError) as error:
         trial.outcome, trial.detail = "error", scrub(str(error), cell.task.sandbox.env)
         return Ended(trial, isinstance(error, StepError) and error.ends_suite)
     return Ended(trial)
 
 
+@contextmanager
+def _fresh_workspace(cell: Cell) -> Iterator[Workspace]:
+    start = cell.start
+    with workspace(cell.task.tree, start.objects, start.commit) as space:
+        setup.checkout(space, start.commit, replace(cell.task, prompt=""), start.git.cwd / "setups")
+        if made := "".join(f"/{path}\n" for path in sorted(space.provided)):
+            contents.put(space, {".git/info/exclude": File(PLAIN, os.fsencode(made))})
+        yield space
+
+
 def _run(trial: Trial, cell: Cell, scene: Scene, earlier: Trial | None) -> None:
     try:
-        _replay(scene, cell, earlier) if earlier else _work(scene, cell.fixture)
-        scene.changed, trial.work = work.capture(scene.space, cell.start)
-        scene.diff = work.diff(cell.start, scene.changed)
+        if earlier:
+            _replay(scene, cell, earlier)
+        else:
+            _work(scene, cell.fixture)
+        _capture(trial, scene)
         trial.checks = _grade(scene, cell)
         trial.outcome = "failed" if any(trial.checks.values()) else "passed"
     finally:
@@ -72,8 +90,21 @@ def _replay(scene: Scene, cell: Cell, earlier: Trial) -> None:
         raise StepError("More than the checker has changed since this trial. Run the suite again.")
     if cell.task.step.run and watch.is_needed(cell.fixture) and not earlier.record["tools"]:
         raise StepError("The worker was not watched, as no checker read its commands. Run the suite again.")
-    work.restore(scene.space, earlier.work)
+    archive.restore(scene.space, earlier.work)
     scene.record, scene.transcript = Record(**earlier.record), earlier.transcript
+
+
+def _capture(trial: Trial, scene: Scene) -> None:
+    space = scene.space
+    found = staging.survey(space)
+    files = found.listing.files
+    # Few fixtures have a .gitignore.
+    new = {path for path in found.new if "node_modules" not in path.split("/")}
+    paths, scene.diff = diff.staged(staging.stage(space, found.listing, new), space.base)
+    deleted_first = sorted(paths, key=lambda path: path in files)
+    scene.changed = {path: contents.read(space, path) for path in deleted_first}
+    ignored = (found.new - new) | (found.ignored & files)
+    trial.work = archive.pack(space, found.listing, scene.changed, ignored)
 
 
 def _grade(scene: Scene, cell: Cell) -> dict[str, str]:

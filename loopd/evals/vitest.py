@@ -10,8 +10,8 @@ from loopd.agents.adapter import answer_in
 from loopd.agents.record import Record, ToolKind
 from loopd.config.fixture import PLAIN, File, Fixture
 from loopd.config.step import Step
-from loopd.evals import work
-from loopd.evals.checks import Scene, StepError, said
+from loopd.evals.checks import Scene, StepError, harness, said
+from loopd.git import contents
 
 MAX_QUESTIONS = 20
 _FOLDER = "__agent_eval__"
@@ -50,7 +50,7 @@ def by_vitest(scene: Scene, fixture: Fixture, judge: Step | None) -> dict[str, s
     verdicts: list[dict[str, Any]] = []
     while True:
         report = _run(scene, fixture, checker, verdicts)
-        asked = work.read(scene.space, f"{_FOLDER}/questions.jsonl")
+        asked = contents.read(scene.space, f"{_FOLDER}/questions.jsonl")
         if not (asked and asked.data):
             return _checks(checker, report)
         for line in dict.fromkeys(asked.data.splitlines()):
@@ -61,13 +61,13 @@ def by_vitest(scene: Scene, fixture: Fixture, judge: Step | None) -> dict[str, s
 
 def _run(scene: Scene, fixture: Fixture, checker: str, verdicts: list[dict[str, Any]]) -> _Report:
     texts = {
-        **{name: work.harness(name) for name in ("helper.mjs", "vitest.config.mjs")},
+        **{name: harness(name) for name in ("helper.mjs", "vitest.config.mjs")},
         "results.json": json.dumps({"o11y": summary(scene.record)}),
         "transcript.txt": scene.transcript,
         "verdicts.json": json.dumps(verdicts),
     }
     given = {f"{_FOLDER}/{name}": File(PLAIN, text.encode()) for name, text in texts.items()}
-    work.put(scene.space, {_FOLDER: None, **fixture.hidden, **given})
+    contents.put(scene.space, {_FOLDER: None, **fixture.hidden, **given})
     # The project's own vitest, if setup installed it: its plugins would not find another.
     command = f"node_modules/.bin/{_VITEST}" if _has_own_vitest(scene) else _VITEST
     result = scene.step(f"checker {checker}", Step(run=command), env={"LOOPD_CHECKER": checker, "CI": "1"})
@@ -78,7 +78,9 @@ def _run(scene: Scene, fixture: Fixture, checker: str, verdicts: list[dict[str, 
 
 
 def _has_own_vitest(scene: Scene) -> bool:
-    return "node_modules" in scene.space.provided and bool(work.read(scene.space, "node_modules/.bin/vitest"))
+    return "node_modules" in scene.space.provided and bool(
+        contents.read(scene.space, "node_modules/.bin/vitest")
+    )
 
 
 def _checks(checker: str, report: _Report) -> dict[str, str]:

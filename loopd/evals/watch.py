@@ -10,8 +10,8 @@ from typing import Any
 from loopd.config.fixture import Fixture
 from loopd.config.step import Step
 from loopd.errors import LoopdError
-from loopd.evals import work
-from loopd.git import tree
+from loopd.evals.checks import harness
+from loopd.git import contents, tree
 from loopd.policy.shell.programs import SHELLS, program
 from loopd.policy.shell.trace import Trace
 from loopd.text import scrub
@@ -36,7 +36,7 @@ def prepare(script: str, fixture: Fixture, folder: Path) -> dict[str, Any]:
     return {
         "step": Step(run=f'. "$LOOPD_WATCH"\n{script}'),
         "handoff": folder,
-        "files": {"LOOPD_WATCH": work.harness("watch.sh"), "LOOPD_STAND_IN": work.harness("stand-in.sh")},
+        "files": {"LOOPD_WATCH": harness("watch.sh"), "LOOPD_STAND_IN": harness("stand-in.sh")},
         "env": {"LOOPD_PROGRAMS": ":".join(_programs(fixture)), "LOOPD_ALIASES": " ".join(_aliases(script))},
     }
 
@@ -44,7 +44,7 @@ def prepare(script: str, fixture: Fixture, folder: Path) -> dict[str, Any]:
 def commands(folder: Path, passed: list[str]) -> Iterator[str]:
     """In order, without the secrets among the variables that were `passed`."""
     log = folder / ".commands"
-    file = work.read_path(log) if log.exists() else None
+    file = contents.read_path(log) if log.exists() else None
     words = iter(file.data.decode(errors="replace").split("\0")[:-1] if file else ())
     for count in words:
         if not count.isdigit():

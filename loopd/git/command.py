@@ -86,6 +86,8 @@ class Git:
     def sizes(self, names: Iterable[str]) -> dict[str, int]:
         """The size of each of these blobs that exists."""
         wanted = [name for name in dict.fromkeys(names) if "\n" not in name]
+        if not wanted:
+            return {}
         rows = self.raw("cat-file", "--batch-check=%(objecttype) %(objectsize)", stdin=_lines(wanted))
         pairs = zip(wanted, rows.split(b"\n"), strict=False)
         return {name: int(row[5:]) for name, row in pairs if row.startswith(b"blob ") and row[5:].isdigit()}

@@ -12,7 +12,16 @@ from loopd.text import inert
 
 _ABSENT = "000000"
 _KINDS = {"120000": "symlink", "160000": "submodule"}
-_DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+_PLAINLY = ("--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+_DIFF = ("diff-tree", "-r", *_PLAINLY)
+
+
+def staged(git: Git, base: str) -> tuple[list[str], str]:
+    """The paths at which the index differs from `base`, and a patch to read. The gate needs `changes`."""
+    settings = ("-c", f"core.bigFileThreshold={MAX_FILE_BYTES}", "-c", "core.quotePath=false")
+    output = git.raw(*settings, "diff-index", "--cached", *_PLAINLY, "--raw", "-z", "-p", base)
+    listing, _, patch = output.partition(b"\0\0")
+    return split(listing + b"\0")[1::2], patch.decode(errors="replace")
 
 
 def changes(git: Git, base: str, head: str) -> list[Change]:

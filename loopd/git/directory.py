@@ -3,7 +3,7 @@
 from pathlib import Path
 
 # Nothing else outranks a tree's own .gitattributes, which could otherwise rewrite or hide content.
-_ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !merge\n"
+_ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !merge !diff\n"
 _CONFIG = """\
 [core]
     repositoryformatversion = 1

@@ -169,6 +169,20 @@ def test_the_worker_cannot_stand_in_for_a_library_that_the_checker_uses(folder):
     assert failures(folder.result()) == {"check_it": "It returned False."}
 
 
+def test_a_worker_may_make_a_repository_and_cannot_hide_its_diff(folder):
+    checker = """
+        import os
+
+        def check_it(trial):
+            assert list(trial["files"]) == [".gitattributes", "app/a.txt"]
+            return "\\n+new\\n" in trial["diff"] and os.path.isdir("app/.git")
+    """
+    folder.fixture({"EVAL.py": checker})
+    packages = "mkdir node_modules; touch node_modules/a.js"
+    folder.suite(f"git init -q app; echo new >app/a.txt; echo '* -diff' >.gitattributes; {packages}")
+    assert failures(folder.result()) == {}
+
+
 def test_no_secret_is_stored_or_reported(folder):
     folder.fixture({"EVAL.yaml": "clean: {file: out, lacks: 'shop-.*'}"})
     folder.suite("echo $SHOP_TOKEN | tee out", sandbox={"env": ["SHOP_TOKEN"]})
