@@ -2,17 +2,11 @@ import os
 import re
 
 import pytest
-from hypothesis import HealthCheck, settings
 
 from loopd.clock import injected
 from tests.support.clock import Clock
 from tests.support.needs import DOCKER_HOST
 from tests.support.repo import Repo
-
-settings.register_profile(
-    "loopd", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
-settings.load_profile("loopd")
 
 for name in list(os.environ):
     if re.match("ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|SLACK|GITHUB_TOKEN|GITEA|LOOPD_DATABASE", name):

@@ -195,15 +195,10 @@ def test_the_cache_follows_files_and_rules_and_survives_damage(bench, tmp_path):
     assert places(bench.tree(cache=cache)) == [("a.py", 2)]
 
 
-def test_an_exception_stops_holding_when_it_expires_even_for_a_cached_tree(bench, tmp_path, monkeypatch):
-    class Later(datetime):
-        @classmethod
-        def now(cls, tz=None):
-            return datetime(2999, 1, 2, tzinfo=UTC)
-
+def test_an_exception_stops_holding_when_it_expires_even_for_a_cached_tree(bench, tmp_path, clock):
     bench.rules([exception("quiet", "tools/")], quiet=NO_PRINT)
     assert places(bench.tree({"tools/a.py": "print(1)"}, cache=tmp_path / "cache")) == []
-    monkeypatch.setattr(policy, "datetime", Later)
+    clock.move_to(datetime(2999, 1, 2, tzinfo=UTC))
     assert places(bench.tree(cache=tmp_path / "cache")) == [("tools/a.py", 1)]
 
 

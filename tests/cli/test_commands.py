@@ -39,6 +39,7 @@ def demo_runs(cwd):
     return {run["loop"]: (run["state"], run["attempts"], run["domains"]) for run in listed}
 
 
+@pytest.mark.slow
 def test_the_demo_lands_two_changes_and_says_how_to_approve_the_third(tmp_path):
     with demo(LOOPD, tmp_path) as said:
         assert "small scripts" in said

@@ -12,6 +12,7 @@ CHECKOUT = shipped.PACKAGE.parent
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.slow
 def test_the_demo_works_when_installed_outside_the_checkout(tmp_path, source):
     need(shutil.which("uv") and (CHECKOUT / ".git").exists(), "uv, or this checkout's .git,")
     package = f"git+file://{CHECKOUT}"

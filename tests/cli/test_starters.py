@@ -96,6 +96,7 @@ def test_weekly_report(team, start):
     assert team.rows(Proposal)[0].output == "All done."
 
 
+@pytest.mark.slow
 def test_dependency_updates(team, shop, start, tmp_path, monkeypatch):
     need(shutil.which("npm"), "npm")
     monkeypatch.setenv("HOME", str(tmp_path))

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 import yaml as pyyaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from loopd.config import folder, yaml
@@ -13,6 +13,7 @@ from loopd.config.schema import validate
 from loopd.config.settings import Settings
 from loopd.errors import ConfigError
 from tests.support.cli import LOOPD
+from tests.support.properties import examples
 from tests.support.repo import write
 
 LOOP = "repo: ../shop\nworker:\n  run: make\n"
@@ -143,6 +144,7 @@ BOMBS = {
 
 
 @pytest.mark.parametrize("bomb", BOMBS)
+@pytest.mark.slow
 def test_a_file_past_the_limits_is_refused_under_a_memory_cap(tmp_path, bomb):
     write(tmp_path, {"loops/bomb.yaml": BOMBS[bomb].encode()})
 
@@ -206,7 +208,7 @@ VALUES = st.recursive(
 NOISE = st.text(alphabet=list(" \n\t:-[]{},#&*!|>'\"%@`?<aé\r\x85\u2028\ufeff\\0"), max_size=40)
 
 
-@settings(max_examples=600)
+@examples(600)
 @given(
     VALUES.map(pyyaml.safe_dump) | NOISE | st.binary(max_size=20), st.sampled_from([Loop, Settings, Policy])
 )

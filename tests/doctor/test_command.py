@@ -152,6 +152,7 @@ def test_a_monitor_proves_an_installed_cli_and_closes_no_proof_that_it_cannot_re
     assert not (team.root / "escaped").exists()
 
 
+@pytest.mark.slow
 def test_a_monitor_proves_a_cli_in_the_loops_sandbox(team, shop, monkeypatch):
     use_agents(monkeypatch)
     shop.commit(GOOD)

@@ -448,9 +448,10 @@ def test_reasons_hold_no_values():
         "\t\n",
     ],
 )
-def test_hits_are_bounded_in_a_large_repetitive_file(unit):
-    text = unit * (100_000 // len(unit)) + "\nrefund()"
-    for path in "x.py", "lang/x.php":
+@pytest.mark.parametrize("size", [3_000, pytest.param(300_000, marks=pytest.mark.slow)])
+def test_hits_are_bounded_in_a_large_repetitive_file(unit, size):
+    text = unit * (size // len(unit)) + "\nrefund()"
+    for path in "x.py", "tests/x.js", "x.tsx", "lang/x.php":
         assert 0 < len(detect([added(path, text)], built_in())) <= MAX_HITS
 
 

@@ -33,8 +33,8 @@ def test_findings_open_and_close_as_the_detector_says(team):
         ("""echo '[{"key": "b"}]'""", "JSON list"),
         (f"""echo '{{"key": "b", "x": {"[" * 900}{"]" * 900}}}'""", "nested over 100|recursion"),
         ("seq 1000000", "over 10,000"),
-        ("yes", "16 MiB|timeout"),
-        ("echo b; sleep 30", "timeout"),
+        pytest.param("yes", "16 MiB|timeout", marks=pytest.mark.slow),
+        pytest.param("echo b; sleep 30", "timeout", marks=pytest.mark.slow),
     ],
 )
 def test_a_failed_detection_opens_and_closes_nothing(team, command, cause):

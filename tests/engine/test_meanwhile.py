@@ -1,5 +1,7 @@
 """What people do while a job is under way, or waits."""
 
+import pytest
+
 from loopd.clock import now
 from loopd.engine import control
 from loopd.engine.activation import activate
@@ -9,6 +11,7 @@ from tests.support.cli import LOOPD
 from tests.support.team import HARMLESS
 
 
+@pytest.mark.slow
 def test_a_pause_during_the_work_keeps_checks_and_reviewers_from_starting(team):
     team.loop(worker=f"{LOOPD} -C {team.root} pause; {HARMLESS}", checks=["true"], reviewer="true")
     assert (team.tick().state, [step.role for step in team.rows(StepLog)]) == ("waiting", ["worker"])
@@ -18,6 +21,7 @@ def test_a_pause_during_the_work_keeps_checks_and_reviewers_from_starting(team):
     assert [step.role for step in team.rows(StepLog)] == ["worker", "check", "reviewer"]
 
 
+@pytest.mark.slow
 def test_a_loop_edited_during_its_detection_starts_runs_as_it_is_now(team):
     team.loop(worker=HARMLESS, detect="echo a", checks=["false"], max_attempts=1)
     (team.root / "loops/job.yaml").rename(team.root / "edited")

@@ -104,7 +104,7 @@ class World:
             self.landed += 1
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 def test_nothing_sensitive_lands_without_its_quorum(team, shop, monkeypatch, seed):
     dice = random.Random(seed)
     world = World(team, shop, monkeypatch, dice)

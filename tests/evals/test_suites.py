@@ -223,6 +223,7 @@ def test_a_corrected_checker_regrades_without_the_worker(folder, tmp_path):
 
 
 @pytest.mark.parametrize(("ending", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 3)])
+@pytest.mark.slow
 def test_an_interrupted_suite_resumes(folder, tmp_path, ending, code):
     folder.fixture()
     calls = tmp_path / "calls"

@@ -98,6 +98,7 @@ def test_a_clock_that_jumps(team, tmp_path):
     assert team.rows(Tick, Tick.state == "missed")
 
 
+@pytest.mark.slow
 def test_a_worker_that_prints_gigabytes(team):
     team.loop(worker=f"head -c 2G /dev/zero; {HARMLESS}")
     assert team.tick().state == "applied"

@@ -12,8 +12,9 @@ RULE = "guard:\n  no-prod: {command: [deploy, --prod], message: Use apply.}\n"
 
 @pytest.fixture
 def guard(tmp_path, shop):
-    def run(command, cwd=shop.path, **env):
-        return loopd("guard", cwd=cwd, stdin=event(command, cwd), env={"HOME": str(tmp_path / "home"), **env})
+    def run(command, cwd=shop.path, process=False, **env):
+        env["HOME"] = str(tmp_path / "home")
+        return loopd("guard", cwd=cwd, stdin=event(command, cwd), env=env, process=process)
 
     (tmp_path / "home").mkdir()
     return run
@@ -48,10 +49,10 @@ def test_each_edit_of_a_team_rule_counts_at_once(guard, shop):
 
 
 def test_slow_libraries_load_only_when_a_team_file_has_changed(guard, shop):
-    assert "pydantic" not in guard("ls", PYTHONPROFILEIMPORTTIME="1").stderr
+    assert "pydantic" not in guard("ls", process=True, PYTHONPROFILEIMPORTTIME="1").stderr
     write(shop.path, {"policies/team.yaml": RULE})
-    assert "pydantic" in guard("ls", PYTHONPROFILEIMPORTTIME="1").stderr
-    imports = guard("ls", PYTHONPROFILEIMPORTTIME="1").stderr
+    assert "pydantic" in guard("ls", process=True, PYTHONPROFILEIMPORTTIME="1").stderr
+    imports = guard("ls", process=True, PYTHONPROFILEIMPORTTIME="1").stderr
     assert not [name for name in ("pydantic", "rich", "sqlmodel", "yaml") if name in imports]
 
 

@@ -3,11 +3,12 @@ import shutil
 import subprocess
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from loopd.policy.shell import commands
 from loopd.policy.shell.trace import Trace
+from tests.support.properties import examples
 
 
 @pytest.mark.parametrize(
@@ -41,7 +42,7 @@ TOKENS += [
 ]
 
 
-@settings(max_examples=2000)
+@examples(2000)
 @given(st.lists(st.sampled_from(TOKENS), max_size=25).map("".join))
 def test_any_text_is_read_without_an_error(script):
     assert all(argv for argv in commands(script))
@@ -66,7 +67,7 @@ PIECES += ["$(echo g h)", '"$(echo "i)")"', "`echo j`", "x#", "\\\n"]
 WORDS = st.lists(st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join), max_size=4)
 
 
-@settings(max_examples=150)
+@examples(150)
 @given(WORDS.map(" ".join))
 def test_words_are_split_and_unquoted_as_bash_does(words):
     script = f"v='k l'; e=; show first {words}"

@@ -183,6 +183,7 @@ def test_a_message_that_slack_will_not_take_holds_up_no_other(team, slack, deliv
     assert [each.title for each in team.rows(Notice)] == ["odd"]
 
 
+@pytest.mark.slow
 def test_an_hour_without_slack_loses_nothing_and_repeats_nothing(team, slack, deliver):
     slack.down = True
     team.tick()

@@ -101,6 +101,7 @@ def test_tools_on_the_path_work_and_what_lies_beside_them_stays_hidden(task, tre
     assert "Read-only" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_missing_sandbox_is_an_error_and_never_the_host(task, tree, tmp_path, monkeypatch):
     tasks = {kind: task("echo >ran", kind) for kind in ("bubblewrap", "docker")}
     assert "docker build" in run_step(task("echo >ran", "docker", sandbox={"image": "no-such"})).detail

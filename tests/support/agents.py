@@ -16,6 +16,7 @@ from loopd.agents.vendors import VENDORS
 from loopd.config.step import Sandbox
 from loopd.sandbox.kinds import unavailable
 from tests.support.needs import AGENTS_BIN, DOCKER_HOST, need
+from tests.support.slow import only_if_slow
 
 __all__ = ["Answer", "Call", "Fail", "Say", "Shell", "in_turn"]
 
@@ -25,6 +26,7 @@ IMAGE = "loopd-test"
 
 def scripted(script):
     """A scripted model, to open with `with`. Skips the test unless the pinned CLIs are there."""
+    only_if_slow("An agent CLI")
     need(all((AGENTS_BIN / adapter.program).exists() for adapter in ADAPTERS.values()), "An agent CLI")
     return ScriptedModel(script)
 
@@ -53,6 +55,8 @@ def use_agents(monkeypatch):
 
 def need_sandbox(kind):
     """The `sandbox` setting for this kind. Skips the test if it cannot be made."""
+    if kind == "docker":
+        only_if_slow("Docker")
     need(_works(kind), f"The {kind} sandbox")
     return {"kind": kind, "image": IMAGE}
 

@@ -33,7 +33,8 @@ class Repo:
         self.path = Path(path)
         self.path.mkdir(parents=True, exist_ok=True)
         self.git("init", "-q", "-b", "main")
-        self.git("config", "gc.auto", "0")
+        with (self.path / ".git/config").open("a") as config:
+            config.write("[gc]\nauto = 0\n[maintenance]\nauto = false\n")
         self.commit(files or {"README.md": "A shop.\n"})
 
     def git(self, *args):

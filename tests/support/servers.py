@@ -14,6 +14,7 @@ import psycopg
 import requests
 
 from tests.support.needs import TOOLS, need
+from tests.support.slow import only_if_slow
 from tests.support.team import eventually
 
 
@@ -62,6 +63,7 @@ class Postgres:
 
 @contextmanager
 def postgres():
+    only_if_slow("PostgreSQL")
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     need(found, "PostgreSQL")
     with _home() as (home, how):
@@ -112,6 +114,7 @@ class Gitea:
 
 @contextmanager
 def gitea():
+    only_if_slow("Gitea")
     program = TOOLS / "gitea/bin/gitea"
     need(program.exists(), "Gitea")
     with _home() as (home, how):

@@ -23,6 +23,7 @@ from loopd.engine.state import jobs, ticks
 from loopd.store.tables import Approval, AuditEntry, Finding, Job, Run
 from tests.support.cli import LOOPD, clean_env, loopd
 from tests.support.repo import write
+from tests.support.slow import only_if_slow
 
 OWNER = Voter(login="owner", owner=True)
 HARMLESS = "echo 'Open daily.' >> README.md"
@@ -116,6 +117,7 @@ class Team:
     @contextmanager
     def daemon(self, env=None):
         """`loopd serve`, once it is ready. Its log is the file `process.log`."""
+        only_if_slow("A daemon")
         log = self.root.parent / f"{self.root.name}-{time.monotonic_ns()}.log"
         with log.open("w") as stream:
             command = [LOOPD, "-C", str(self.root), "serve"]

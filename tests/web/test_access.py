@@ -99,6 +99,7 @@ def test_the_daemon_outlives_a_taken_port_and_logs_no_token(team):
     assert site.token not in said + daemon.log.read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_taken", [False, True])
 def test_the_demo_links_to_the_dashboard_only_if_it_is_up(tmp_path, is_taken):
     root, log = tmp_path / "demo", tmp_path / "log"

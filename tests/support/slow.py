@@ -1,0 +1,56 @@
+"""Which tests are slow. Plain `pytest` leaves them out, and `pytest -m slow` runs them.
+
+A test is marked for you if it, or one of its fixtures, names a slow part. One that gets
+to such a part in another way fails there, and says to mark it.
+"""
+
+import inspect
+
+import pytest
+
+NAMES = {"postgres", "gitea", "scripted", "AGENTS_BIN", "sync_playwright", "daemon", "Dispatcher"}
+PARAMETERS = ("postgres", "docker")
+
+running = None
+"""The test that is under way. None in a benchmark."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _names(item) & NAMES or any(each in PARAMETERS for each in _parameters(item)):
+            item.add_marker("slow")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    global running
+    running = item
+
+
+def is_quick():
+    return running is not None and not running.get_closest_marker("slow")
+
+
+def only_if_slow(what):
+    if is_quick():
+        pytest.fail(f"{what} is too slow for the quick tests. Add @pytest.mark.slow.")
+
+
+def _names(item):
+    functions = [item.function]
+    for definitions in item._fixtureinfo.name2fixturedefs.values():
+        functions.append(definitions[-1].func)
+    return {name for each in functions for name in _names_in(inspect.unwrap(each).__code__)}
+
+
+def _names_in(code):
+    yield from code.co_names
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _names_in(inner)
+
+
+def _parameters(item):
+    if not hasattr(item, "callspec"):
+        return []
+    return item.callspec.params.values()
