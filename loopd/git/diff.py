@@ -21,7 +21,7 @@ def staged(git: Git, base: str) -> tuple[list[str], str]:
     settings = ("-c", f"core.bigFileThreshold={MAX_FILE_BYTES}", "-c", "core.quotePath=false")
     output = git.raw(*settings, "diff-index", "--cached", *_PLAINLY, "--raw", "-z", "-p", base)
     listing, _, patch = output.partition(b"\0\0")
-    return split(listing + b"\0")[1::2], patch.decode(errors="replace")
+    return split(listing + b"\0")[1::2], _text(patch)
 
 
 def changes(git: Git, base: str, head: str) -> list[Change]:
@@ -55,8 +55,8 @@ def changes(git: Git, base: str, head: str) -> list[Change]:
         found.append(
             Change(
                 path,
-                old=None if old_mode == _ABSENT else "" if binary else old.decode(errors="replace"),
-                new=None if new_mode == _ABSENT else "" if binary else new.decode(errors="replace"),
+                old=None if old_mode == _ABSENT else "" if binary else _text(old),
+                new=None if new_mode == _ABSENT else "" if binary else _text(new),
                 removed=removed,
                 added=added,
                 opaque=opaque,
@@ -65,6 +65,11 @@ def changes(git: Git, base: str, head: str) -> list[Change]:
             )
         )
     return found
+
+
+def _text(data: bytes) -> str:
+    """Bytes that are not UTF-8 are spelled out, so that lines which differ never look equal."""
+    return data.decode(errors="backslashreplace")
 
 
 def _folders(paths: dict[str, list[str]]) -> set[PurePosixPath]:
@@ -88,7 +93,7 @@ def _hunks(git: Git, base: str, head: str, leave_out: set[str]) -> dict[tuple[st
     excluded = [f":(top,exclude,literal){path}" for path in leave_out]
     patch = git.raw(*_DIFF, "-p", "-U3", "--text", "--full-index", base, head, "--", *excluded)
     found = {}
-    for section in re.split(r"(?m)^diff --git ", patch.decode(errors="replace")):
+    for section in re.split(r"(?m)^diff --git ", _text(patch)):
         header, marker, body = section.partition("\n@@ ")
         if ids := re.search(r"(?m)^index (\w+)\.\.(\w+)", header):
             found[ids[1], ids[2]] = marker[1:] + body

@@ -416,6 +416,18 @@ def test_renames_modes_and_opaque_files_as_git_reports_them(tmp_path):
     }
 
 
+@pytest.mark.parametrize(
+    ("encoding", "before", "after"), [("cp1251", "кассир", "клиент"), ("latin-1", "é", "è")]
+)
+def test_bytes_that_differ_are_a_change_in_any_encoding(tmp_path, encoding, before, after):
+    repo = Repo(tmp_path, {"roles.php": f"has_role('{before}');\n".encode(encoding)})
+    repo.commit({"roles.php": f"has_role('{after}');\n".encode(encoding)})
+    (change,) = changes(Git(tmp_path), "HEAD^", "HEAD")
+    removed, added_line = change.patch.splitlines()[-2:]
+    assert removed[1:] != added_line[1:]
+    assert Hit("auth", "roles.php", 1, "names 'has role'") in detect([change], built_in())
+
+
 def test_reasons_hold_no_values():
     secret = "AKIA" + "Q7" * 8
     hits = detect([added("x.py", f"password = 'hunter2'\nx = '{secret}'\ny = '123-45-6789'")], built_in())
