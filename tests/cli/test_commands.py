@@ -2,6 +2,7 @@ import json
 import os
 import pwd
 import shlex
+import signal
 import sqlite3
 import subprocess
 from contextlib import contextmanager
@@ -30,6 +31,9 @@ def demo(program, cwd):
         try:
             eventually(lambda: "Ctrl-C" in log.read_text() or process.poll() is not None)
             yield log.read_text()
+            assert process.poll() is None, "It must serve until Ctrl-C."
+            process.send_signal(signal.SIGINT)
+            assert process.wait(40) == 0
         finally:
             process.terminate()
 
