@@ -34,8 +34,8 @@ _ABOUT_CONTENT = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_lon
 
 
 @dataclass
-class Errand:
-    """Notices that one delivery answers: a message, or all that are of one kind about one approval."""
+class Delivery:
+    """Notices that are sent as one: a message, or all that are of one kind about one approval."""
 
     kind: str
     subject: str
@@ -91,7 +91,7 @@ class Round:
         self.failed: dict[str, Declined | Outage] = {}
         self.sent: dict[str, dict[str, SlackMessage]] = defaultdict(dict)
         with self.db.read() as session:
-            self.errands = _errands(session, config)
+            self.deliveries = _deliveries(session, config)
             subject = col(SlackMessage.subject)
             of_approvals, of_notices = subject.in_(select(Notice.subject)), subject.contains("@")
             for each in session.exec(select(SlackMessage).where(of_approvals | of_notices)):
@@ -99,23 +99,23 @@ class Round:
 
     def go(self) -> dict[str, Declined | Outage]:
         # Buttons that should be gone come first, then people who are waited for, and then the news.
-        self.errands.sort(key=lambda each: (each.subject not in self.sent, each.kind != "approval"))
-        for errand in self.errands:
+        self.deliveries.sort(key=lambda each: (each.subject not in self.sent, each.kind != "approval"))
+        for delivery in self.deliveries:
             self.poster.claim.check()
-            if self._message(errand) if errand.kind == "message" else self._approval(errand):
+            if self._message(delivery) if delivery.kind == "message" else self._approval(delivery):
                 with self.poster.claim.transaction() as session:
-                    session.exec(delete(Notice).where(col(Notice.id).in_(errand.ids)))
-                    session.exec(delete(SlackMessage).where(col(SlackMessage.subject) == errand.mark))
+                    session.exec(delete(Notice).where(col(Notice.id).in_(delivery.ids)))
+                    session.exec(delete(SlackMessage).where(col(SlackMessage.subject) == delivery.mark))
         return self.failed
 
-    def _message(self, errand: Errand) -> bool:
-        sent = next(iter(self.sent[errand.mark].values()), None)
+    def _message(self, delivery: Delivery) -> bool:
+        sent = next(iter(self.sent[delivery.mark].values()), None)
         if not (sent and sent.ts):
-            if _posting(errand.channels[0]) in self.failed:
+            if _posting(delivery.channels[0]) in self.failed:
                 return False
-            sent = self._row(errand.mark, errand.channels[0])
+            sent = self._row(delivery.mark, delivery.channels[0])
         with self.db.read() as session:
-            notice = session.get_one(Notice, errand.ids[0])
+            notice = session.get_one(Notice, delivery.ids[0])
         shown = blocks.fit(notice.text, INLINE)
         lines: list[blocks.Line] = [
             [blocks.bold(notice.title)],
@@ -126,26 +126,26 @@ class Round:
             return False
         return shown == notice.text or self._attach(sent, lambda: {"message.txt": notice.text})
 
-    def _approval(self, errand: Errand) -> bool:
-        posted = {channel: each for channel, each in self.sent[errand.subject].items() if each.ts}
-        if not posted and all(_posting(channel) in self.failed for channel in errand.channels):
+    def _approval(self, delivery: Delivery) -> bool:
+        posted = {channel: each for channel, each in self.sent[delivery.subject].items() if each.ts}
+        if not posted and all(_posting(channel) in self.failed for channel in delivery.channels):
             return False
         with self.db.read() as session:
-            shown = card.read(session, self.config.settings, errand.subject)
-        content, reminds = card.render(shown), errand.kind == "reminder" and shown.pending
+            shown = card.read(session, self.config.settings, delivery.subject)
+        content, reminds = card.render(shown), delivery.kind == "reminder" and shown.pending
         done = []
         for sent in posted.values():
             if reminds:
                 sent.shown = ""  # Only an edit tells whether someone has deleted it.
             done.append(self._edit(sent, content))
-        for channel in errand.channels:
-            sent = self._row(errand.subject, channel)
+        for channel in delivery.channels:
+            sent = self._row(delivery.subject, channel)
             was_there = bool(sent.ts)
             # A message that history turns up may be out of date.
             there = was_there or (self._post(sent, content) and self._edit(sent, content) and bool(sent.ts))
             done.append(there and (not shown.pending or self._attach(sent, lambda: self._files(shown))))
             if reminds and was_there:
-                done.append(self._post(self._row(errand.mark, channel), card.reminder(shown), sent.ts))
+                done.append(self._post(self._row(delivery.mark, channel), card.reminder(shown), sent.ts))
         return all(done)
 
     def _edit(self, sent: SlackMessage, content: Json) -> bool:
@@ -195,8 +195,8 @@ def _posting(channel: str) -> str:
     return f"Posting to {channel}"
 
 
-def _errands(session: Session, config: Config) -> list[Errand]:
-    errands: dict[tuple[str, str], Errand] = {}
+def _deliveries(session: Session, config: Config) -> list[Delivery]:
+    deliveries: dict[tuple[str, str], Delivery] = {}
     heads = select(Notice.id, Notice.kind, Notice.subject, Notice.loop, Notice.created)  # type: ignore[call-overload]
     waiting = session.exec(heads.order_by(col(Notice.id))).all()
     about = select(Approval.id, Approval.domains, Run.loop).where(
@@ -207,8 +207,8 @@ def _errands(session: Session, config: Config) -> list[Errand]:
         # SQLite uses a deleted row's id again.
         mark = f"{notice.id}@{notice.created.timestamp():.6f}"
         if notice.kind == "message":
-            errand = Errand(notice.kind, mark, mark, [routing.for_loop(config, notice.loop)])
+            delivery = Delivery(notice.kind, mark, mark, [routing.for_loop(config, notice.loop)])
         else:
-            errand = Errand(notice.kind, notice.subject, mark, routes[notice.subject])
-        errands.setdefault((errand.kind, errand.subject), errand).ids.append(notice.id)
-    return list(errands.values())
+            delivery = Delivery(notice.kind, notice.subject, mark, routes[notice.subject])
+        deliveries.setdefault((delivery.kind, delivery.subject), delivery).ids.append(notice.id)
+    return list(deliveries.values())

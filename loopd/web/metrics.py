@@ -9,7 +9,7 @@ from sqlmodel import col, func, select
 from loopd.clock import now
 from loopd.engine.queries import status
 from loopd.store.tables import ENDED, LIVE, Approval, Job, Run
-from loopd.web.visit import Visit
+from loopd.web.page_request import PageRequest
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -17,28 +17,28 @@ if TYPE_CHECKING:
 Value = float | datetime | None
 
 
-def exposition(visit: Visit) -> str:
+def exposition(request: PageRequest) -> str:
     from prometheus_client import ProcessCollector, generate_latest
 
-    return (generate_latest(_Scrape(visit)) + generate_latest(ProcessCollector(registry=None))).decode()
+    return (generate_latest(_Scrape(request)) + generate_latest(ProcessCollector(registry=None))).decode()
 
 
 class _Scrape:
-    def __init__(self, visit: Visit) -> None:
-        self.visit = visit
+    def __init__(self, request: PageRequest) -> None:
+        self.request = request
 
     def collect(self) -> Iterator["Metric"]:
-        problems = self.visit.health()
+        problems = self.request.health()
         working = {part: not cause for part, cause in problems.items()}
         yield _metric("healthy", "1 if this part of the daemon works.", working, "part")
         if not problems.get("database"):
-            found = status.status(self.visit.engine)
-            yield from _overall(self.visit, found)
+            found = status.status(self.request.engine)
+            yield from _overall(self.request, found)
             yield from _by_loop(found.loops)
 
 
-def _overall(visit: Visit, found: status.Status) -> Iterator["Metric"]:
-    session = visit.session
+def _overall(request: PageRequest, found: status.Status) -> Iterator["Metric"]:
+    session = request.session
     runs = dict(session.exec(select(Run.state, func.count()).group_by(Run.state)).all())
     created = select(Approval.created).where(Approval.state == "pending").order_by(col(Approval.created))
     oldest = session.exec(created.limit(1)).first()
@@ -52,7 +52,7 @@ def _overall(visit: Visit, found: status.Status) -> Iterator["Metric"]:
     yield _metric("runs_live", "Runs that have not ended.", {s: runs.get(s, 0) for s in LIVE}, "state")
     yield _metric("runs_ended_total", "Runs that have ended.", {s: runs.get(s, 0) for s in ENDED}, "state")
     yield _metric("tokens_today", "Tokens spent today.", found.spend.tokens)
-    yield _metric("tokens_per_day", "The limit on them.", visit.config.settings.limits.tokens_per_day)
+    yield _metric("tokens_per_day", "The limit on them.", request.config.settings.limits.tokens_per_day)
     yield _metric("cost_today_dollars", "Today's cost, where it is known.", found.spend.cost)
 
 

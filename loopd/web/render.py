@@ -37,7 +37,7 @@ def _environment() -> Environment:
 
 @pass_context
 def _local(context: Context, moment: datetime | str) -> datetime:
-    zone = ZoneInfo(context["visit"].config.settings.timezone)
+    zone = ZoneInfo(context["request"].config.settings.timezone)
     return (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(zone)
 
 

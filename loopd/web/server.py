@@ -18,8 +18,8 @@ from loopd.engine.context import Engine
 from loopd.errors import LoopdError, Unavailable
 from loopd.text import digest, one_line
 from loopd.web import access, metrics, pages
+from loopd.web.page_request import Health, PageRequest, View
 from loopd.web.render import render
-from loopd.web.visit import Health, View, Visit
 
 log = logging.getLogger("loopd")
 
@@ -95,9 +95,9 @@ class Site:
         return app
 
     def warm(self) -> None:
-        """Grouping a long history's remarks takes half a second, so it is done before the first visit."""
+        """Grouping a long history's remarks takes half a second, so it is done before the first page_request."""
         with suppress(LoopdError), self.engine.db.read() as session:
-            pages.lessons(Visit(self.engine, session, self.health, self.memory, {}))
+            pages.lessons(PageRequest(self.engine, session, self.health, self.memory, {}))
 
     def _is_token(self, given: object) -> bool:
         return compare_digest(digest(str(given).strip()), digest(self.token))
@@ -137,11 +137,11 @@ class Site:
         given = {key: one_line(value) for key, value in (*request.query.items(), *request.match_info.items())}
         try:
             with self.engine.db.read() as session:
-                visit = Visit(self.engine, session, self.health, self.memory, given)
-                page = view(visit)
+                page_request = PageRequest(self.engine, session, self.health, self.memory, given)
+                page = view(page_request)
                 if isinstance(page, str):
                     return web.Response(text=page)
-                return _html(request, 200, page.template, visit=visit, **page.values)
+                return _html(request, 200, page.template, request=page_request, **page.values)
         except LoopdError as error:
             status, message = 503 if isinstance(error, Unavailable) else 404, str(error)
         except Exception:

@@ -19,7 +19,7 @@ FILTERS = ("loop", "state", "q")
 
 
 @dataclass
-class Visit:
+class PageRequest:
     engine: Engine
     session: Session
     health: Health
@@ -67,8 +67,9 @@ class Visit:
 
 class Page:
     def __init__(self, template: str, **values: Any) -> None:
-        self.template, self.values = template, values
+        self.template = template
+        self.values = values
 
 
-View = Callable[[Visit], Page | str]
+View = Callable[[PageRequest], Page | str]
 """Gives a page, or plain text."""
