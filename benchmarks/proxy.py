@@ -19,10 +19,11 @@ from loopd.config.policy import built_in
 from loopd.config.settings import Settings
 from loopd.config.step import Sandbox, Step
 from loopd.sandbox.kinds import BEST_FIRST, unavailable
-from loopd.steps.folders import new_room
-from loopd.steps.hook import Guard, hook_command
-from loopd.steps.proxy.access import Door, Upstream
-from loopd.steps.proxy.bridge import bridge_to
+from loopd.steps.folders import step_folders
+from loopd.steps.hook import StepGuard, hook_command
+from loopd.steps.program import run_program
+from loopd.steps.proxy.access import ProxyAccess, Upstream
+from loopd.steps.proxy.bridge import open_bridge
 from loopd.steps.proxy.meter import Meter
 from loopd.steps.run import run_step
 from loopd.steps.task import Task
@@ -55,19 +56,23 @@ def bare(script, tree):
 
 def measure(task, model):
     upstream = Upstream(VENDORS["anthropic"], model.url, "key", Meter(""))
-    with new_room(task) as room:
-        door = Door(upstream=upstream, guard=Guard(task.policy, str(room.inside.tree)))
-        with bridge_to(room, door) as bridge:
+    with step_folders(task) as folders:
+        access = ProxyAccess(
+            upstream=upstream, guard=StepGuard(task.policy, str(folders.inside.tree), "Bash").answer
+        )
+        with open_bridge(task, folders, access) as bridge:
 
             def inside(script):
-                return median(room.run([*bridge.prefix, "/bin/sh", "-c", script], {}).stdout)
+                return median(
+                    run_program(task, folders, [*bridge.prefix, "/bin/sh", "-c", script], {}).stdout
+                )
 
             for label, size in SIZES.items():
                 (task.tree / "request.json").write_text(json.dumps({"system": "x" * size}))
                 direct = bare(first_bytes(model.url, "key"), task.tree)
                 added = inside(first_bytes(bridge.url, upstream.token)) - direct
                 print(f"  {label + ' request':18}{added:7.2f} ms added to a first byte of {direct:.2f} ms")
-            ours = inside(decisions(hook_command(room, bridge)))
+            ours = inside(decisions(hook_command(task, bridge)))
     theirs = bare(decisions(shlex.join(map(str, peer()))), task.tree)
     print(f"  {'guard decision':18}{ours:7.2f} ms, {ours / theirs:.2f} of {PEER}'s {theirs:.1f} ms")
 

@@ -65,6 +65,8 @@ class Adapter:
     invoke: Callable[[Brief], Invocation]
     read: Callable[[list[Event], Record], bool]
     """Fills in the record, and says whether the stream reached its proper end."""
+    shell_tool: str = "Bash"
+    """What its shell tool is called in the JSON that its hook gets."""
     takes_schema: bool = False
     needs: tuple[str, ...] = ()
     """Other programs, without which its tools fail."""

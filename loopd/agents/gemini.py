@@ -83,4 +83,6 @@ def _note(record: Record, call: Event, result: Event) -> None:
         record.skills.append(call["parameters"]["name"])
 
 
-ADAPTER = Adapter("gemini", "@google/gemini-cli", lambda _: "google", invoke, read)
+ADAPTER = Adapter(
+    "gemini", "@google/gemini-cli", lambda _: "google", invoke, read, shell_tool="run_shell_command"
+)

@@ -1,146 +1,145 @@
-"""A step that is an agent."""
+"""Starting an agent's CLI behind its proxy and its guard."""
 
 import json
 import os
 import re
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from loopd.agents import vendors
-from loopd.agents.adapter import SEALED_VARIABLE, Adapter, Brief, answer_in
-from loopd.agents.record import Record
+from loopd.agents.adapter import SEALED_VARIABLE, Adapter, Brief
+from loopd.agents.vendors import VENDORS
 from loopd.errors import LoopdError, Unavailable
 from loopd.sandbox.launch import Finished
-from loopd.steps.ending import needing, result_of
-from loopd.steps.folders import Room
-from loopd.steps.hook import Guard, hook_command
-from loopd.steps.proxy.access import Door, Upstream
-from loopd.steps.proxy.bridge import Bridge, bridge_to, listed_hosts
-from loopd.steps.proxy.meter import Halt, Meter
+from loopd.steps.agent_result import agent_result
+from loopd.steps.folders import StepFolders
+from loopd.steps.hook import StepGuard, hook_command
+from loopd.steps.program import require_program, result_of, run_program
+from loopd.steps.proxy.access import ProxyAccess, Upstream
+from loopd.steps.proxy.bridge import Bridge, open_bridge
+from loopd.steps.proxy.meter import Meter
 from loopd.steps.task import Result, Task
-from loopd.text import clip, one_line, redact
 
 MAX_TRANSCRIPT = 64 << 20
-_KEPT_TRANSCRIPT = 4 << 20
-
-
-def run_agent(room: Room, adapter: Adapter, upstream: Upstream | None) -> Result:
-    task = room.task
-    meter = upstream.meter if upstream else Meter("", task.max_tokens)
-    guard = Guard(task.policy, str(room.inside.tree))
-    door = Door(listed_hosts(room), upstream, guard)
-    with bridge_to(room, door) as bridge, adapter.tidily(room.outside.tree):
-        finished = _launch(room, adapter, bridge, upstream, meter)
-    result = result_of(room, finished)
-    record, complete = adapter.record(result.stdout)
-    _complete(record, task, guard, meter)
-    result = replace(
-        result,
-        stdout=clip(redact(result.stdout, task.sandbox.env), _KEPT_TRANSCRIPT),
-        truncated=len(result.stdout) > _KEPT_TRANSCRIPT,
-        record=record,
-    )
-    halt = meter.halt
-    if not halt and result.outcome == "done":
-        is_whole = complete and not finished.truncated
-        halt = _failure(adapter, result, meter, is_whole) or _unguarded(record, guard)
-    return replace(result, **halt._asdict()) if halt else result
 
 
 def upstream_for(task: Task, adapter: Adapter) -> Upstream | None:
-    """None where the CLI is to use its own login."""
+    """Where the step's model calls go. None where the CLI is to use its own login."""
     provider = adapter.provider(task.step.model)
-    vendor, url = vendors.VENDORS[provider], task.settings.upstreams.get(provider)
-    if key := (task.key or os.environ.get(vendor.key_variable, "")).strip():
+    vendor = VENDORS[provider]
+    url = task.settings.upstreams.get(provider)
+    key = (task.key or os.environ.get(vendor.key_variable, "")).strip()
+    if key:
         meter = Meter(vendor.key_variable, task.max_tokens)
         return Upstream(vendor, url or vendor.url, key, meter, task.is_online)
-    if task.sandbox.kind == "host" and not url:
+    if url:
+        otherwise = "to any value if the upstream needs none"
+    elif task.is_sealed:
+        otherwise = "or use its own login with sandbox: host"
+    else:
         return None
-    fix = f"Set {vendor.key_variable} in loopd's environment"
-    other = "to any value if the upstream needs none" if url else "or use its own login with sandbox: host"
-    raise LoopdError(f"{task.step.agent} has no key. {fix}, {other}.")
+    fix = f"Set {vendor.key_variable} in loopd's environment, {otherwise}."
+    raise LoopdError(f"{task.step.agent} has no key. {fix}")
 
 
-def _launch(
-    room: Room, adapter: Adapter, bridge: Bridge, upstream: Upstream | None, meter: Meter
+def run_agent(
+    task: Task,
+    folders: StepFolders,
+    adapter: Adapter,
+    upstream: Upstream | None,
+) -> Result:
+    meter = upstream.meter if upstream else Meter("", task.max_tokens)
+    guard = StepGuard(task.policy, str(folders.inside.tree), adapter.shell_tool)
+    access = ProxyAccess(task.listed_hosts, upstream, guard.answer)
+    with open_bridge(task, folders, access) as bridge, adapter.tidily(folders.outside.tree):
+        finished = _run_cli(task, folders, adapter, bridge, upstream)
+    result = result_of(task, folders, finished)
+    return agent_result(task, adapter, result, guard, meter)
+
+
+def _run_cli(
+    task: Task,
+    folders: StepFolders,
+    adapter: Adapter,
+    bridge: Bridge,
+    upstream: Upstream | None,
 ) -> Finished:
-    invocation = adapter.invoke(_brief(room, bridge, upstream))
+    invocation = adapter.invoke(_brief(task, folders, bridge, upstream))
     for name, text in invocation.given.items():
-        room.give(name, text)
+        folders.give(name, text)
     for name, content in invocation.at_home.items():
-        room.put_at_home(name, content)
-    env = bridge.env | invocation.env | {"LOOPD_PROMPT": room.give("prompt", _prompt(room, adapter))}
-    env |= {SEALED_VARIABLE: "1"} if room.task.sandbox.kind != "host" else {}
-    if not upstream:
-        env |= {"HOME": str(Path.home()), "GIT_CONFIG_GLOBAL": str(room.inside.home / ".gitconfig")}
-    elif upstream.vendor.key_variable in room.task.sandbox.env:  # The loop's checks may need the real one.
-        env[upstream.vendor.key_variable] = upstream.token
-    script = "\n".join([*map(needing, ("curl", *adapter.needs)), 'exec "$@" <"$LOOPD_PROMPT"'])
-    argv = [*bridge.prefix, "/bin/sh", "-c", script, "sh", adapter.program, *invocation.args]
+        folders.put_at_home(name, content)
 
-    def halted() -> bool:
-        if room.task.pay:
-            with suppress(Unavailable):  # paid at the next look, or at the end
-                meter.settle(room.task.pay)
-        return meter.halt is not None
+    env = bridge.env | invocation.env
+    env["LOOPD_PROMPT"] = folders.give("prompt", _prompt(task, folders, adapter))
+    if task.is_sealed:
+        env[SEALED_VARIABLE] = "1"
+    env |= _login_variables(task, folders, upstream)
 
-    return room.run(argv, env, MAX_TRANSCRIPT, halted)
+    lines = [require_program(program) for program in ("curl", *adapter.needs)]
+    lines.append('exec "$@" <"$LOOPD_PROMPT"')
+    shell = ["/bin/sh", "-c", "\n".join(lines), "sh"]
+    argv = [*bridge.prefix, *shell, adapter.program, *invocation.args]
+
+    def is_halted() -> bool:
+        if not upstream:
+            return False
+        if task.pay:
+            with suppress(Unavailable):  # It is paid at the next look, or at the end.
+                upstream.meter.settle(task.pay)
+        return upstream.meter.halt is not None
+
+    return run_program(task, folders, argv, env, MAX_TRANSCRIPT, is_halted)
 
 
-def _brief(room: Room, bridge: Bridge, upstream: Upstream | None) -> Brief:
-    task, inside = room.task, room.inside
+def _brief(
+    task: Task,
+    folders: StepFolders,
+    bridge: Bridge,
+    upstream: Upstream | None,
+) -> Brief:
+    inside = folders.inside
+    usable = [inside.given, inside.out]
+    if task.handoff:
+        usable.append(inside.handoff)
     return Brief(
         model=task.step.model,
         url=bridge.url if upstream else None,
         key=upstream.token if upstream else "",
-        hook=hook_command(room, bridge),
+        hook=hook_command(task, bridge),
         home=inside.home,
         given=inside.given,
-        folders=[inside.given, inside.out, *([inside.handoff] if task.handoff else [])],
-        sealed=task.sandbox.kind != "host",
+        folders=usable,
+        sealed=task.is_sealed,
         online=task.is_online,
         read_only=task.read_only,
         answer_schema=task.answer_schema,
     )
 
 
-def _prompt(room: Room, adapter: Adapter) -> str:
-    """An agent's file tools expand no variables, so it is told the paths that its prompt mentions."""
-    task = room.task
+def _prompt(task: Task, folders: StepFolders, adapter: Adapter) -> str:
+    """An agent's file tools expand no variables, so it is told the paths."""
+    paragraphs = [task.prompt]
     mentioned = set(re.findall(r"\$\{?(\w+)", task.prompt))
-    notes = [f"${name} is {path}" for name, path in room.paths.items() if name in mentioned]
+    for name, path in folders.variables.items():
+        if name in mentioned:
+            paragraphs.append(f"${name} is {path}")
     if task.answer_schema and not adapter.takes_schema:
-        notes.append(f"End with nothing but JSON that fits this schema:\n{json.dumps(task.answer_schema)}")
-    return "\n\n".join([task.prompt, *notes])
+        ask = "End with nothing but JSON that fits this schema:"
+        paragraphs.append(f"{ask}\n{json.dumps(task.answer_schema)}")
+    return "\n\n".join(paragraphs)
 
 
-def _complete(record: Record, task: Task, guard: Guard, meter: Meter) -> None:
-    """The proxy's count also covers calls that the CLI does not report."""
-    meter.spend(0 if meter.tokens else record.tokens)
-    record.tokens, record.denied = meter.tokens, guard.denied
-    record.model = meter.model or record.model or task.step.model
-    for files in (record.files_read, record.files_modified):
-        files[:] = dict.fromkeys(path.removeprefix(f"{guard.workspace}/") for path in files)
-    if task.answer_schema and record.answer is None:
-        record.answer = answer_in(record.text)
-
-
-def _failure(adapter: Adapter, result: Result, meter: Meter, complete: bool) -> Halt | None:
-    errors = result.record.errors
-    if not (errors or result.exit_code):
-        unreadable = f"What {adapter.program} printed cannot be read. Use the version in loopd's Dockerfile."
-        return None if complete else Halt("error", unreadable)
-    said = " ".join(errors) or result.stderr[-600:] or result.stdout[-600:]
-    if vendors.is_usage_limit(" ".join(errors)):
-        return Halt("out-of-quota", one_line(said, 600), vendors.reset_time(said, {}))
-    failed = f"{adapter.program} failed (exit {result.exit_code}): {one_line(said, 600)}"
-    return meter.trouble or Halt("error", failed)
-
-
-def _unguarded(record: Record, guard: Guard) -> Halt | None:
-    """Hooks can fail open, so the transcript is held against the guard's answers."""
-    if len(record.commands) <= guard.allowed:
-        return None
-    fix = "Its hook is not working: run loopd doctor."
-    return Halt("error", f"The agent ran commands that the guard did not allow. {fix}")
+def _login_variables(
+    task: Task,
+    folders: StepFolders,
+    upstream: Upstream | None,
+) -> dict[str, str]:
+    if not upstream:
+        return {
+            "HOME": str(Path.home()),
+            "GIT_CONFIG_GLOBAL": str(folders.inside.home / ".gitconfig"),
+        }
+    # A loop may pass the real key for its checks. The agent still gets the stand-in.
+    if upstream.vendor.key_variable in task.sandbox.env:
+        return {upstream.vendor.key_variable: upstream.token}
+    return {}

@@ -1,15 +1,14 @@
-"""One step's folders and variables, ready to run a program in its sandbox."""
+"""The folders that one step is given beside its tree."""
 
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from loopd.errors import LoopdError
-from loopd.sandbox.kinds import kind_of
-from loopd.sandbox.launch import SEALED, Finished, Launch, Places
+from loopd.sandbox.launch import SEALED, Places
 from loopd.sandbox.scratch import Scratch, new_scratch
 from loopd.steps.task import Task
 
@@ -18,93 +17,81 @@ _GIT_IDENTITY = "[user]\nname = loopd\nemail = loopd@localhost\n"
 
 
 @dataclass(frozen=True)
-class Room:
-    task: Task
+class StepFolders:
     scratch: Scratch
     outside: Places
+    """As loopd sees them."""
     inside: Places
-
-    @property
-    def has_own_network(self) -> bool:
-        kind, network = self.task.sandbox.kind, self.task.sandbox.network
-        return kind != "host" and not (kind == "bubblewrap" and "open" in network)
-
-    @property
-    def paths(self) -> dict[str, str]:
-        """The variables that name a file or a folder."""
-        paths = {name: self.inside.given / name for name in [*self.task.files, "LOOPD_PROMPT"]}
-        paths["LOOPD_OUTPUT"] = self.inside.out / "output"
-        paths |= {"LOOPD_HANDOFF": self.inside.handoff} if self.task.handoff else {}
-        return {name: str(path) for name, path in paths.items()}
+    """As the step sees them."""
+    variables: dict[str, str]
+    """The step's variables that name a file or a folder."""
 
     def give(self, name: str, text: str) -> str:
-        """Write a file that the step can read and not change. Returns its path as the step sees it."""
+        """Write a file that the step can only read. Returns its path for the step."""
         _write(self.outside.given / name, text)
         return str(self.inside.given / name)
 
     def put_at_home(self, name: str, content: str | Path) -> None:
+        """A path is linked to."""
         _write(self.outside.home / name, content)
 
-    def run(
-        self,
-        argv: Sequence[str],
-        env: Mapping[str, str],
-        limit: int = MAX_OUTPUT,
-        halted: Callable[[], bool] = lambda: False,
-    ) -> Finished:
-        task = self.task
-        launch = Launch(
-            argv=argv,
-            env={**self._variables(), **env},
-            sandbox=task.sandbox,
-            scratch=self.scratch,
-            places=self.outside,
-            read_only=task.read_only and bool(task.step.agent),
-            timeout=task.timeout,
-            stopped=lambda: task.stop.is_set() or halted(),
-            limit=limit,
-        )
-        return kind_of(task.sandbox).run(launch)
+    def read_output(self) -> str:
+        """What the step left in $LOOPD_OUTPUT.
 
-    def output(self) -> str:
-        """What the step left in $LOOPD_OUTPUT. By now none of its processes is left to swap the file."""
+        Call this once the step has ended, when no process is left to swap the file.
+        """
         path = self.outside.out / "output"
         if not os.path.lexists(path):
             return ""
         status = path.lstat()
         if not stat.S_ISREG(status.st_mode) or self.outside.out.is_symlink():
-            raise LoopdError("$LOOPD_OUTPUT is no longer a plain file. Write to it; do not replace it.")
+            fix = "Write to it; do not replace it."
+            raise LoopdError(f"$LOOPD_OUTPUT is no longer a plain file. {fix}")
         if status.st_size > MAX_OUTPUT:
-            raise LoopdError("$LOOPD_OUTPUT is over 1 MiB. Write less to it, and put the rest in the tree.")
+            fix = "Write less to it, and put the rest in the tree."
+            raise LoopdError(f"$LOOPD_OUTPUT is over 1 MiB. {fix}")
         return path.read_bytes().decode("utf-8-sig", errors="replace")
-
-    def _variables(self) -> dict[str, str]:
-        task, inside = self.task, self.inside
-        return {
-            "LANG": "C.UTF-8",
-            **{name: os.environ[name] for name in task.sandbox.env},
-            "HOME": str(inside.home),
-            "TMPDIR": str(inside.tmp),
-            **task.env,
-            **self.paths,
-        }
 
 
 @contextmanager
-def new_room(task: Task) -> Iterator[Room]:
+def step_folders(task: Task) -> Iterator[StepFolders]:
+    """Filled with the task's files. All but the tree and the handoff go afterwards."""
     with new_scratch() as scratch:
-        own = [scratch.path / name for name in ("home", "tmp", "given", "out")]
-        for folder in own:
-            folder.mkdir()
-        if task.handoff:
-            task.handoff.mkdir(parents=True, exist_ok=True)
-        outside = Places(task.tree.resolve(), (task.handoff or scratch.path / "none").resolve(), *own)
-        room = Room(task, scratch, outside, outside if task.sandbox.kind == "host" else SEALED)
-        room.put_at_home(".gitconfig", _GIT_IDENTITY)
-        for name, text in {**task.files, "LOOPD_PROMPT": task.prompt}.items():
-            room.give(name, text)
+        outside = _make_places(task, scratch.path)
+        inside = SEALED if task.is_sealed else outside
+        folders = StepFolders(scratch, outside, inside, _variables(task, inside))
+        folders.put_at_home(".gitconfig", _GIT_IDENTITY)
+        for name, text in task.files.items():
+            folders.give(name, text)
+        folders.give("LOOPD_PROMPT", task.prompt)
         _write(outside.out / "output", task.output)
-        yield room
+        yield folders
+
+
+def _make_places(task: Task, scratch: Path) -> Places:
+    handoff = task.handoff or scratch / "none"
+    if task.handoff:
+        handoff.mkdir(parents=True, exist_ok=True)
+    places = Places(
+        tree=task.tree.resolve(),
+        handoff=handoff.resolve(),
+        home=scratch / "home",
+        tmp=scratch / "tmp",
+        given=scratch / "given",
+        out=scratch / "out",
+    )
+    for folder in (places.home, places.tmp, places.given, places.out):
+        folder.mkdir()
+    return places
+
+
+def _variables(task: Task, inside: Places) -> dict[str, str]:
+    variables = {name: str(inside.given / name) for name in task.files}
+    variables["LOOPD_PROMPT"] = str(inside.given / "LOOPD_PROMPT")
+    variables["LOOPD_OUTPUT"] = str(inside.out / "output")
+    if task.handoff:
+        variables["LOOPD_HANDOFF"] = str(inside.handoff)
+    return variables
 
 
 def _write(path: Path, content: str | Path) -> None:

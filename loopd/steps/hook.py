@@ -1,4 +1,7 @@
-"""The guard in an agent's step. The hook only carries the question; loopd answers, outside the sandbox."""
+"""The guard in an agent's step.
+
+The hook only carries the question. loopd answers it, outside the sandbox.
+"""
 
 import json
 import shlex
@@ -8,38 +11,62 @@ from dataclasses import dataclass, field
 
 from loopd.config.policy import Policy
 from loopd.sandbox.host import search_path
-from loopd.steps.folders import Room
 from loopd.steps.proxy.bridge import Bridge
+from loopd.steps.task import Task
 from loopd.text import clip
 
+_MAX_DENIED = 1000
+_MAX_COMMAND = 10_000
 
-def hook_command(room: Room, bridge: Bridge) -> str:
-    """It heeds no PATH, proxy or file that a workspace could set. Any failure exits 2, which blocks."""
-    on_host = room.task.sandbox.kind != "docker" and shutil.which("curl", path=search_path())
-    program = shlex.quote(on_host) if on_host else "PATH=/usr/local/bin:/usr/bin:/bin curl"
+
+def hook_command(task: Task, bridge: Bridge) -> str:
+    """It heeds no PATH, proxy or file that a workspace could set.
+
+    Any failure exits 2, which blocks the tool call.
+    """
     args = ["-q", "-s", "--fail-with-body", "--max-time", "30", "--noproxy", "*"]
-    args += ["--unix-socket", bridge.socket] if bridge.socket else []
+    if bridge.socket:
+        args += ["--unix-socket", bridge.socket]
     args += ["--header", "Expect:", "--data-binary", "@-", f"{bridge.url}/guard"]
-    return f"{program} {shlex.join(args)} >&2 || {{ echo ' Blocked by loopd.' >&2; exit 2; }}"
+    block = "{ echo ' Blocked by loopd.' >&2; exit 2; }"
+    return f"{_curl(task)} {shlex.join(args)} >&2 || {block}"
+
+
+def _curl(task: Task) -> str:
+    if task.sandbox.kind != "docker":
+        on_host = shutil.which("curl", path=search_path())
+        if on_host:
+            return shlex.quote(on_host)
+    return "PATH=/usr/local/bin:/usr/bin:/bin curl"
 
 
 @dataclass
-class Guard:
+class StepGuard:
     """Answers a step's questions, and remembers the commands among them."""
 
     policy: Policy
     workspace: str
+    shell_tool: str
     allowed: int = 0
     denied: list[str] = field(default_factory=list)
 
-    def __call__(self, payload: bytes) -> str | None:
+    def answer(self, payload: bytes) -> str | None:
+        """The reason to deny a tool call, or None."""
         from loopd.policy.guard import answer
 
         reason = answer(payload, self.policy, self.workspace)
+        command = self._command_in(payload)
+        if command is None:
+            return reason
+        if reason is None:
+            self.allowed += 1
+        elif len(self.denied) < _MAX_DENIED:
+            self.denied.append(clip(command, _MAX_COMMAND))
+        return reason
+
+    def _command_in(self, payload: bytes) -> str | None:
         with suppress(ValueError, RecursionError):
             match json.loads(payload):
-                case {"tool_name": "Bash" | "run_shell_command", "tool_input": {"command": str(command)}}:
-                    self.allowed += reason is None
-                    if reason is not None and len(self.denied) < 1000:
-                        self.denied.append(clip(command, 10_000))
-        return reason
+                case {"tool_name": self.shell_tool, "tool_input": {"command": str(text)}}:
+                    return text
+        return None

@@ -11,10 +11,10 @@ from loopd.errors import LoopdError
 from loopd.sandbox.kinds import kind_of, unavailable
 from loopd.sandbox.scratch import new_scratch
 from loopd.steps.agent import run_agent, upstream_for
-from loopd.steps.ending import result_of
-from loopd.steps.folders import Room, new_room
-from loopd.steps.proxy.access import Door
-from loopd.steps.proxy.bridge import bridge_to, listed_hosts
+from loopd.steps.folders import StepFolders, step_folders
+from loopd.steps.program import result_of, run_program
+from loopd.steps.proxy.access import ProxyAccess
+from loopd.steps.proxy.bridge import open_bridge
 from loopd.steps.task import Result, Task
 from loopd.text import one_line, scrub
 
@@ -22,7 +22,10 @@ _versions: dict[str, str] = {}
 
 
 def run_step(task: Task) -> Result:
-    """Never raises for a step's failure. All text in the result is bounded, inert and free of secrets."""
+    """Never raises for a step's failure.
+
+    All text in the result is bounded, inert and free of secrets.
+    """
     try:
         result = _run(task)
     except LoopdError as error:
@@ -37,39 +40,28 @@ def run_step(task: Task) -> Result:
 
 def run_setup(task: Task) -> Result:
     """Run one of `sandbox.setup`'s commands, which have the network."""
-    return run_step(replace(task, sandbox=task.sandbox.model_copy(update={"network": ["open"]})))
+    online = task.sandbox.model_copy(update={"network": ["open"]})
+    return run_step(replace(task, sandbox=online))
 
 
 def quota(step: Step) -> str:
     """The name of the quota that a step draws on. A command draws on none."""
-    return ADAPTERS[step.agent].provider(step.model) if step.agent else ""
+    if not step.agent:
+        return ""
+    return ADAPTERS[step.agent].provider(step.model)
 
 
 def version(task: Task) -> str | None:
-    """The version of the step's CLI in its sandbox. None for a command, and for a CLI that does not run."""
+    """The version of the step's CLI in its sandbox.
+
+    None for a command, and for a CLI that does not run.
+    """
+    if not task.step.agent:
+        return None
     try:
-        return _version(task, ADAPTERS[task.step.agent]) if task.step.agent else None
+        return _installed_version(task, ADAPTERS[task.step.agent])
     except (LoopdError, OSError):
         return None
-
-
-def _version(task: Task, adapter: Adapter) -> str:
-    where = f"in the image {task.sandbox.image}" if task.sandbox.kind == "docker" else "on loopd's PATH"
-    fix = f"Install it: npm install -g {adapter.package}"
-    if not (identity := kind_of(task.sandbox).identity(task.sandbox, adapter.program)):
-        raise LoopdError(f"There is no {adapter.program} {where}. {fix}")
-    key = f"{task.sandbox.kind} {identity}"
-    if key not in _versions:
-        with new_scratch() as scratch:
-            (empty := scratch.path / "tree").mkdir()
-            asking = Step(run=f"{adapter.program} --version")
-            bare = task.sandbox.model_copy(update={"env": []})
-            said = run_step(Task(asking, empty, bare, task.settings, task.policy, timeout=60))
-        if said.exit_code != 0 or not (found := re.search(r"\d+\.\d+\S*", said.stdout)):
-            cause = one_line(said.detail or said.stderr or said.stdout)
-            raise LoopdError(f"There is no working {adapter.program} {where} ({cause}). {fix}")
-        _versions[key] = found[0]
-    return _versions[key]
 
 
 def _run(task: Task) -> Result:
@@ -77,33 +69,75 @@ def _run(task: Task) -> Result:
         return Result("error", problem)
     if not task.tree.is_dir():
         return Result("error", f"The step's folder {task.tree} does not exist.")
-    with new_room(task) as room:
-        return _run_agent(room, ADAPTERS[task.step.agent]) if task.step.agent else _run_command(room)
+    with step_folders(task) as folders:
+        if task.step.agent:
+            return _run_agent(task, folders, ADAPTERS[task.step.agent])
+        return _run_command(task, folders)
 
 
-def _run_command(room: Room) -> Result:
-    argv = ["/bin/sh", "-c", room.task.step.label]
-    if not (hosts := listed_hosts(room)):
-        return result_of(room, room.run(argv, {}))
-    with bridge_to(room, Door(hosts)) as bridge:
-        return result_of(room, room.run([*bridge.prefix, *argv], bridge.env))
+def _run_command(task: Task, folders: StepFolders) -> Result:
+    argv = ["/bin/sh", "-c", task.step.label]
+    if task.listed_hosts:
+        with open_bridge(task, folders, ProxyAccess(task.listed_hosts)) as bridge:
+            finished = run_program(task, folders, [*bridge.prefix, *argv], bridge.env)
+    else:
+        finished = run_program(task, folders, argv, {})
+    return result_of(task, folders, finished)
 
 
-def _run_agent(room: Room, adapter: Adapter) -> Result:
-    upstream = upstream_for(room.task, adapter)
-    installed = _version(room.task, adapter)
-    result = run_agent(room, adapter, upstream)
+def _run_agent(task: Task, folders: StepFolders, adapter: Adapter) -> Result:
+    upstream = upstream_for(task, adapter)
+    installed = _installed_version(task, adapter)
+    result = run_agent(task, folders, adapter, upstream)
     result.record.version = installed
     return result
 
 
-def _scrubbed(value: Any, passed: list[str]) -> Any:
+def _installed_version(task: Task, adapter: Adapter) -> str:
+    """Each install is asked once."""
+    where = "on loopd's PATH"
+    if task.sandbox.kind == "docker":
+        where = f"in the image {task.sandbox.image}"
+    fix = f"Install it: npm install -g {adapter.package}"
+    identity = kind_of(task.sandbox).identity(task.sandbox, adapter.program)
+    if not identity:
+        raise LoopdError(f"There is no {adapter.program} {where}. {fix}")
+    install = f"{task.sandbox.kind} {identity}"
+    if install not in _versions:
+        said = _ask_version(task, adapter.program)
+        found = re.search(r"\d+\.\d+\S*", said.stdout)
+        if said.exit_code != 0 or not found:
+            cause = one_line(said.detail or said.stderr or said.stdout)
+            problem = f"There is no working {adapter.program} {where} ({cause})."
+            raise LoopdError(f"{problem} {fix}")
+        _versions[install] = found[0]
+    return _versions[install]
+
+
+def _ask_version(task: Task, program: str) -> Result:
+    """In an empty folder, and with none of the loop's variables."""
+    step = Step(run=f"{program} --version")
+    sandbox = task.sandbox.model_copy(update={"env": []})
+    with new_scratch() as scratch:
+        tree = scratch.path / "tree"
+        tree.mkdir()
+        return run_step(Task(step, tree, sandbox, task.settings, task.policy, timeout=60))
+
+
+def _scrubbed(value: Any, variables: list[str]) -> Any:
+    """A copy with `scrub` applied to every text in it."""
     if isinstance(value, str):
-        return scrub(value, passed)
+        return scrub(value, variables)
     if isinstance(value, list):
-        return [_scrubbed(each, passed) for each in value]
+        return [_scrubbed(each, variables) for each in value]
     if isinstance(value, dict):
-        return {_scrubbed(key, passed): _scrubbed(each, passed) for key, each in value.items()}
+        copy = {}
+        for key, each in value.items():
+            copy[_scrubbed(key, variables)] = _scrubbed(each, variables)
+        return copy
     if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **{f.name: _scrubbed(getattr(value, f.name), passed) for f in fields(value)})
+        changes = {}
+        for field in fields(value):
+            changes[field.name] = _scrubbed(getattr(value, field.name), variables)
+        return replace(value, **changes)
     return value

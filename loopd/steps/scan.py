@@ -29,6 +29,8 @@ MAX_VIOLATIONS = 10_000
 CACHE_SECONDS = 8 * 86400
 CACHE_FORMAT = 1
 """Raise this when the same entries would give another result."""
+_WHOLE_TREE = "."
+"""The path of a violation that a command reports without naming a file."""
 
 Run = Callable[[str], "Result"]
 
@@ -46,41 +48,133 @@ class Scan:
     broken: dict[str, str] = field(default_factory=dict)
     """Those of them that could not be run, as opposed to having nothing to look at."""
 
+    def add(self, found: Iterable[Violation], before: int = 0) -> int:
+        """Add violations of a rule that has `before` already. Returns its new total."""
+        total = before
+        for violation in found:
+            total += 1
+            if total > MAX_VIOLATIONS:
+                cause = f"It stopped at {MAX_VIOLATIONS:,} violations."
+                raise Unavailable(f"{cause} Narrow its pattern or paths.")
+            self.violations.append(violation)
+        return total
 
-def scan_change(changes: Sequence[Change], entries: Entries, policy: Policy, run: Run) -> Scan:
+    @contextmanager
+    def running(self, rule: str) -> Iterator[None]:
+        """One rule that cannot be run does not stop the others."""
+        try:
+            yield
+        except LoopdError as error:
+            self.broken[rule] = str(error).strip()
+
+    def finish(self) -> None:
+        self.violations.sort(key=lambda each: (each.path, each.line, each.rule))
+        self.inconclusive |= self.broken
+
+
+def scan_change(
+    changes: Sequence[Change],
+    entries: Entries,
+    policy: Policy,
+    run: Run,
+) -> Scan:
     """What a change does wrong. What was wrong before it is left alone."""
     changes = [replace(change, path=printable(change.path)) for change in changes]
-    scan = Scan({name: 0 for name, entry in entries.items() if not entry.ask})
-    read = set()
-    for name in scan.examined:
-        entry = entries[name]
-        covered = [change for change in changes if applies(name, entry, policy, change.path)]
+    scan = Scan({})
+    read: set[str] = set()
+    for name, entry in entries.items():
+        if entry.ask:
+            continue
+        covered = [each for each in changes if applies(name, entry, policy, each.path)]
         if not (entry.run or entry.require_change):
-            unread = {each.path: each.opaque for each in covered if each.opaque and each.new == ""}
-            scan.skipped |= unread
-            covered = [each for each in covered if each.path not in unread]
+            covered = _skip_unreadable(scan, covered)
         scan.examined[name] = len(covered)
-        read |= {change.path for change in covered}
-        with _recording(scan, name):
-            _add(scan, _in_change(name, entry, covered, changes, policy, run) if covered else [])
+        read.update(change.path for change in covered)
+        if covered:
+            with scan.running(name):
+                scan.add(_in_change(name, entry, covered, changes, policy, run))
     scan.files = len(read)
-    return _finish(scan)
+    scan.finish()
+    return scan
+
+
+def scan_tree(
+    git: Git,
+    commit: str,
+    entries: Entries,
+    policy: Policy,
+    run: Run,
+    cache: Path | None,
+) -> Scan:
+    """All that is wrong in a commit or tree. The folder `cache` is safe to delete."""
+    tree = git("rev-parse", "--verify", f"{commit}^{{tree}}")
+    readers = {}
+    commands = {}
+    for name, entry in entries.items():
+        if entry.run:
+            commands[name] = entry
+        elif entry.scans_trees:
+            readers[name] = entry
+    scan = _read_tree_once(git, tree, readers, policy, cache)
+    if commands:
+        paths = dict.fromkeys(printable(path) for path in files.paths(git, tree))
+        for name, entry in commands.items():
+            _run_on_tree(scan, name, entry, paths, policy, run)
+    idle = [name for name, count in scan.examined.items() if not count]
+    scan.inconclusive = dict.fromkeys(idle, "It examined no file.")
+    scan.finish()
+    return scan
+
+
+def asked_in_vain(scan: Scan, tags: Sequence[str], policy: Policy) -> list[str]:
+    """The team's rules, and the chosen tags, that read nothing.
+
+    One built-in rule may well have no file, so those count only as a group.
+    """
+    groups = {tag: list(catalogue.select(policy, [tag])) for tag in tags}
+    if not groups:
+        groups["the catalogue"] = list(policy.catalogue)
+    for name in scan.examined:
+        if catalogue.is_teams(name):
+            groups[name] = [name]
+    in_vain = []
+    for label, names in groups.items():
+        if not any(scan.examined.get(name) for name in names):
+            in_vain.append(label)
+    return in_vain
+
+
+def _skip_unreadable(scan: Scan, changes: list[Change]) -> list[Change]:
+    unreadable = {}
+    for change in changes:
+        if change.opaque and change.new == "":
+            unreadable[change.path] = change.opaque
+    scan.skipped |= unreadable
+    return [change for change in changes if change.path not in unreadable]
 
 
 def _in_change(
-    name: str, entry: Entry, covered: list[Change], changes: Sequence[Change], policy: Policy, run: Run
+    name: str,
+    entry: Entry,
+    covered: list[Change],
+    changes: Sequence[Change],
+    policy: Policy,
+    run: Run,
 ) -> Iterator[Violation]:
     if entry.require_change:
         companions = globs(tuple(entry.require_change))
-        if not any(each.new is not None and companions.match_file(each.path) for each in changes):
+        written = [change.path for change in changes if change.new is not None]
+        if not any(companions.match_file(path) for path in written):
             text = f"no change to {', '.join(entry.require_change)}"
             yield Source(covered[0].path, b"", policy).violation(name, entry, 1, text)
     elif entry.forbid_removing:
         yield from violations.removed(name, entry, covered, policy)
     elif entry.run:
-        added = {".": {1}} | {change.path: set(change.added) for change in covered}
-        found = _command(name, entry, added, policy, run)
-        yield from (each for each in found if each.line in added.get(each.path, ()))
+        added = {change.path: set(change.added) for change in covered}
+        added.setdefault(_WHOLE_TREE, {1})
+        for violation in _run_command(name, entry, added, policy, run):
+            if violation.line in added.get(violation.path, ()):
+                yield violation
     else:
         for change in covered:
             if change.new is not None:
@@ -88,49 +182,39 @@ def _in_change(
                 yield from violations.introduced(name, entry, change, source)
 
 
-def scan_tree(git: Git, commit: str, entries: Entries, policy: Policy, run: Run, cache: Path | None) -> Scan:
-    """Everything that is wrong in a commit or tree. `cache` is a folder, which is safe to delete."""
-    tree = git("rev-parse", "--verify", f"{commit}^{{tree}}")
-    readers = {name: entry for name, entry in entries.items() if entry.scans_trees and not entry.run}
-    kept = cache / f"{_cache_key(tree, readers, policy)}.json" if cache else None
-    if not (scan := _recall(kept)):
-        scan = _read_tree(git, tree, readers, policy)
-        if kept and not scan.broken:
-            _keep(kept, scan)
-    commands = {name: entry for name, entry in entries.items() if entry.run}
-    paths = dict.fromkeys(map(printable, files.paths(git, tree) if commands else []))
-    for name, entry in commands.items():
-        scan.examined[name] = sum(applies(name, entry, policy, path) for path in paths)
-        scan.files = max(scan.files, scan.examined[name])
-        with _recording(scan, name):
-            found = _command(name, entry, paths, policy, run) if scan.examined[name] else []
-            _add(scan, (v for v in found if v.path == "." or applies(name, entry, policy, v.path)))
-    idle = [name for name, count in scan.examined.items() if not count]
-    scan.inconclusive = dict.fromkeys(idle, "It examined no file.")
-    return _finish(scan)
-
-
-def asked_in_vain(scan: Scan, tags: Sequence[str], policy: Policy) -> list[str]:
-    """The team's rules, and the chosen tags, that read nothing. One built-in rule may well have no file."""
-    groups = {tag: list(catalogue.select(policy, [tag])) for tag in tags} or {
-        "the catalogue": list(policy.catalogue)
-    }
-    groups |= {name: [name] for name in scan.examined if catalogue.is_teams(name)}
-    return [label for label, names in groups.items() if not any(map(scan.examined.get, names))]
+def _read_tree_once(
+    git: Git,
+    tree: str,
+    entries: Entries,
+    policy: Policy,
+    cache: Path | None,
+) -> Scan:
+    if not cache:
+        return _read_tree(git, tree, entries, policy)
+    file = cache / f"{_cache_key(tree, entries, policy)}.json"
+    if known := _recall(file):
+        return known
+    scan = _read_tree(git, tree, entries, policy)
+    if not scan.broken:
+        _keep(file, scan)
+    return scan
 
 
 def _read_tree(git: Git, tree: str, entries: Entries, policy: Policy) -> Scan:
     scan = Scan(dict.fromkeys(entries, 0))
-    suspects, totals = violations.sieve(entries), dict.fromkeys(entries, 0)
-    covering: dict[str, list[str]] = {}
+    suspects = violations.sieve(entries)
+    totals = dict.fromkeys(entries, 0)
+    rules_by_path: dict[str, list[str]] = {}
 
-    def wanted(path: str) -> list[str]:
+    def rules_for(path: str) -> list[str]:
         shown = printable(path)
-        covering[path] = [name for name, entry in entries.items() if applies(name, entry, policy, shown)]
-        return covering[path]
+        names = [name for name in entries if applies(name, entries[name], policy, shown)]
+        rules_by_path[path] = names
+        return names
 
-    for file in files.read(git, tree, wanted):
-        names, source = covering.pop(file.path), Source(printable(file.path), plain(file.text), policy)
+    for file in files.read(git, tree, rules_for):
+        names = rules_by_path.pop(file.path)
+        source = Source(printable(file.path), plain(file.text), policy)
         if file.opaque:
             scan.skipped[source.path] = file.opaque
             continue
@@ -139,62 +223,71 @@ def _read_tree(git: Git, tree: str, entries: Entries, policy: Policy) -> Scan:
         for name in names:
             scan.examined[name] += 1
             if name in suspected and name not in scan.broken:
-                with _recording(scan, name):
-                    found = entries[name].standing(source.path, source.data)
-                    totals[name] += _add(scan, source.violations(name, entries[name], found), totals[name])
+                with scan.running(name):
+                    matches = entries[name].standing(source.path, source.data)
+                    found = source.violations(name, entries[name], matches)
+                    totals[name] = scan.add(found, before=totals[name])
     return scan
 
 
-def _command(name: str, entry: Entry, paths: Collection[str], policy: Policy, run: Run) -> list[Violation]:
+def _run_on_tree(
+    scan: Scan,
+    name: str,
+    entry: Entry,
+    paths: Collection[str],
+    policy: Policy,
+    run: Run,
+) -> None:
+    def covers(path: str) -> bool:
+        return applies(name, entry, policy, path)
+
+    count = sum(1 for path in paths if covers(path))
+    scan.examined[name] = count
+    scan.files = max(scan.files, count)
+    if not count:
+        return
+    with scan.running(name):
+        found = _run_command(name, entry, paths, policy, run)
+        scan.add(each for each in found if each.path == _WHOLE_TREE or covers(each.path))
+
+
+def _run_command(
+    name: str,
+    entry: Entry,
+    paths: Collection[str],
+    policy: Policy,
+    run: Run,
+) -> list[Violation]:
     result = run(entry.run or "")
     if result.outcome != "done":
-        raise Unavailable(f"The command did not finish ({result.outcome}). {result.detail}")
+        cause = f"The command did not finish ({result.outcome})."
+        raise Unavailable(f"{cause} {result.detail}")
     output = catalogue.mask_secrets(scrub(f"{result.stdout}\n{result.stderr}"), policy)
     said = "" if SECRETS in entry.tags else one_line(output.strip()[-500:], 500)
-    if result.exit_code not in (0, 1):
-        raise Unavailable(f"The command exited {result.exit_code}, not 0 or 1. {said}")
     if result.exit_code == 0:
         return []
+    if result.exit_code != 1:
+        raise Unavailable(f"The command exited {result.exit_code}, not 0 or 1. {said}")
     if result.truncated:
-        raise Unavailable("The command printed more than loopd keeps. Make it report less.")
-    # Only standard output is parsed: a crash names files and lines too, on standard error.
-    located = violations.reported(name, entry, result.stdout, paths, policy)
-    return located or [Violation(name, ".", 1, entry.message, said, f"{name}:.:failed")]
-
-
-@contextmanager
-def _recording(scan: Scan, name: str) -> Iterator[None]:
-    """One rule that cannot be run does not stop the others."""
-    try:
-        yield
-    except LoopdError as error:
-        scan.broken[name] = str(error).strip()
-
-
-def _add(scan: Scan, found: Iterable[Violation], before: int = 0) -> int:
-    count = 0
-    for count, violation in enumerate(found, 1):
-        if before + count > MAX_VIOLATIONS:
-            raise Unavailable(f"It stopped at {MAX_VIOLATIONS:,} violations. Narrow its pattern or paths.")
-        scan.violations.append(violation)
-    return count
-
-
-def _finish(scan: Scan) -> Scan:
-    scan.violations.sort(key=lambda each: (each.path, each.line, each.rule))
-    scan.inconclusive |= scan.broken
-    return scan
+        cause = "The command printed more than loopd keeps."
+        raise Unavailable(f"{cause} Make it report less.")
+    # Only standard output is parsed: a crash names files and lines on standard error.
+    if located := violations.reported(name, entry, result.stdout, paths, policy):
+        return located
+    return [Violation(name, _WHOLE_TREE, 1, entry.message, said, f"{name}:.:failed")]
 
 
 def _cache_key(tree: str, entries: Entries, policy: Policy) -> str:
     rules = {name: entry.model_dump_json() for name, entry in entries.items()}
-    return digest(repr((CACHE_FORMAT, tree, rules, policy.hash, [each.live for each in policy.exceptions])))
+    live = [exception.live for exception in policy.exceptions]
+    return digest(repr((CACHE_FORMAT, tree, rules, policy.hash, live)))
 
 
-def _recall(file: Path | None) -> Scan | None:
+def _recall(file: Path) -> Scan | None:
     try:
-        fields = json.loads(file.read_bytes()) if file else {}
-        return Scan(**fields | {"violations": [Violation(*each) for each in fields["violations"]]})
+        fields = json.loads(file.read_bytes())
+        fields["violations"] = [Violation(*each) for each in fields["violations"]]
+        return Scan(**fields)
     except (OSError, ValueError, TypeError, KeyError):
         return None
 

@@ -1,4 +1,7 @@
-"""A sandbox's `setup` commands: run once on the base commit, and what they made laid into each checkout."""
+"""A sandbox's `setup` commands.
+
+They run once on the base commit, and what they made is laid into each checkout.
+"""
 
 import json
 import subprocess
@@ -17,6 +20,10 @@ from loopd.steps.task import Task
 from loopd.text import clip, digest
 
 KEPT = 8
+_FILES = "files"
+_MANIFEST = "made.json"
+"""Written last, so a cache entry that has it is whole."""
+_PATHS_A_COPY = 500
 
 
 def checkout(space: Workspace, commit: str, task: Task, cache: Path) -> None:
@@ -24,19 +31,24 @@ def checkout(space: Workspace, commit: str, task: Task, cache: Path) -> None:
     if not task.sandbox.setup:
         space.checkout(commit)
         return
-    # What is built on the host holds its own absolute path; a sandbox's path is always the same.
-    place = str(space.tree) if task.sandbox.kind == "host" else ""
-    entry = cache / digest(f"{space.base} {task.sandbox.model_dump_json()} {place}")[:24]
+    entry = cache / _cache_key(space, task)
     entry.mkdir(parents=True, exist_ok=True)
     entry.touch()
     with locked(entry):
-        if not (entry / "made.json").exists():
+        if not (entry / _MANIFEST).exists():
             _build(space, task, entry)
     with locked(entry, shared=True):
         space.checkout(commit)
-        space.provided = set(json.loads((entry / "made.json").read_text()))
-        _copy([path for path in space.provided if _is_free(space, path)], entry / "files", space.tree)
+        space.provided = set(json.loads((entry / _MANIFEST).read_text()))
+        free = [path for path in space.provided if _is_free(space, path)]
+        _copy(free, entry / _FILES, space.tree)
     _evict(cache)
+
+
+def _cache_key(space: Workspace, task: Task) -> str:
+    # What is built on the host holds its own absolute path. A sandbox's never changes.
+    place = "" if task.is_sealed else str(space.tree)
+    return digest(f"{space.base} {task.sandbox.model_dump_json()} {place}")[:24]
 
 
 def _build(space: Workspace, task: Task, entry: Path) -> None:
@@ -45,44 +57,52 @@ def _build(space: Workspace, task: Task, entry: Path) -> None:
     for command in task.sandbox.setup:
         result = run_setup(replace(task, step=Step(run=command), tree=space.tree))
         if result.outcome != "done" or result.exit_code:
-            cause = (
-                result.detail or f"it exited {result.exit_code}.\n{clip(result.stdout + result.stderr, 2000)}"
-            )
+            printed = clip(result.stdout + result.stderr, 2000)
+            cause = result.detail or f"it exited {result.exit_code}.\n{printed}"
             raise LoopdError(f"setup failed at `{command}`: {cause}")
     made = _made(space)
-    tree.remove(entry / "files")
-    (entry / "files").mkdir()
-    _copy(made, space.tree, entry / "files")
-    partial = entry / uuid.uuid4().hex
-    partial.write_text(json.dumps(made))
-    partial.rename(entry / "made.json")
+    tree.remove(entry / _FILES)
+    (entry / _FILES).mkdir()
+    _copy(made, space.tree, entry / _FILES)
+    draft = entry / uuid.uuid4().hex
+    draft.write_text(json.dumps(made))
+    draft.rename(entry / _MANIFEST)
 
 
 def _made(space: Workspace) -> list[str]:
     """New files, and new folders as a whole."""
     tracked = space.tracked()
-    known = {str(parent) for path in tracked for parent in PurePosixPath(path).parents} | {"."}
+    known = {"."}
+    for path in tracked:
+        known.update(str(parent) for parent in PurePosixPath(path).parents)
     listing = space.walk()
     new = {*listing.files, *listing.folders} - tracked.keys() - known
-    return sorted(path for path in new if (path.rpartition("/")[0] or ".") in known)
+    return sorted(path for path in new if str(PurePosixPath(path).parent) in known)
 
 
 def _is_free(space: Workspace, path: str) -> bool:
-    return space.is_inside(path) and not (space.tree / path).is_symlink() and not (space.tree / path).exists()
+    target = space.tree / path
+    return space.is_inside(path) and not target.is_symlink() and not target.exists()
 
 
 def _copy(paths: list[str], source: Path, target: Path) -> None:
-    for start in range(0, len(paths), 500):
-        batch = paths[start : start + 500]
-        command = ["cp", "-a", "--reflink=auto", "--parents", "-t", str(target), "--", *batch]
-        done = subprocess.run(command, cwd=source, capture_output=True, errors="replace", check=False)
+    command = ["cp", "-a", "--reflink=auto", "--parents", "-t", str(target), "--"]
+    for start in range(0, len(paths), _PATHS_A_COPY):
+        done = subprocess.run(
+            command + paths[start : start + _PATHS_A_COPY],
+            cwd=source,
+            capture_output=True,
+            errors="replace",
+            check=False,
+        )
         if done.returncode:
             raise Unavailable(f"Cannot copy what setup made: {clip(done.stderr, 500)}")
 
 
 def _evict(cache: Path) -> None:
     with suppress(FileNotFoundError):
-        for entry in sorted(cache.iterdir(), key=lambda path: path.stat().st_mtime)[:-KEPT]:
+        oldest_first = sorted(cache.iterdir(), key=lambda path: path.stat().st_mtime)
+        for entry in oldest_first[:-KEPT]:
             with suppress(BlockingIOError), locked(entry, wait=False):
-                (entry / "made.json").unlink(missing_ok=True)
+                (entry / _MANIFEST).unlink(missing_ok=True)
                 tree.remove(entry)

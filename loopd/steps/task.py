@@ -1,11 +1,11 @@
 """What a step is given, and what it gives back."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from threading import Event
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 from loopd.agents.record import Record
 from loopd.config.policy import Policy
@@ -49,8 +49,29 @@ class Task:
     """A key for the proxy to send in place of the real one, as to the scripted model."""
 
     @property
+    def is_sealed(self) -> bool:
+        """Whether a sandbox keeps the step from the host's files."""
+        return self.sandbox.kind != "host"
+
+    @property
     def is_online(self) -> bool:
-        return self.sandbox.kind == "host" or "open" in self.sandbox.network
+        """Whether the step may reach any host."""
+        return not self.is_sealed or "open" in self.sandbox.network
+
+    @property
+    def listed_hosts(self) -> list[str]:
+        """The hosts that the step can reach only through its proxy."""
+        if self.is_online:
+            return []
+        return [host for host in self.sandbox.network if host != "model"]
+
+
+class Halt(NamedTuple):
+    """Why a step is not done."""
+
+    outcome: Outcome
+    detail: str
+    retry_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -69,3 +90,11 @@ class Result:
     """When the quota comes back, if the vendor said."""
     truncated: bool = False
     """The middle of `stdout` was left out."""
+
+    def ended_by(self, halt: Halt) -> Self:
+        return replace(
+            self,
+            outcome=halt.outcome,
+            detail=halt.detail,
+            retry_at=halt.retry_at,
+        )

@@ -95,7 +95,7 @@ class Site:
         return app
 
     def warm(self) -> None:
-        """Grouping a long history's remarks takes half a second, so it is done before the first page_request."""
+        """Grouping a long history's remarks takes half a second, so it is done before the first visit."""
         with suppress(LoopdError), self.engine.db.read() as session:
             pages.lessons(PageRequest(self.engine, session, self.health, self.memory, {}))
 

@@ -10,7 +10,7 @@ import pytest
 from loopd.agents.protocols import BY_ENDPOINT, TOKENS
 from loopd.agents.scripted import Fail, ScriptedModel, in_turn
 from loopd.agents.vendors import VENDORS
-from loopd.steps.proxy.access import Door, Upstream
+from loopd.steps.proxy.access import ProxyAccess, Upstream
 from loopd.steps.proxy.meter import Meter
 from loopd.steps.proxy.server import serving
 
@@ -30,7 +30,7 @@ def proxy(stack):
         vendor = VENDORS[provider]
         upstream = Upstream(vendor, url, "real-key", Meter(vendor.key_variable), online)
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        stack.enter_context(serving(Door(upstream=upstream), listener))
+        stack.enter_context(serving(ProxyAccess(upstream=upstream), listener))
 
         def post(path="/v1/messages", token=upstream.token, body="{}"):
             connection = stack.enter_context(closing(HTTPConnection(*listener.getsockname(), timeout=30)))
@@ -154,7 +154,7 @@ def test_a_passing_failure_is_retried_for_longer_once_there_is_work_to_lose(prox
     for _ in range(3):
         assert fresh.halt is None
         assert post_fresh().status == post_busy().status == status
-    assert (fresh.halt.outcome, busy.halt, busy.trouble.outcome) == (outcome, None, outcome)
+    assert (fresh.halt.outcome, busy.halt, busy.last_failure.outcome) == (outcome, None, outcome)
 
 
 def test_a_gateway_that_will_not_count_tokens_does_not_end_the_step(proxy, monkeypatch):
@@ -185,14 +185,14 @@ def test_an_upstream_keeps_its_query(proxy, stack):
 
 
 def test_a_listed_host_admits_no_other_name_or_port():
-    door = Door(["Example.test", "*.wild.test", "db.test:5432"])
+    access = ProxyAccess(["Example.test", "*.wild.test", "db.test:5432"])
     for host, port in [
         ("example.test", 443),
         ("EXAMPLE.test", 80),
         ("a.b.wild.test", 443),
         ("db.test", 5432),
     ]:
-        assert door.admits(host, port)
+        assert access.admits(host, port)
     for host in (
         "a.example.test",
         "exampleXtest",
@@ -201,5 +201,5 @@ def test_a_listed_host_admits_no_other_name_or_port():
         "notwild.test",
         "db.test",
     ):
-        assert not door.admits(host, 443)
-    assert not door.admits("example.test", 22)
+        assert not access.admits(host, 443)
+    assert not access.admits("example.test", 22)

@@ -25,33 +25,43 @@ class Upstream:
 
     def objection(self, body: bytes) -> str | None:
         """Why a model call is not forwarded."""
+        if self.online:
+            return None
         try:
-            asked = None if self.online else next(outreach(json.loads(body)), None)
+            asked = next(outreach(json.loads(body)), None)
         except (ValueError, RecursionError):
             return "A model call must be JSON."
         if asked is None:
             return None
-        return f"This call has the vendor use {one_line(asked)}, which needs sandbox.network: open."
+        needed = "sandbox.network: open"
+        return f"This call has the vendor use {one_line(asked)}, which needs {needed}."
 
     def address(self, path: str) -> str:
         """People write a gateway's URL with its /v1 and without."""
         base, mark, query = self.url.partition("?")
-        base, version = base.rstrip("/"), "/" + path.split("/")[1]
-        return base + (path.removeprefix(version) if base.endswith(version) else path) + mark + query
+        base = base.rstrip("/")
+        version = "/" + path.split("/")[1]
+        if base.endswith(version):
+            path = path.removeprefix(version)
+        return base + path + mark + query
 
 
 @dataclass(frozen=True)
-class Door:
+class ProxyAccess:
     hosts: Sequence[str] = ()
     upstream: Upstream | None = None
     guard: Callable[[bytes], str | None] | None = None
     """Gives the reason to deny a tool call, or None."""
 
     def admits(self, host: str, port: int) -> bool:
-        """A host that is listed without a port stands for the web's two."""
-        for listed in self.hosts:
-            name, _, only = listed.lower().partition(":")
-            pattern = re.escape(name).replace(r"\*", r"[a-z0-9_.-]+")
-            if re.fullmatch(pattern, host.lower()) and port in ([int(only)] if only else [80, 443]):
-                return True
+        return any(_matches(listed, host, port) for listed in self.hosts)
+
+
+def _matches(listed: str, host: str, port: int) -> bool:
+    name, _, listed_port = listed.lower().partition(":")
+    pattern = re.escape(name).replace(r"\*", r"[a-z0-9_.-]+")
+    if not re.fullmatch(pattern, host.lower()):
         return False
+    if listed_port:
+        return port == int(listed_port)
+    return port in (80, 443)

@@ -7,15 +7,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from loopd.steps.ending import needing
-from loopd.steps.folders import Room
-from loopd.steps.proxy.access import Door
+from loopd.steps.folders import StepFolders
+from loopd.steps.program import require_program
+from loopd.steps.proxy.access import ProxyAccess
+from loopd.steps.task import Task
 
 _PORT = 18470
 _SOCKET = "proxy.sock"
 # Programs want a URL, so socat joins a port in the sandbox's own network to the socket.
 _RELAY = f"""
-{needing("socat")}
+{require_program("socat")}
 (socat TCP-LISTEN:{_PORT},bind=127.0.0.1,fork,nodelay,backlog=128 UNIX-CONNECT:"$0" >/dev/null 2>&1 &)
 until grep -q ':{_PORT:04X} ' /proc/net/tcp; do sleep 0.005; done
 exec "$@"
@@ -31,31 +32,47 @@ class Bridge(NamedTuple):
     env: dict[str, str]
 
 
-def listed_hosts(room: Room) -> list[str]:
-    """The hosts that the step can reach only through the proxy."""
-    return [] if room.task.is_online else [host for host in room.task.sandbox.network if host != "model"]
-
-
 @contextmanager
-def bridge_to(room: Room, door: Door) -> Iterator[Bridge]:
+def open_bridge(
+    task: Task,
+    folders: StepFolders,
+    access: ProxyAccess,
+) -> Iterator[Bridge]:
+    """Serves the step's proxy while it is open."""
+    # aiohttp is slow to import, and most commands need no proxy.
     from loopd.steps.proxy.server import serving
 
-    if room.has_own_network:
-        listener, path = _unix_listener(room.outside.given), str(room.inside.given / _SOCKET)
-        port, prefix = _PORT, ["/bin/sh", "-c", _RELAY, path]
+    if _has_own_network(task):
+        listener = _unix_listener(folders.outside.given)
+        path = str(folders.inside.given / _SOCKET)
+        url = f"http://127.0.0.1:{_PORT}"
+        relay = ["/bin/sh", "-c", _RELAY, path]
+        bridge = Bridge(url, path, relay, _proxy_variables(url, access))
     else:
-        listener, path = socket.create_server(("127.0.0.1", 0)), None
-        port, prefix = listener.getsockname()[1], []
-    url = f"http://127.0.0.1:{port}"
-    env = {"http_proxy": url, "https_proxy": url, "no_proxy": "127.0.0.1,localhost,::1"} if door.hosts else {}
-    with listener, serving(door, listener):
-        yield Bridge(url, path, prefix, env | {name.upper(): value for name, value in env.items()})
+        listener = socket.create_server(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        bridge = Bridge(url, None, [], _proxy_variables(url, access))
+    with listener, serving(access, listener):
+        yield bridge
+
+
+def _has_own_network(task: Task) -> bool:
+    is_shared = task.sandbox.kind == "bubblewrap" and task.is_online
+    return task.is_sealed and not is_shared
+
+
+def _proxy_variables(url: str, access: ProxyAccess) -> dict[str, str]:
+    if not access.hosts:
+        return {}
+    env = {"http_proxy": url, "https_proxy": url, "no_proxy": "127.0.0.1,localhost,::1"}
+    return env | {name.upper(): value for name, value in env.items()}
 
 
 def _unix_listener(folder: Path) -> socket.socket:
     """Bound through a descriptor, since a socket's path may be no longer than 107 bytes."""
     descriptor = os.open(folder, os.O_PATH)
     try:
-        return socket.create_server(f"/proc/self/fd/{descriptor}/{_SOCKET}", family=socket.AF_UNIX)
+        path = f"/proc/self/fd/{descriptor}/{_SOCKET}"
+        return socket.create_server(path, family=socket.AF_UNIX)
     finally:
         os.close(descriptor)

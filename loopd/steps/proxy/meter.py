@@ -1,26 +1,17 @@
-"""What the proxy learns of one step's model calls, and when it ends the step."""
+"""What one step's model calls have used, and when that ends the step."""
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from typing import NamedTuple
 
-from loopd import clock
-from loopd.agents import vendors
-from loopd.steps.task import Outcome
-from loopd.text import one_line
+from loopd.agents.vendors import Usage
+from loopd.steps.proxy.failures import PATIENCE, Failure
+from loopd.steps.task import Halt
 
 # A CLI retries for minutes. That is worth waiting for only once the step has work to lose.
 _TRIES_AT_START = 3
-_PATIENCE = timedelta(minutes=2)
-
-
-class Halt(NamedTuple):
-    outcome: Outcome
-    detail: str
-    retry_at: datetime | None = None
+_BYTES_A_TOKEN = 4
 
 
 @dataclass
@@ -30,55 +21,94 @@ class Meter:
     tokens: int = 0
     halt: Halt | None = None
     """Why the step must be killed now."""
-    trouble: Halt | None = None
+    last_failure: Halt | None = None
     """What the last call's failure means, should the CLI give up on it."""
     _paid: int = 0
-    _by_model: Counter[str | None] = field(default_factory=Counter)
-    _failures: list[float] = field(default_factory=list)
+    _by_model: Counter[str] = field(default_factory=Counter)
+    _failure_times: list[float] = field(default_factory=list)
 
     @property
     def model(self) -> str | None:
         """The one that did the most work, since a CLI asks small models on the side."""
-        named = filter(None, reversed(self._by_model))
-        return max(named, key=self._by_model.__getitem__, default=None)
+        latest_first = reversed(self._by_model)
+        return max(latest_first, key=lambda name: self._by_model[name], default=None)
 
     def spend(self, tokens: int, model: str | None = None) -> None:
         self.tokens += tokens
-        self._by_model[model] += tokens
-        if self.max_tokens is not None and self.tokens > self.max_tokens:
-            detail = (
-                f"The step used {self.tokens:,} tokens, over the {max(self.max_tokens, 0):,} left for it."
-            )
-            self.halt = self.halt or Halt("over-budget", f"{detail} Raise limits.tokens_per_day, or wait.")
+        if model:
+            self._by_model[model] += tokens
+        self._check_budget()
 
     def settle(self, pay: Callable[[int], int]) -> None:
-        if (total := self.tokens) > self._paid:
-            self.max_tokens, self._paid = total + pay(total - self._paid), total
-            self.spend(0)
+        """Pay for new tokens from a budget that other steps share."""
+        total = self.tokens  # Read once, since the proxy's thread may add to it.
+        if total > self._paid:
+            left = pay(total - self._paid)
+            self.max_tokens = total + left
+            self._paid = total
+            self._check_budget()
 
     def answered(self) -> None:
-        self.trouble = None
-        self._failures.clear()
+        self.last_failure = None
+        self._failure_times.clear()
 
-    def refused(self, status: int, headers: Mapping[str, str], body: str) -> None:
-        said = f"HTTP {status}: {one_line(body, 300)}"
-        reset = vendors.reset_time(body, headers)
-        is_long = status == 429 and reset is not None and reset > clock.now() + _PATIENCE
-        quota = Halt("out-of-quota", f"The model's usage limit is reached ({said}).", reset)
-        if status == 402 or is_long or (status < 500 and vendors.is_usage_limit(body)):
-            self.halt = self.halt or quota
-        elif vendors.is_bad_key(status, body):
-            detail = f"The model's API refused the key ({said}). Check {self.key_variable}."
-            self.halt = self.halt or Halt("error", detail)
-        elif status == 429:
-            self.failed(quota)
-        elif status >= 500:
-            self.failed(Halt("error", f"The model's API keeps failing ({said}). Try again later."))
+    def failed(self, failure: Failure) -> None:
+        if not failure.may_pass:
+            self._stop(failure.halt)
+            return
+        self.last_failure = failure.halt
+        times = self._failure_times
+        times.append(time.monotonic())
+        is_lasting = times[-1] - times[0] > PATIENCE.total_seconds()
+        never_started = not self.tokens and len(times) >= _TRIES_AT_START
+        if is_lasting or never_started:
+            self._stop(failure.halt)
 
-    def failed(self, meaning: Halt) -> None:
-        """A failure that may pass."""
-        self.trouble = meaning
-        self._failures.append(time.monotonic())
-        is_lasting = self._failures[-1] - self._failures[0] > _PATIENCE.total_seconds()
-        if is_lasting or (not self.tokens and len(self._failures) >= _TRIES_AT_START):
-            self.halt = self.halt or meaning
+    def _check_budget(self) -> None:
+        if self.max_tokens is None or self.tokens <= self.max_tokens:
+            return
+        left = max(self.max_tokens, 0)
+        cause = f"The step used {self.tokens:,} tokens, over the {left:,} left for it."
+        fix = "Raise limits.tokens_per_day, or wait."
+        self._stop(Halt("over-budget", f"{cause} {fix}"))
+
+    def _stop(self, halt: Halt) -> None:
+        """The first reason stands."""
+        if not self.halt:
+            self.halt = halt
+
+
+@dataclass
+class MeteredCall:
+    """One model call, charged to the meter as its reply passes."""
+
+    meter: Meter
+    size: int
+    """The bytes sent and received so far."""
+    is_stream: bool
+    is_free: bool
+    """Whether the vendor charges nothing for a call of this kind."""
+    _usage: Usage = field(default_factory=Usage)
+    _charged: int = 0
+    _unread: bytes = b""
+
+    def read(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        self._unread += chunk
+        if self.is_stream and b"\n" in chunk:
+            *lines, self._unread = self._unread.split(b"\n")
+            for line in lines:
+                self._usage.read(line)
+            self._charge_up_to(self._usage.tokens)
+
+    def end(self) -> None:
+        self._usage.read(self._unread)
+        tokens = self._usage.tokens
+        # A dropped reply, or a local model's, may give no count. It must not be free.
+        if not tokens and not self.is_free:
+            tokens = self.size // _BYTES_A_TOKEN
+        self._charge_up_to(tokens)
+
+    def _charge_up_to(self, tokens: int) -> None:
+        self.meter.spend(tokens - self._charged, self._usage.model)
+        self._charged = tokens
