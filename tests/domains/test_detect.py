@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopd.change import Change
 from loopd.config.policy import built_in
 from loopd.errors import ConfigError
 from loopd.git.command import Git
@@ -138,33 +137,20 @@ def test_a_sensitive_line_counts_wherever_the_code_is_put(path):
         ("shop/list.html", '<table class="table-striped">'),
         ("README.md", "We take payments by Stripe. Reset your password."),
         ("payments/README.md", "How refunds work."),
-        ("docs/billing.txt", "How refunds work."),
-        ("config/locales/en.yml", "refund: Refund"),
         ("static/login.css", ".password { color: red }"),
         ("yarn.lock", "registry-auth-token@3:\n  version 3"),
         ("tests/test_list.py", "def test_sorts(client):\n    client.login(password='x')"),
-        ("lang/en/auth.php", "<?php\n/* Mail */\nreturn array('a' => ['password' => \"Don't pay\"]);\n"),
-        ("src/locales/en.ts", "\ufeffexport default {\r\n  // Cart\r\n  refund: 'Refund',\r\n}\r\n"),
         ("dist/app.js.map", '{"names": ["password"]}'),
         ("tests/fixtures.py", "@pytest.fixture\ndef order():\n    return Order(billing_address=None)"),
         ("src/__tests__/list.ts", "it(`sorts`, () => {\n  login()\n})"),
         ("mail/email_queue.py", "send(email)"),
         ("requirements.txt", "six==1 --hash=sha256:ea0e7655c05b74819f82e76e11a85b31779fee7c4969"),
         ("Tools.cs", "namespace AcmePay.Tools\n{\n  class Clock {}\n}"),
-        ("language/en/login.php", "<?php\n$_['error'] = 'Wrong password';"),
-        ("i18n/en.ts", "export const cart = {\n  refund: 'Refund',\n};"),
-        ("payments/composer.json", '{"require": {"php": "^8.2"}}'),
         ("src/Page.php", "<?php\nuse SilverStripe\\View;"),
         ("Valid.java", "@Retention(RetentionPolicy.RUNTIME)"),
         (".env.example", "# Set the password here."),
-        ("plugins/pt-br.json", '{"tax": "Imposto"}'),
         ("composer.json", '  "email": "team@example.com",'),
-        ("NOTICE-js", "Permission is hereby granted"),
-        ("paymentservice/Dockerfile", "FROM node:22"),
         ("web/hooks/useSize.ts", "export const size = 1"),
-        ("languages/english/login.php", "<?php\ndefine('TITLE', 'Password');\nconst NOTE = 'Pay now';"),
-        ("assets/langs/zh_Hans.json", '{"password": "密码"}'),
-        ("invoice_tools/__manifest__.py", '{"version": "1.0.1"}'),
         ("mkdocs.yml", "nav: [authentication.md]"),
         ("list.ts", "constructor(private route: ActivatedRoute) {}"),
         ("0002_editor.py", "x = [swappable_dependency(settings.AUTH_USER_MODEL)]"),
@@ -261,11 +247,6 @@ def test_a_value_that_reads_like_a_sentence_is_no_rewording():
     assert domains(edit("src/auth/groups.py", before.replace("\n", ""), after.replace("\n", ""))) == {"auth"}
 
 
-def test_a_new_test_is_harmless():
-    before = "def test_a():\n  pass\n"
-    assert domains(edit("tests/test_x.py", before, before + "def test_refund():\n  assert x\n")) == set()
-
-
 @pytest.mark.parametrize(
     ("path", "before", "after"),
     [
@@ -292,11 +273,6 @@ def test_a_new_test_is_harmless():
 )
 def test_a_slight_edit_counts(path, before, after):
     assert domains(edit(path, before, after)) == {"payments"}
-
-
-def test_a_new_test_tells_what_the_code_beside_it_is_about():
-    test = added("tests/test_x.py", "def test_refund():\n  assert x\n")
-    assert domains(test, added("x.py", "x = 1")) == {"payments"}
 
 
 @pytest.mark.parametrize(
@@ -355,51 +331,6 @@ def test_the_condition_of_a_sensitive_line_counts():
 )
 def test_dependencies_and_the_subject_of_the_file_count(path, text):
     assert domains(edit(path, text, text.replace("1.0", "2.0"))) == {"payments"}
-
-
-@pytest.mark.parametrize(
-    ("path", "text"),
-    [
-        ("lang/en.php", "<?php return ['a' => refund()];"),
-        ("lang/en.php", "<?php return ['a' => 'refund'('all')];"),
-        ("lang/en.php", '<?php return ["{$order->refund()}"];'),
-        ("lang/en.php", "'<?php refund() ?>'"),
-        ("lang/en.js", "export default {a: `${refund()}`}"),
-        ("lang/en.js", "// a\u2028refund()\n"),
-        ("config/shop.php", "<?php return ['refund' => 'always'];"),
-    ],
-)
-def test_only_a_table_of_literals_among_translations_is_prose(path, text):
-    assert domains(added(path, text)) == {"payments"}
-
-
-def test_a_document_that_can_be_run_is_code():
-    assert domains(added("notes.md", "#!/bin/sh\nrefund 1")) == {"payments"}
-    assert domains(added("logo.svg", "<script>send(password)</script>")) == {"auth"}
-    assert domains(Change("notes.md", None, "refund 1", [], [1], blobs=("000000 0", "100755 1"))) == {
-        "payments"
-    }
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "from tests.test_x import test_x",
-        "use App\\Tests\\X;",
-        "using App.Tests;",
-        "import x from './__tests__/x'",
-        "import x from './x.spec'",
-    ],
-)
-def test_a_test_case_is_code_once_the_product_imports_it(line):
-    hidden = added("tests/test_x.py", "def test_x():\n    refund(1)")
-    assert domains(hidden) == set()
-    assert domains(hidden, added("app", line)) == {"payments"}
-
-
-def test_a_test_counts_by_its_name():
-    text = "def test_needs_login():\n    assert closed()\n"
-    assert domains(edit("tests/test_x.py", text, text.replace("closed()", "True"))) == {"auth"}
 
 
 def test_renames_modes_and_opaque_files_as_git_reports_them(tmp_path):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from loopd.change import Change
 from loopd.policy.domains import edits
-from loopd.policy.domains.file_kind import Kind, kind, loads_tests
+from loopd.policy.domains.file_kind import Kind, is_product, kind, loads_tests
 from loopd.policy.domains.outline import Side
 from loopd.policy.domains.vocabulary import split
 
@@ -18,10 +18,10 @@ _SKIPS = re.compile(
 
 
 class ChangedFile:
-    def __init__(self, change: Change, kind: Kind, beside_code: bool) -> None:
+    def __init__(self, change: Change, kind: Kind, beside_product: bool) -> None:
         self.change = change
         self.kind = kind
-        self.beside_code = beside_code
+        self.beside_product = beside_product
         self.name = split(change.path.replace("\n", " "))
         self.new = _side(change.path, change.new, change.added)
         self.old = _side(change.path, change.old, change.removed)
@@ -32,7 +32,7 @@ class ChangedFile:
     def has_effect(self) -> bool:
         """Can the change alter what the product does, or what its tests let through?"""
         if self.kind == "test":
-            return self.beside_code or self._weakens_a_test()
+            return self.beside_product or self._weakens_a_test()
         return self.kind != "document"
 
     def fresh_lines(self, side: Side) -> list[int]:
@@ -50,14 +50,13 @@ class ChangedFile:
 
 
 def read(changes: Sequence[Change]) -> Iterator[ChangedFile]:
-    kinds = [kind(change) for change in changes]
-    beside_code = "code" in kinds
+    beside_product = any(map(is_product, changes))
     tests_are_code = any(map(loads_tests, changes))
-    for change, its_kind in zip(changes, kinds, strict=True):
-        if tests_are_code and its_kind == "test":
-            yield ChangedFile(change, "code", beside_code)
-        else:
-            yield ChangedFile(change, its_kind, beside_code)
+    for change in changes:
+        its_kind = kind(change)
+        if its_kind == "test" and tests_are_code:
+            its_kind = "code"
+        yield ChangedFile(change, its_kind, beside_product)
 
 
 def _side(path: str, text: str | None, changed: list[int]) -> Side:

@@ -22,7 +22,7 @@ _ANSWER_LINES = 3
 
 def in_path(domain: Domain, file: ChangedFile) -> Iterator[Sign]:
     found = find(domain.words, file.name)
-    if not found and file.has_effect and file.kind in ("code", "test"):
+    if not found and file.has_effect:
         found = find(domain.all_terms, file.name)
         found |= find(domain.packages, file.name, inflect=False)
     for word in found.values():
@@ -48,8 +48,7 @@ def in_text(domain: Domain, file: ChangedFile, side: Side) -> Iterator[Sign]:
     if file.kind == "test":
         return
     yield from _patterns(domain.patterns, side)
-    if file.kind == "code":
-        yield from hints.signs(domain, file, side, terms | packages)
+    yield from hints.signs(domain, file, side, terms | packages)
 
 
 def _terms(domain: Domain, file: ChangedFile, side: Side) -> Found:
