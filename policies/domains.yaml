@@ -4,6 +4,7 @@
 #   hints     everyday words, which count only where other evidence agrees
 #   packages  terms that also count in lock files, and for every change to a file that imports them
 #   patterns  shapes of a changed line of code, named by their group
+#   identifiers  numbers that count in any file, if they pass their checksum
 domains:
   pii:
     terms: [
@@ -42,6 +43,7 @@ domains:
     ]
     hints: [address, customer, full name, user profile, contact, city, latitude, longitude,
             retention, newsletter, subscriber, anonymous, privacy]
+    identifiers: [card, national-id]
     packages: [hotjar, fullstory, logrocket, mixpanel, clarity ms]
     patterns:
       - '(?i)(?P<a_check_of_an_email>\b(if|unless) ?\(?!?\$?email\b|\{ email \})'
@@ -198,11 +200,11 @@ domains:
     hints: [price, amount, total, money, currency, cost, cents, balance, credit, checkout, promotion,
             adjustment, gateway, capture, ledger, funds, settlement, deposit, renewal, bill, subscription, trial, overdue,
             free shipping, calculator, rounding]
+    identifiers: [card, iban]
     packages: [stripe, paypal, paypal express, braintree, adyen, klarna, mollie, razorpay, worldpay, authorize net, squareup,
                gocardless, chargebee, recurly, payjp, paypay, komoju, alipay, mercadopago, paystack, plaid,
                activemerchant, omnipay, payum, cybersource, payflow, paddle, avalara, avatax, taxjar]
     patterns:
-      - '(?P<a_card_number>(^|[^\w.])(4\d{3}|5[1-5]\d\d)([ -]?\d{4}){3}\b)'
       - '(?i)(?P<card_or_bank_details>(card|account|routing|cc).?num|\bcv[vc]|\biban\b)'
       - '(?i)(?P<a_call_that_moves_money>\b(refund|charge|pay)(!|\())'
       - '(?P<a_gateways_price>\bprice_\d[A-Za-z0-9]{3})'

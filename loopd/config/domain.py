@@ -1,7 +1,7 @@
 """An entry under `domains:` in a policy file."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
@@ -28,6 +28,8 @@ Word = Annotated[
     matching(r"[^*|\\,、\n]*\n?", "is not a plain word or phrase. Give one for each item of the list."),
 ]
 
+IdentifierKind = Literal["card", "iban", "national-id"]
+
 
 class Domain(Model):
     """Every field is a list: a team's entry is appended to the built-in one of the same name."""
@@ -46,6 +48,8 @@ class Domain(Model):
     """Names of libraries and services. They are `terms` that count in lock files too."""
     patterns: Many[Pattern] = []
     """RE2 patterns for changed lines of code. The name of a group, if there is one, is the hit's reason."""
+    identifiers: Many[IdentifierKind] = []
+    """Numbers that count in any file, if they pass their checksum."""
 
     @property
     def all_terms(self) -> list[str]:

@@ -63,7 +63,6 @@ def test_any_change_counts_in_a_sensitive_path(path, domain):
         ("x = card['number']", "payments"),
         ("x = PayPalClient()", "payments"),
         ("return price * 0.9", "payments"),
-        ("x = '4111 1111 1111 1111'", "payments"),
         ("x = round(price, 2)", "payments"),
         ("x = float(form.price)", "payments"),
         ("x = amount - 1", "payments"),

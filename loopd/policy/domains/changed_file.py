@@ -9,6 +9,7 @@ from loopd.policy.domains import edits
 from loopd.policy.domains.file_kind import Kind, is_product, kind, loads_tests
 from loopd.policy.domains.outline import Side
 from loopd.policy.domains.vocabulary import split
+from loopd.policy.identifiers import Identifier
 
 _ASSERTS = re.compile(r"assert|expect|should|\bmust|raises|throws", re.IGNORECASE)
 _SKIPS = re.compile(
@@ -34,6 +35,10 @@ class ChangedFile:
         if self.kind == "test":
             return self.beside_product or self._weakens_a_test()
         return self.kind != "document"
+
+    def counts(self, identifier: Identifier) -> bool:
+        """A test has to use some card number, so a plainly made-up one is left alone."""
+        return not (self.kind == "test" and identifier.is_sample)
 
     def fresh_lines(self, side: Side) -> list[int]:
         """The side's working lines that are not just moved or indented."""

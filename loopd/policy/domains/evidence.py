@@ -31,6 +31,9 @@ def in_path(domain: Domain, file: ChangedFile) -> Iterator[Sign]:
 
 def in_text(domain: Domain, file: ChangedFile, side: Side) -> Iterator[Sign]:
     """The strongest signs come first. A line may have several."""
+    for identifier in side.changed_identifiers:
+        if identifier.kind in domain.identifiers and file.counts(identifier):
+            yield Sign(identifier.line, f"holds {identifier.name}")
     if domain.words and side.changed:
         words = find(domain.words, side.words)
         yield from _named(words, side.changed)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
+from loopd.policy import identifiers
 from loopd.policy.domains.comments import without_comments
-from loopd.policy.domains.vocabulary import split, without_lookalikes
+from loopd.policy.domains.vocabulary import normalised, split, without_lookalikes
 
 IMPORT = re.compile(r"\s*+(import|from|require|use|using)\b|.{0,200}\b(require\(|from ['\"])")
 NAMESPACE = re.compile(r"(namespace|package) [\w.\\]++[ ;{]*+$")
@@ -61,6 +62,14 @@ class Side:
     @cached_property
     def code_words(self) -> bytes:
         return split(without_lookalikes(self.code))
+
+    @cached_property
+    def changed_identifiers(self) -> list[identifiers.Identifier]:
+        """The card numbers and the like on changed lines, in comments too."""
+        changed = set(self.changed)
+        lines = enumerate(self.text.split("\n"), 1)
+        text = "\n".join(line if number in changed else "" for number, line in lines)
+        return list(identifiers.find(normalised(text)))
 
     @cached_property
     def size(self) -> int:
