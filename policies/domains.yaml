@@ -4,6 +4,7 @@
 #   hints     everyday words, which count only where other evidence agrees
 #   packages  terms that also count in lock files, and for every change to a file that imports them
 #   patterns  shapes of a changed line of code, named by their group
+#   contents  shapes anywhere in a file, which make every change to its code count
 #   identifiers  numbers that count in any file, if they pass their checksum
 domains:
   pii:
@@ -54,7 +55,8 @@ domains:
       - '(?i)(?P<logging_a_person>\b_?(log|logger|logging|print|console|track|analytics)\b.*[{(,+] ?\$?(email|user_?name\b))'
   auth:
     paths: [.env, .env.local, ".env.prod*", .htaccess, .htpasswd, .netrc, "*.pem", "*.key", "id_rsa*",
-            "id_ed25519*", authorized_keys, sudoers, "secrets.y*ml", secrets.json, "*.rego", ability.rb, "*_ability.rb"]
+            "id_ed25519*", authorized_keys, sudoers, "secrets.y*ml", secrets.json, "*.rego", ability.rb, "*_ability.rb",
+            firestore.rules, storage.rules, database.rules.json, pg_hba.conf, hosts.allow, hosts.deny]
     terms: [
       auth, authn, authz, authenticate, authentication, authenticator, authorize, authorise, authorization,
       authorisation, oauth, oidc, openid, saml, sso, ldap, kerberos, jwt, jwk, bearer,
@@ -121,6 +123,8 @@ domains:
       assert can, role template, can register, token storage, clear token, verification email, allow private,
       private view, is mod, macaroon, require entitlement, has entitlement, check entitlement,
       session remember, private instance, private site, private mode, referrer policy,
+      iam, assume role, bucket policy, key policy, role binding, role assignment, role definition, security group,
+      security rule, network policy, source range, public access,
       認証, 認可, 権限, パスワード, ログイン, 密码, 权限, 登录,
     ]
     hints: [session, token, role, cookie, security, identity, policy, grant, deny, access, claim,
@@ -155,6 +159,12 @@ domains:
       - '(?i)(?P<a_check_of_a_token>\b(if|unless)\b.*token\b|\b(where|eq|find\w*|filter)\(.{0,12}token)'
       - '(?i)(?P<a_check_of_who_may_see_it>\b(if|unless)\b.*(\bis_?(public|private)|\.(public|private)\b|\bactor\b|\brole|\baccess\b)|(ible\?|(?-i:[a-z]{2})able\??)\((request\.)?\$?(current_)?user|(by|and)_?user\()'
       - '(?i)(?P<a_setting_of_access>[''":]access[''"]? ?(=>|[:,])|\bsecure[''"]? ?[:=]|\bpermitted\b|_?token[''"]? ?[:=].*\benv\b|session.*cookie|cookie.*session|(req|request|headers?)\W{1,2}cookie)'
+    contents:
+      - '(?P<an_IAM_policy>\bEffect["'']? *[:=] *["'']?(Allow|Deny)\b)'
+      - '(?P<Kubernetes_access_rules>apiVersion["'']?: .*rbac\.authorization\.k8s\.io|kind["'']?: *["'']?((Cluster)?Role(Binding)?|(Network|Authorization)Policy)\b)'
+      - '(?i)(?P<row_security>\b(create|alter|drop) policy (if exists )?("[^"]+"|\w+)( on\b|\s*$)|\brow level security\b)'
+      - '(?P<Firebase_rules>^\s*service (cloud\.firestore|firebase\.storage)\b)'
+      - '(?P<an_allow_list>(^|[{;])\s*(allow|deny) +(all|[\da-f]*[.:][\da-f.:/]+) *;|^\s*(Require (all|ip|not|host|local|valid-user|user|group)\b|(Allow|Deny) from |http-request (allow|deny)\b)|<ipSecurity\b|\bremote_ip +\d)'
   payments:
     terms: [
       payment, pay, payout, payable, payee, payer, payroll, paid, unpaid, billing, billable, invoice, invoicing,

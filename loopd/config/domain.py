@@ -48,6 +48,8 @@ class Domain(Model):
     """Names of libraries and services. They are `terms` that count in lock files too."""
     patterns: Many[Pattern] = []
     """RE2 patterns for changed lines of code. The name of a group, if there is one, is the hit's reason."""
+    contents: Many[Pattern] = []
+    """RE2 patterns for a whole file. Every change to the code of a file that holds one counts."""
     identifiers: Many[IdentifierKind] = []
     """Numbers that count in any file, if they pass their checksum."""
 

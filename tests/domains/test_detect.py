@@ -309,6 +309,39 @@ def test_a_rule_counts_in_a_function_whose_name_ends_in_a_hint(text, found):
     assert domains(edit("util", text, text.replace("8", "9"))) == found
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("ops/queue.json", '{"Statement": [{\n"Effect": "Allow",\n"Resource": "OLD"\n}]}'),
+        ("ops/stack.yaml", "- Effect: Deny\n  Action: OLD"),
+        ("ops/main.tf", 'resource "google_project_iam_member" "ci" {\n  member = "OLD"\n}'),
+        ("ops/main.tf", 'resource "aws_security_group" "db" {\n  ingress {\n    from_port = OLD\n  }\n}'),
+        ("chart/reader.yaml", "kind: Role\nrules:\n- verbs: [OLD]"),
+        ("db/7.sql", 'create policy "Own rows"\non files\nusing (OLD);'),
+        ("web/files.rules", "service firebase.storage {\n  match /OLD {}\n}"),
+        ("site.conf", "location /OLD {\n  deny all;\n}"),
+        ("site.conf", "<Location /OLD>\n  Require ip 10.1\n</Location>"),
+    ],
+)
+def test_access_rules_in_infrastructure_count(path, text):
+    assert domains(edit(path, text, text.replace("OLD", "NEW"))) == {"auth"}
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (
+            "ops/main.tf",
+            'resource "aws_iam_user" "ci" {\n}\nresource "aws_sqs_queue" "q" {\n  delay = OLD\n}',
+        ),
+        ("chart/web.yaml", "kind: Deployment\nspec:\n  replicas: OLD"),
+        ("site.conf", "location / {\n  gzip OLD;\n}"),
+    ],
+)
+def test_other_infrastructure_is_left_alone(path, text):
+    assert domains(edit(path, text, text.replace("OLD", "NEW"))) == set()
+
+
 def test_the_condition_of_a_sensitive_line_counts():
     text = "def show(a):\n    if a.locked:\n        raise PermissionDenied\n"
     hits = detect([edit("util.py", text, text.replace("a.locked", "False"))], built_in())

@@ -51,6 +51,7 @@ def in_text(domain: Domain, file: ChangedFile, side: Side) -> Iterator[Sign]:
     if file.kind == "test":
         return
     yield from _patterns(domain.patterns, side)
+    yield from _contents(domain.contents, side)
     yield from hints.signs(domain, file, side, terms | packages)
 
 
@@ -128,6 +129,12 @@ def _patterns(patterns: Sequence[str], side: Side) -> Iterator[Sign]:
     for each in patterns:
         for match in pattern.matches(each, (), text):
             yield Sign(side.working[match.first - 1], f"looks like {_meaning(each)}")
+
+
+def _contents(patterns: Sequence[str], side: Side) -> Iterator[Sign]:
+    for each in patterns:
+        if pattern.regex(each).search(pattern.plain(side.code)):
+            yield Sign(WHOLE_FILE, f"the file holds {_meaning(each)}")
 
 
 def _meaning(text: str) -> str:
