@@ -391,6 +391,18 @@ def test_bytes_that_differ_are_a_change_in_any_encoding(tmp_path, encoding, befo
     assert Hit("auth", "roles.php", 1, "names 'has role'") in detect([change], built_in())
 
 
+@pytest.mark.parametrize("line", ["    wait(1)", "    refund(1)", "    x = price * 2"])
+def test_every_sensitive_line_is_a_hit(line):
+    before = "def charge():\n    pass\n"
+    hits = detect([edit("x.py", before, before + f"{line}\n" * 40)], built_in())
+    assert {hit.line for hit in hits} - {0} == set(range(3, 43))
+
+
+def test_a_hit_says_when_there_are_too_many_to_mark():
+    hits = detect([added("x.py", "refund()\n" * (MAX_HITS + 1))], built_in())
+    assert hits[-1] == Hit("payments", "x.py", 0, "more lines are sensitive than the 1,000 that are marked")
+
+
 def test_reasons_hold_no_values():
     secret = "AKIA" + "Q7" * 8
     hits = detect([added("x.py", f"password = 'hunter2'\nx = '{secret}'\ny = '123-45-6789'")], built_in())
@@ -427,7 +439,7 @@ def test_reasons_hold_no_values():
 def test_hits_are_bounded_in_a_large_repetitive_file(unit, size):
     text = unit * (size // len(unit)) + "\nrefund()"
     for path in "x.py", "tests/x.js", "x.tsx", "lang/x.php":
-        assert 0 < len(detect([added(path, text)], built_in())) <= MAX_HITS
+        assert 0 < len(detect([added(path, text)], built_in())) <= MAX_HITS + 1
 
 
 @given(st.text(min_size=1), st.text(), st.text(), st.sampled_from([".py", ".js", ".lock", "_test.go", ".md"]))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
 from typing import NamedTuple
 
 from loopd.change import Change
@@ -14,8 +13,8 @@ from loopd.policy.domains.changed_file import ChangedFile, read
 from loopd.policy.domains.sign import WHOLE_FILE
 from loopd.policy.domains.vocabulary import fold
 
-MAX_HITS = 5
-"""For each file and domain."""
+MAX_HITS = 1000
+"""For each file and domain. One more hit then says that there are others."""
 
 
 class Hit(NamedTuple):
@@ -34,7 +33,7 @@ def detect(changes: Sequence[Change], policy: Policy) -> list[Hit]:
     for file in read(changes):
         for name, domain in policy.domains.items():
             if not policy.excepts(name, file.change.path):
-                hits += islice(_once_a_line(_hits(name, domain, file)), MAX_HITS)
+                hits += _one_a_line(_hits(name, domain, file))
     return hits
 
 
@@ -53,12 +52,18 @@ def _folded(globs: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(map(fold, globs))
 
 
-def _once_a_line(hits: Iterable[Hit]) -> Iterator[Hit]:
-    seen = set()
+def _one_a_line(hits: Iterable[Hit]) -> list[Hit]:
+    """The first hit on each line, which has the strongest reason."""
+    kept: dict[tuple[int, bool], Hit] = {}
     for hit in hits:
-        if (hit.line, hit.removed) not in seen:
-            seen.add((hit.line, hit.removed))
-            yield hit
+        place = (hit.line, hit.removed)
+        if place in kept:
+            continue
+        if len(kept) == MAX_HITS:
+            reason = f"more lines are sensitive than the {MAX_HITS:,} that are marked"
+            return [*kept.values(), Hit(hit.domain, hit.path, WHOLE_FILE, reason)]
+        kept[place] = hit
+    return list(kept.values())
 
 
 def _hits(name: str, domain: Domain, file: ChangedFile) -> Iterator[Hit]:
