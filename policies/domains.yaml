@@ -1,13 +1,10 @@
 # The built-in domains. Plurals and verb endings are matched, as is any identifier style.
-#   paths     every change to such a file counts
-#   terms     count in code: in its path, its changed lines, the blocks around them, or all through the file
-#   hints     everyday words, which count only where other evidence agrees
-#   packages  terms that also count in lock files, and for every change to a file that imports them
-#   patterns  shapes of a changed line of code, named by their group
-#   contents  shapes anywhere in a file, which make every change to its code count
-#   identifiers  numbers that count in any file, if they pass their checksum
+# docs/domains.md says what each key does.
 domains:
   pii:
+    description: >-
+      Personal data: what is collected, stored, logged, shown, exported or sent elsewhere about a person, how long it
+      is kept, and their consent.
     terms: [
       pii, gdpr, ccpa, hipaa, personal data, personal info, personal information, personal details,
       anonymize, anonymise, anonymization, pseudonymize, redact, data subject, data retention, consent,
@@ -54,6 +51,9 @@ domains:
       - '(?i)(?P<an_address_field>order(\.|->)(get)?address\b)'
       - '(?i)(?P<logging_a_person>\b_?(log|logger|logging|print|console|track|analytics)\b.*[{(,+] ?\$?(email|user_?name\b))'
   auth:
+    description: >-
+      Who may do or see what: signing in, sessions, roles, permissions, limits to an owner or tenant, credentials,
+      checks of signatures, and access rules in infrastructure.
     paths: [.env, .env.local, ".env.prod*", .htaccess, .htpasswd, .netrc, "*.pem", "*.key", "id_rsa*",
             "id_ed25519*", authorized_keys, sudoers, "secrets.y*ml", secrets.json, "*.rego", ability.rb, "*_ability.rb",
             firestore.rules, storage.rules, database.rules.json, pg_hba.conf, hosts.allow, hosts.deny]
@@ -166,6 +166,9 @@ domains:
       - '(?P<Firebase_rules>^\s*service (cloud\.firestore|firebase\.storage)\b)'
       - '(?P<an_allow_list>(^|[{;])\s*(allow|deny) +(all|[\da-f]*[.:][\da-f.:/]+) *;|^\s*(Require (all|ip|not|host|local|valid-user|user|group)\b|(Allow|Deny) from |http-request (allow|deny)\b)|<ipSecurity\b|\bremote_ip +\d)'
   payments:
+    description: >-
+      Money: prices, totals, tax, discounts, invoices and refunds, whether and how often someone is charged or paid,
+      and card or bank details.
     terms: [
       payment, pay, payout, payable, payee, payer, payroll, paid, unpaid, billing, billable, invoice, invoicing,
       charge, chargeback, surcharge, upcharge, overcharge, refund, reimburse, reimbursement, debit, dunning,
@@ -228,6 +231,9 @@ domains:
       - '(?i)(?P<a_sum_of_money>\bsum\w*\b.*(price|amount|cents)|(price|amount|cents)[\])''"(]* \+ [\w.$>-]*(price|amount|cost|cents))'
       - '(?i)(?P<rounding_of_money>\b(round|floor|ceil|bc(mul|add|div|sub)|float|parsefloat|atof|decimal)\b.*(price|amount)|(price|amount).*(decimal|precision))'
   controls:
+    description: >-
+      What supervises changes to the code: CI, code owners, git hooks, coding agents' rules and settings, and loopd's
+      own loops and policies.
     paths: [
       # CI
       "**/.github/workflows/", .github/actions/, .github/scripts/, .gitea/workflows/, .forgejo/workflows/, .gitlab/, "*.gitlab-ci.y*ml",
@@ -250,4 +256,6 @@ domains:
       # loopd
       loopd.yaml, loopd.yml, .loopd, "**/loops/*.y*ml", "**/policies/*.y*ml", evals/,
     ]
-  opaque: {}
+  opaque:
+    description: >-
+      A file whose lines do not tell the whole change: binary, very large, a symlink, a submodule or filtered by git.

@@ -21,6 +21,10 @@ def _adds(glob: str) -> str:
     return glob
 
 
+def _as_one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
 Word = Annotated[
     Text,
     matching(r".{1,200}", "is over 200 characters. Give one word or phrase for each item of the list."),
@@ -32,14 +36,16 @@ IdentifierKind = Literal["card", "iban", "national-id"]
 
 
 class Domain(Model):
-    """Every field is a list: a team's entry is appended to the built-in one of the same name."""
+    """A team's entry adds to the built-in one of the same name."""
 
+    description: Annotated[Text, AfterValidator(_as_one_line)] | None = None
+    """What the domain covers, in one line. The classifier judges changes by it."""
     paths: Many[Annotated[Glob, AfterValidator(_adds)]] = []
     """Globs, as in .gitignore but in any case. Every change to such a file counts."""
     words: Many[Word] = []
     """Words and phrases that count in every file, in any identifier style."""
     terms: Many[Word] = []
-    """Like `words`, but they do not count in prose, styles, translations and lock files."""
+    """Like `words`, but they do not count in documents, comments and lock files."""
     in_pages: Many[Word] = []
     """The same as `terms`."""
     hints: Many[Word] = []
@@ -56,3 +62,12 @@ class Domain(Model):
     @property
     def all_terms(self) -> list[str]:
         return self.terms + self.in_pages
+
+    def plus(self, other: "Domain") -> "Domain":
+        """Nothing is replaced, not even the description: only an exception narrows a domain."""
+        added = {}
+        for key in other.model_fields_set - {"description"}:
+            added[key] = getattr(self, key) + getattr(other, key)
+        if other.description:
+            added["description"] = f"{self.description or ''} {other.description}".strip()
+        return self.model_copy(update=added)

@@ -102,9 +102,7 @@ def _merge(parts: Iterable[Policy]) -> Policy:
     whole = Policy(domains={}, catalogue={}, guard={}, exceptions=[])
     for part in parts:
         for name, domain in part.domains.items():
-            known = whole.domains.get(name, Domain())
-            added = {key: getattr(known, key) + getattr(domain, key) for key in domain.model_fields_set}
-            whole.domains[name] = known.model_copy(update=added)
+            whole.domains[name] = whole.domains.get(name, Domain()).plus(domain)
         whole.catalogue.update(part.catalogue | whole.catalogue)
         whole.guard.update(part.guard | whole.guard)
         whole.exceptions.extend(part.exceptions)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopd.config.policy import built_in
+from loopd.config.policy import Policy, built_in
 from loopd.errors import ConfigError
 from loopd.git.command import Git
 from loopd.git.diff import changes
@@ -332,7 +332,7 @@ def test_access_rules_in_infrastructure_count(path, text):
     [
         (
             "ops/main.tf",
-            'resource "aws_iam_user" "ci" {\n}\nresource "aws_sqs_queue" "q" {\n  delay = OLD\n}',
+            'resource "aws_iam_user" "ci" {\n}\nresource "queue" "q" {\n  delay = OLD\n}',
         ),
         ("chart/web.yaml", "kind: Deployment\nspec:\n  replicas: OLD"),
         ("site.conf", "location / {\n  gzip OLD;\n}"),
@@ -407,7 +407,7 @@ def test_reasons_hold_no_values():
     secret = "AKIA" + "Q7" * 8
     hits = detect([added("x.py", f"password = 'hunter2'\nx = '{secret}'\ny = '123-45-6789'")], built_in())
     assert [hit.reason for hit in hits] == [
-        "looks like a social security number",
+        "holds a social security number",
         "names 'password'",
         "looks like a credential",
     ]
@@ -486,6 +486,18 @@ def test_a_teams_words_always_count(path, text, domain):
 )
 def test_a_teams_paths_always_count(path):
     assert domains(added(path, "x"), policy=team(TEAM)) == {"payments"}
+
+
+def test_a_description_is_one_line_and_a_team_adds_to_it():
+    policy = team('domains: {auth: {description: "Also door\\nbadges."}, health: {description: Diagnoses.}}')
+    assert policy.domains["auth"].description == f"{built_in().domains['auth'].description} Also door badges."
+    assert policy.domains["health"].description == "Diagnoses."
+    assert all(domain.description for domain in built_in().domains.values())
+    assert Policy.model_validate_json(policy.text).domains == policy.domains
+
+
+def test_in_pages_holds_terms():
+    assert domains(added("x.html", "{{ dose }}"), policy=team("domains: {x: {in_pages: [dose]}}")) == {"x"}
 
 
 def test_a_team_adds_to_the_built_in_domain():
