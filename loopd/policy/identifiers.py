@@ -33,9 +33,10 @@ class _Format(NamedTuple):
     shape: str
 
 
+_ISSUER = r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])"
 # One number in ten passes a check digit by chance, so each has a telling shape too.
 _FORMATS = [
-    _Format("card", "a card number", "luhn", r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d\d([ -]?)\d{4}\1\d{4}\1\d{4}"),
+    _Format("card", "a card number", "luhn", _ISSUER + r"\d\d([ -]?)\d{4}\1\d{4}\1\d{4}"),
     _Format("card", "a card number", "luhn", r"3[47]\d\d([ -]?)\d{6}\1\d{5}"),
     _Format("iban", "an IBAN", "iban", r"[A-Z]{2}\d\d[A-Z\d]{11,30}"),
     _Format("iban", "an IBAN", "iban", r"[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}(?: [A-Z\d]{1,3})?"),
@@ -46,7 +47,7 @@ _FORMATS = [
     _Format("national-id", "a Finnish personal id", "fi.hetu", r"\d{6}[-+A]\d{3}[\dA-Y]"),
     _Format("national-id", "a French NIR", "fr.nir", r"[12] \d\d \d\d \d[\dAB] \d{3} \d{3} \d\d"),
     _Format("national-id", "an Aadhaar number", "in_.aadhaar", r"(?<!\d )\d{4} \d{4} \d{4}(?! \d)"),
-    _Format("national-id", "an Italian fiscal code", "it.codicefiscale", r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]"),
+    _Format("national-id", "an Italian fiscal code", "it.codicefiscale", r"[A-Z]{6}\d\d\w{4}\d{3}[A-Z]"),
     _Format("national-id", "a Japanese My Number", "jp.in_", r"(?<!\d )\d{4}([ -])\d{4}\1\d{4}(?! \d)"),
     _Format("national-id", "a Korean resident number", "kr.rrn", r"\d{6}-\d{7}"),
     _Format("national-id", "a Mexican CURP", "mx.curp", r"[A-Z]{4}\d{6}[A-Z]{6}[A-Z\d]\d"),
@@ -54,7 +55,7 @@ _FORMATS = [
     _Format("national-id", "a Spanish NIE", "es.nie", r"[XYZ]-?\d{7}-?[A-Z]"),
     _Format("national-id", "a Swedish personal number", "se.personnummer", r"(?:19|20)?\d{6}-\d{4}"),
     _Format("national-id", "a Swiss AHV number", "ch.ssn", r"756\.\d{4}\.\d{4}\.\d\d"),
-]  # fmt: skip
+]
 _ENOUGH_DIGITS = re.compile(r"\d(?:[ .A-Z+-]{0,7}\d){6}")
 
 
@@ -65,20 +66,27 @@ def find(text: str) -> Iterator[Identifier]:
             continue
         for each in _FORMATS:
             for match in _standing_alone(each.shape).finditer(line):
-                if valid := _valid(each, match[0]):
+                if valid := _valid_part(each, match[0]):
                     yield Identifier(each.kind, each.name, number, valid)
 
 
-def _valid(form: _Format, text: str) -> str | None:
-    number = text
-    if form.kind == "card":
-        number = re.sub("[ -]", "", text)
-    if _checker(form.checker).is_valid(number):
+def _valid_part(form: _Format, text: str) -> str | None:
+    if _passes_checksum(form, text):
         return text
     if form.kind == "iban" and " " in text:
         # A word that follows, such as BIC, looks like one more group.
-        return _valid(form, text.rpartition(" ")[0])
+        return _valid_part(form, text.rpartition(" ")[0])
     return None
+
+
+def _passes_checksum(form: _Format, text: str) -> bool:
+    is_valid = _checker(form.checker).is_valid
+    if form.kind == "card":
+        return bool(is_valid(re.sub("[ -]", "", text)))
+    if form.kind == "iban":
+        # The library's lists of banks may be older than the account.
+        return bool(is_valid(text, check_country=False))
+    return bool(is_valid(text))
 
 
 @cache
