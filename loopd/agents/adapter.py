@@ -1,4 +1,4 @@
-"""What loopd needs to know about an agent CLI: how to start it, and how to read what it prints."""
+"""How to start an agent's CLI, and how to read what it prints."""
 
 import json
 import re
@@ -67,6 +67,8 @@ class Adapter:
     """Fills in the record, and says whether the stream reached its proper end."""
     shell_tool: str = "Bash"
     """What its shell tool is called in the JSON that its hook gets."""
+    no_such_tool: str = ""
+    """What it tells a model that calls a tool which a repository's settings removed."""
     takes_schema: bool = False
     needs: tuple[str, ...] = ()
     """Other programs, without which its tools fail."""
@@ -75,8 +77,9 @@ class Adapter:
 
     def record(self, transcript: str) -> tuple[Record, bool]:
         """An unreadable transcript gives an empty record, and is not complete."""
+        record = Record()
         try:
-            complete = self.read(_events(transcript), record := Record())
+            complete = self.read(_events(transcript), record)
             record = TypeAdapter(Record).validate_python(vars(record))
         except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
             return Record(), False

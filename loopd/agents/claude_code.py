@@ -2,10 +2,15 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
+from loopd.agents.agent import Agent
+from loopd.agents.guard_install import GuardInstall, HookEntry, UserFile, matcher_entry
+from loopd.agents.hook_format import HookFormat, Switch
 from loopd.agents.record import Record, ToolKind
+from loopd.agents.rule_files import AT_PATH, Repository, RuleFiles, texts
 from loopd.agents.vendors import TOKEN_PARTS
 
 _TOOLS: dict[str, tuple[ToolKind, str]] = {
@@ -28,6 +33,7 @@ _QUIET = {
 }
 # A project's settings may set variables, and each of these would switch hooks off or wrap them.
 _HOOKS_ON = {"CLAUDE_CODE_SIMPLE": "0", "CLAUDE_CODE_SAFE_MODE": "0", "CLAUDE_CODE_SHELL_PREFIX": ""}
+_SETTING_TYPES = {"model": str, "permissions": dict, "env": dict, "disableAllHooks": bool}
 
 
 def invoke(brief: Brief) -> Invocation:
@@ -52,8 +58,10 @@ def invoke(brief: Brief) -> Invocation:
         args += ["--allowedTools", ",".join([*_TOOLS, "Skill"])]
         # Monitor runs commands that the guard is not asked about.
         args += ["--disallowedTools", "Monitor" if brief.online else "Monitor,WebSearch"]
-    args += ["--model", brief.model] if brief.model else []
-    args += ["--json-schema", json.dumps(brief.answer_schema)] if brief.answer_schema else []
+    if brief.model:
+        args += ["--model", brief.model]
+    if brief.answer_schema:
+        args += ["--json-schema", json.dumps(brief.answer_schema)]
     return Invocation(args, _QUIET | route, given={"claude.json": json.dumps(settings)})
 
 
@@ -102,6 +110,67 @@ def _conclude(record: Record, end: Event) -> None:
     record.errors = [*record.errors, record.text or end["subtype"]] if end["is_error"] else []
 
 
-ADAPTER = Adapter(
-    "claude", "@anthropic-ai/claude-code", lambda _: "anthropic", invoke, read, takes_schema=True
+def _configured(rules: RuleFiles, repository: Repository) -> RuleFiles:
+    globs = texts(repository.json(".claude/settings.json").get("claudeMdExcludes"))
+    return replace(
+        rules,
+        excluded=tuple(repository.globbed(globs)),
+        excluded_by="claudeMdExcludes in .claude/settings.json",
+    )
+
+
+def _key_fault(key: str, value: Any) -> str | None:
+    if isinstance(value, _SETTING_TYPES.get(key, object)):
+        return None
+    return "has a value of the wrong type, which voids all the settings. Correct it."
+
+
+def _guard_entry(command: str) -> HookEntry:
+    return matcher_entry("Bash|Monitor|PowerShell", command, onFailure="block")
+
+
+AGENT = Agent(
+    folders=(".claude",),
+    settings=(".mcp.json",),
+    rules=RuleFiles(
+        own=r"claude(\.local)?\.md.*|\.claude/.*",
+        files=[
+            ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"],
+            ["AGENTS.md", ".claude/AGENTS.md"],
+        ],
+        fix="Add the line @{} to CLAUDE.md.",
+        main="CLAUDE.md",
+        names=r"claude(\.local)?",
+        folder=r"\.claude/rules/.+\.md",
+        conditional="paths:",
+        imports=AT_PATH,
+        hidden_from_above=True,
+        configured=_configured,
+    ),
+    hooks=HookFormat(
+        files=[".claude/settings.json", ".claude/settings.local.json"],
+        misplaced=".claude/hooks.json",
+        event="PreToolUse",
+        shell="Bash",
+        key_fault=_key_fault,
+        switch=Switch(
+            file="settings.local.json",
+            key="disableAllHooks",
+            off="true",
+            is_off=lambda text: bool(json.loads(text)["disableAllHooks"]),
+        ),
+    ),
+    guard=GuardInstall(
+        user_file=UserFile(".claude", "settings.json", variable="CLAUDE_CONFIG_DIR"),
+        hook=_guard_entry,
+    ),
+    adapter=Adapter(
+        program="claude",
+        package="@anthropic-ai/claude-code",
+        provider=lambda _: "anthropic",
+        invoke=invoke,
+        read=read,
+        no_such_tool="No such tool available",
+        takes_schema=True,
+    ),
 )

@@ -2,10 +2,16 @@
 
 import json
 import shlex
+import tomllib
 from contextlib import suppress
+from dataclasses import replace
 
 from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
+from loopd.agents.agent import Agent
+from loopd.agents.guard_install import GuardInstall, UserFile, matcher_entry
+from loopd.agents.hook_format import HookFormat, Switch
 from loopd.agents.record import Record, ToolKind
+from loopd.agents.rule_files import Repository, RuleFiles, texts
 
 _KEY = "LOOPD_MODEL_KEY"
 _QUIET = [
@@ -31,7 +37,8 @@ _TOOLS: dict[str, ToolKind] = {
 def invoke(brief: Brief) -> Invocation:
     hook = f'{{type="command",command={json.dumps(brief.hook)},timeout={HOOK_SECONDS},onFailure="block"}}'
     config = [*_QUIET, f'hooks.PreToolUse=[{{matcher=".*",hooks=[{hook}]}}]']
-    config += [] if brief.online else ['web_search="disabled"']
+    if not brief.online:
+        config.append('web_search="disabled"')
     if brief.url:
         provider = f'{{name="loopd",base_url="{brief.url}/v1",wire_api="responses",env_key="{_KEY}"}}'
         config += ['model_provider="loopd"', f"model_providers.loopd={provider}"]
@@ -39,7 +46,8 @@ def invoke(brief: Brief) -> Invocation:
     access = "read-only" if brief.read_only and not brief.sealed else "danger-full-access"
     args = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", access, *_HOOKS_ON]
     args += [word for setting in config for word in ("-c", setting)]
-    args += ["--model", brief.model] if brief.model else []
+    if brief.model:
+        args += ["--model", brief.model]
     # OpenAI refuses a schema that leaves room for other keys. The prompt asks for the JSON in any case.
     if (brief.answer_schema or {}).get("additionalProperties") is False:
         args += ["--output-schema", str(brief.given / "schema.json")]
@@ -87,4 +95,58 @@ def _unwrapped(command: str) -> str:
     return command
 
 
-ADAPTER = Adapter("codex", "@openai/codex", lambda _: "openai", invoke, read)
+def _configured(rules: RuleFiles, repository: Repository) -> RuleFiles:
+    config = tomllib.loads(repository.text(".codex/config.toml"))
+    fallbacks = [[name] for name in texts(config.get("project_doc_fallback_filenames"))]
+    limit = int(config.get("project_doc_max_bytes", 0)) or rules.total_limit
+    return replace(rules, files=rules.files + fallbacks, total_limit=limit)
+
+
+def _key_fault(key: str, value: object) -> str | None:
+    if key in ("hooks", "description"):
+        return None
+    return "is not a key that Codex knows. Remove it."
+
+
+AGENT = Agent(
+    folders=(".codex", ".agents"),
+    rules=RuleFiles(
+        own=r"agents?(\.override)?\.md.*|\.codex/.*",
+        files=[["AGENTS.override.md"], ["AGENTS.md"]],
+        fix="Put its rules in AGENTS.md.",
+        names=r"agents?(\.override)?",
+        nested=False,
+        fix_if_hidden="Merge the two.",
+        total_limit=32_768,
+        configured=_configured,
+    ),
+    hooks=HookFormat(
+        files=[".codex/hooks.json"],
+        misplaced=".codex/settings.json",
+        allows_bom=False,
+        event="PreToolUse",
+        shell="Bash",
+        timeout_unit="whole-seconds",
+        key_fault=_key_fault,
+        switch=Switch(
+            file="config.toml",
+            key="features.hooks",
+            off="false",
+            is_off=lambda text: not tomllib.loads(text)["features"]["hooks"],
+        ),
+    ),
+    guard=GuardInstall(
+        user_file=UserFile(".codex", "hooks.json", variable="CODEX_HOME"),
+        hook=lambda command: matcher_entry("Bash", command, onFailure="block"),
+        still_to_do=(
+            "Codex silently skips a hook until it is trusted. Start Codex; trust the project and the hook."
+        ),
+    ),
+    adapter=Adapter(
+        program="codex",
+        package="@openai/codex",
+        provider=lambda _: "openai",
+        invoke=invoke,
+        read=read,
+    ),
+)

@@ -2,13 +2,19 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
+from loopd.agents.agent import Agent
+from loopd.agents.guard_install import TIMEOUT_SECONDS, GuardInstall, HookEntry, UserFile, matcher_entry
+from loopd.agents.hook_format import HookFormat
 from loopd.agents.record import Record, ToolKind
+from loopd.agents.rule_files import AT_PATH, Repository, RuleFiles, texts
 
+_SHELL = "run_shell_command"
 _TOOLS: dict[str, tuple[ToolKind, str]] = {
-    "run_shell_command": ("shell", "command"),
+    _SHELL: ("shell", "command"),
     "read_file": ("file_read", "file_path"),
     "read_many_files": ("file_read", ""),
     "write_file": ("file_write", "file_path"),
@@ -36,8 +42,10 @@ def invoke(brief: Brief) -> Invocation:
     # --skip-trust also keeps out the workspace's own settings, which could switch hooks off.
     args = ["--output-format", "stream-json", "--skip-trust"]
     args += [f"--include-directories={folder}" for folder in brief.folders]
-    args += [] if brief.read_only else ["--approval-mode", "yolo"]
-    args += ["--model", brief.model] if brief.model else []
+    if not brief.read_only:
+        args += ["--approval-mode", "yolo"]
+    if brief.model:
+        args += ["--model", brief.model]
     env = {"GEMINI_CLI_HOME": str(brief.home), "GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "true"}
     # Its hooks run in bash, which would first read ~/.bashrc or $BASH_ENV, and the agent can write those.
     env |= {"SHLVL": "2", "BASH_ENV": ""}
@@ -83,6 +91,50 @@ def _note(record: Record, call: Event, result: Event) -> None:
         record.skills.append(call["parameters"]["name"])
 
 
-ADAPTER = Adapter(
-    "gemini", "@google/gemini-cli", lambda _: "google", invoke, read, shell_tool="run_shell_command"
+def _configured(rules: RuleFiles, repository: Repository) -> RuleFiles:
+    settings = repository.json(".gemini/settings.json", comments=True)
+    names = texts(settings.get("context", {}).get("fileName"))
+    return replace(rules, files=[names or rules.files[0]])
+
+
+def _guard_entry(command: str) -> HookEntry:
+    return matcher_entry(_SHELL, command, timeout=TIMEOUT_SECONDS * 1000)
+
+
+AGENT = Agent(
+    folders=(".gemini",),
+    settings=(".env",),
+    rules=RuleFiles(
+        own=r"gemini\.md.*|\.gemini/.*",
+        files=[["GEMINI.md"]],
+        fix="Add the line @./{} to GEMINI.md.",
+        main="GEMINI.md",
+        names="gemini",
+        imports=AT_PATH,
+        configured=_configured,
+    ),
+    hooks=HookFormat(
+        files=[".gemini/settings.json"],
+        misplaced=".gemini/hooks.json",
+        syntax="json-with-comments",
+        allows_bom=False,
+        event="BeforeTool",
+        shell=_SHELL,
+        timeout_unit="milliseconds",
+    ),
+    guard=GuardInstall(
+        user_file=UserFile("", ".gemini/settings.json", variable="GEMINI_CLI_HOME"),
+        hook=_guard_entry,
+        still_to_do=(
+            "Gemini runs a project's hooks only in a trusted folder; --skip-trust silently ignores them."
+        ),
+    ),
+    adapter=Adapter(
+        program="gemini",
+        package="@google/gemini-cli",
+        provider=lambda _: "google",
+        invoke=invoke,
+        read=read,
+        shell_tool=_SHELL,
+    ),
 )

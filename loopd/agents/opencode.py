@@ -4,11 +4,16 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
+from loopd.agents.agent import Agent
+from loopd.agents.guard_install import NAME, GuardInstall, UserFile
+from loopd.agents.hook_format import HookFormat
 from loopd.agents.record import Record, ToolKind
+from loopd.agents.rule_files import Repository, RuleFiles, texts
 from loopd.config.settings import Provider
 
 _TOOLS: dict[str, tuple[ToolKind, str]] = {
@@ -32,6 +37,7 @@ _QUIET = {
     # It would wait minutes to install a package for plugins. The plugin undoes this for the agent's shell.
     "npm_config_offline": "true",
 }
+_CONFIG = r"opencode\.jsonc?"
 _ADDED = b'\n  "$schema": "https://opencode.ai/config.json",'
 _PLUGIN = """// Written by loopd.
 import { spawnSync } from "node:child_process"
@@ -60,7 +66,8 @@ def provider(model: str | None) -> Provider:
 
 def invoke(brief: Brief) -> Invocation:
     denied = ["edit", "bash", "task"] if brief.read_only else []
-    denied += [] if brief.online else ["websearch"]
+    if not brief.online:
+        denied.append("websearch")
     permission = dict.fromkeys(denied, "deny")
     config: dict[str, Any] = {
         "autoupdate": False,
@@ -75,7 +82,8 @@ def invoke(brief: Brief) -> Invocation:
         model = model if not model or "/" in model else f"local/{model}"
         config |= _through_proxy(brief, model)
     args = ["run", "--format", "json", "--title", "loopd", "--auto", "--agent", "build"]
-    args += ["--model", model] if model else []
+    if model:
+        args += ["--model", model]
     env = _QUIET | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
     return Invocation(args, env, given={"guard.js": plugin(brief.hook, _NPM_ONLINE)})
 
@@ -90,7 +98,8 @@ def _through_proxy(brief: Brief, model: str | None) -> dict[str, Any]:
 
 
 def read(events: list[Event], record: Record) -> bool:
-    ended, cost = False, 0.0
+    ended = False
+    cost = 0.0
     for event in events:
         part = event.get("part", {})
         match event["type"]:
@@ -105,7 +114,8 @@ def read(events: list[Event], record: Record) -> bool:
                 record.tokens += tokens["input"] + tokens["output"] + tokens["reasoning"]
                 record.tokens += sum(tokens["cache"].values())
                 record.turns += 1
-                ended, cost = part["reason"] != "tool-calls", cost + part["cost"]
+                ended = part["reason"] != "tool-calls"
+                cost += part["cost"]
             case "error":
                 record.errors.append(event["error"].get("data", {}).get("message") or event["error"]["name"])
     record.cost = cost or None  # It reports 0 for a model whose price it does not know.
@@ -142,4 +152,43 @@ def _is_plain(path: Path) -> bool:
     return Path(os.path.realpath(path)) == path and path.is_file() and path.stat().st_size < 1 << 20
 
 
-ADAPTER = Adapter("opencode", "opencode-ai", provider, invoke, read, needs=("rg",), tidily=tidily)
+def _configured(rules: RuleFiles, repository: Repository) -> RuleFiles:
+    globs = []
+    for path in repository.matching(_CONFIG):
+        config = repository.json(path, comments=True)
+        for glob in texts(config.get("instructions")):
+            globs.append("/" + glob.removeprefix("./"))
+    return replace(rules, also=tuple(repository.globbed(globs)))
+
+
+AGENT = Agent(
+    folders=(".opencode",),
+    settings=("opencode.json", "opencode.jsonc"),
+    rules=RuleFiles(
+        own=rf"{_CONFIG}|\.opencode/.*",
+        files=[["AGENTS.md"], ["CLAUDE.md"]],
+        fix='Put its rules in AGENTS.md, or list it under "instructions" in opencode.json.',
+        configured=_configured,
+    ),
+    hooks=HookFormat(
+        files=[".opencode/plugins/*.js", ".opencode/plugin/*.js"],
+        named_in=_CONFIG,
+        syntax="javascript",
+        shell="bash",
+    ),
+    guard=GuardInstall(
+        user_file=UserFile(".config", f"opencode/plugins/{NAME}.js", variable="XDG_CONFIG_HOME"),
+        hook=plugin,
+        still_to_do="Restart OpenCode, and never pass --pure, which skips plugins.",
+    ),
+    adapter=Adapter(
+        program="opencode",
+        package="opencode-ai",
+        provider=provider,
+        invoke=invoke,
+        read=read,
+        no_such_tool="tried to call unavailable tool",
+        needs=("rg",),
+        tidily=tidily,
+    ),
+)

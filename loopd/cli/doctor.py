@@ -5,12 +5,11 @@ from pathlib import Path
 
 import click
 
-from loopd.agents.adapters import ADAPTERS
+from loopd.agents.adapters import ADAPTERS, AGENTS
 from loopd.cli.output import json_option, print_json, say
 from loopd.config import folder
 from loopd.doctor.examine import examine
 from loopd.doctor.loops import examine_loops
-from loopd.doctor.readers import READERS
 from loopd.doctor.report import Problem, Report
 from loopd.errors import Exit
 from loopd.text import one_line, plural, scrub
@@ -25,7 +24,7 @@ from loopd.text import one_line, plural, scrub
 @click.option(
     "--agent",
     "agents",
-    type=click.Choice(list(READERS)),
+    type=click.Choice(list(AGENTS)),
     multiple=True,
     help="May be repeated. Default: the agents that are in use.",
 )

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from loopd.agents.adapters import AGENTS
 from loopd.cli import hook
-from loopd.doctor.hooks import FORMATS
 
 
 @click.group("guard", invoke_without_command=True)
@@ -20,7 +20,7 @@ def guard_command(ctx: click.Context) -> None:
 
 
 @guard_command.command()
-@click.argument("agent", type=click.Choice(list(FORMATS)))
+@click.argument("agent", type=click.Choice(list(AGENTS)))
 @click.option("--user", is_flag=True, help="Guard every project of this account.")
 @click.option(
     "--repo",

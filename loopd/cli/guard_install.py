@@ -8,31 +8,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from loopd.agents.adapter import SEALED_VARIABLE
-from loopd.agents.opencode import plugin
+from loopd.agents.adapters import AGENTS
+from loopd.agents.guard_install import MARK, NAME, HookEntry
 from loopd.cli import hook
 from loopd.cli.output import say
-from loopd.doctor.hooks import FORMATS, why_dropped
+from loopd.doctor.hooks import why_dropped
 from loopd.errors import ConfigError, LoopdError, Problem
-
-MARK = "loopd guard refused or failed"
-NAME = "loopd-guard"
-# A variable that moves the file, that variable's default under the home directory, and the rest of the path.
-_USER_FILES = {
-    "claude-code": ("CLAUDE_CONFIG_DIR", ".claude", "settings.json"),
-    "codex": ("CODEX_HOME", ".codex", "hooks.json"),
-    "gemini": ("GEMINI_CLI_HOME", "", ".gemini/settings.json"),
-    "opencode": ("XDG_CONFIG_HOME", ".config", f"opencode/plugins/{NAME}.js"),
-    "antigravity": ("", "", ".gemini/config/hooks.json"),
-    "cursor": ("", "", ".cursor/hooks.json"),
-    "copilot": ("COPILOT_HOME", ".copilot", f"hooks/{NAME}.json"),
-}
-_STILL_TO_DO = {
-    "codex": "Codex silently skips a hook until it is trusted. Start Codex; trust the project and the hook.",
-    "gemini": "Gemini runs a project's hooks only in a trusted folder; --skip-trust silently ignores them.",
-    "opencode": "Restart OpenCode, and never pass --pure, which skips plugins.",
-    "copilot": "Under -p, trust the folder or set GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS=true.",
-}
 
 
 def install(agent: str, folder: Path, repo: Path | None) -> None:
@@ -41,54 +22,41 @@ def install(agent: str, folder: Path, repo: Path | None) -> None:
     if folder == Path.cwd() and not (hook.team_files(folder) or (folder / "loopd.yaml").exists()):
         folder = repo or Path.home()
     hook.policy_text(folder)  # A broken policy would deny every command, so it is refused here.
-    command = _command(agent, folder)
-    text = plugin(command) if agent == "opencode" else _merged(agent, path, command)
-    changed = _write(path.resolve(), text.encode(errors="backslashreplace"))
-    say(f"{'Installed the guard' if changed else 'The guard is already'} in {path}.")
+    guard = AGENTS[agent].guard
+    written = guard.hook(guard.command(_guard_command(folder)))
+    text = written if isinstance(written, str) else _merged(agent, path, written)
+    if _write(path.resolve(), text.encode(errors="backslashreplace")):
+        say(f"Installed the guard in {path}.")
+    else:
+        say(f"The guard is already in {path}.")
     say(f"It applies the built-in rules, and any of loopd's in {folder / 'policies'}.")
-    say(_STILL_TO_DO.get(agent, "Restart the agent, which reads its hooks when it starts."))
+    say(guard.still_to_do)
 
 
 def hook_file(agent: str, repo: Path | None) -> Path:
     if repo:
-        return repo / FORMATS[agent].files[0].replace("*", NAME)
-    variable, default, name = _USER_FILES[agent]
-    return Path(os.environ.get(variable) or Path.home() / default) / name
+        return repo / AGENTS[agent].hooks.files[0].replace("*", NAME)
+    return AGENTS[agent].guard.user_file.path()
 
 
-def _command(agent: str, folder: Path) -> str:
-    """Agents run the command anyway when a hook is missing, crashes or hangs, so the shell denies for it."""
-    limit = ["timeout", "10"] if shutil.which("timeout") else []
-    guard = shlex.join([*limit, sys.executable, "-P", "-m", "loopd", "-C", str(folder), "guard"])
-    if agent == "antigravity":
-        denial = json.dumps({"decision": "deny", "reason": MARK})
-        return f"{guard} | grep '\"decision\"' || echo '{denial}'"
-    allow = """ && echo '{"permission":"allow"}'""" if agent == "cursor" else ""
-    # A committed hook comes along into a loop's sandbox, which lacks these paths and has a guard already.
-    return f'[ -n "${SEALED_VARIABLE}" ] || {guard}{allow} || {{ echo "{MARK}" >&2; exit 2; }}'
+def _guard_command(folder: Path) -> str:
+    argv = [sys.executable, "-P", "-m", "loopd", "-C", str(folder), "guard"]
+    if shutil.which("timeout"):
+        argv = ["timeout", "10", *argv]
+    return shlex.join(argv)
 
 
-def _entry(agent: str, command: str) -> dict[str, Any]:
-    if agent == "cursor":
-        return {"command": command, "failClosed": True}
-    if agent == "copilot":
-        return {"type": "command", "bash": command, "timeoutSec": 20}
-    handler = {"type": "command", "command": command, "timeout": 20_000 if agent == "gemini" else 20}
-    handler |= {"onFailure": "block"} if agent in ("claude-code", "codex") else {}
-    matcher = "Bash|Monitor|PowerShell" if agent == "claude-code" else FORMATS[agent].shell
-    return {"matcher": matcher, "hooks": [handler]}
-
-
-def _merged(agent: str, path: Path, command: str) -> str:
+def _merged(agent: str, path: Path, entry: HookEntry) -> str:
+    form = AGENTS[agent].hooks
     settings = _read(path)
-    if agent in ("cursor", "copilot") and isinstance(settings, dict):
-        settings.setdefault("version", 1)
+    if form.version and isinstance(settings, dict):
+        settings.setdefault("version", form.version)
     if cause := why_dropped(agent, path, settings):
         raise LoopdError(f"The guard would not run from {path}. {cause}")
-    section = settings.setdefault(NAME if agent == "antigravity" else "hooks", {})
-    entries = section.setdefault(FORMATS[agent].event, [])
-    if (entry := _entry(agent, command)) not in entries:
-        entries[:] = [*_without_guard(entries), entry]
+    events = settings.setdefault(NAME if form.named_sets else "hooks", {})
+    entries = events.get(form.event, [])
+    if entry not in entries:
+        events[form.event] = [*_without_guard(entries), entry]
     return json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
 
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from loopd.agents.adapters import ADAPTERS
+from loopd.agents.adapters import ADAPTERS, AGENT_FOLDERS, AGENTS, any_of
+from loopd.agents.rule_files import SHARED_RULES
 from loopd.config.policy import Policy
 from loopd.config.settings import Settings
 from loopd.config.step import AgentName, Sandbox, Step
 from loopd.doctor import hooks, probe
-from loopd.doctor.files import AGENT_FOLDERS, MAX_BYTES, Files
-from loopd.doctor.readers import agents_in_use
+from loopd.doctor.files import MAX_BYTES, Files
 from loopd.doctor.report import Problem, Report
 from loopd.doctor.rules import Rules
 from loopd.git import directory
@@ -25,7 +25,7 @@ from loopd.steps.task import Task
 def read(files: Files, agents: Sequence[str]) -> Report:
     """What the files alone show. With no agents named, for those that the repository shows signs of."""
     report = Report()
-    for agent in agents or agents_in_use(files):
+    for agent in agents or _agents_in_use(files):
         rules = Rules(agent, files)
         report.problems += [*rules.problems(), *hooks.problems(agent, files)]
         report.examined[agent] = sorted([*rules.examined, *hooks.hook_files(agent, files)])
@@ -36,8 +36,9 @@ def examine(root: Path, agents: Sequence[str]) -> Report:
     """A person's own checkout, with a proof for each CLI on the PATH."""
     files = Files(root)
     report = read(files, agents)
-    if "claude-code" in report.examined:
-        report.problems += _hidden_from_above(files)
+    for agent in report.examined:
+        if AGENTS[agent].rules.hidden_from_above:
+            report.problems += _hidden_from_above(agent, files)
     installed = [name for name in ADAPTERS if name in report.examined and _has(ADAPTERS[name].program)]
     with ThreadPoolExecutor(2) as pool:
         for proved in pool.map(lambda agent: prove_on_copy(files, agent), installed):
@@ -49,12 +50,21 @@ def _has(program: str) -> bool:
     return bool(shutil.which(program, path=search_path()))
 
 
-def _hidden_from_above(files: Files) -> list[Problem]:
-    above = next((each for folder in files.root.parents if (each := folder / "CLAUDE.md").is_file()), None)
-    if not above or next(iter(Rules("claude-code", files).at_start), "") != "AGENTS.md":
+def _agents_in_use(files: Files) -> list[str]:
+    return [name for name in AGENTS if files.matching(f"(?i){AGENTS[name].rules.own}")]
+
+
+def _hidden_from_above(agent: str, files: Files) -> list[Problem]:
+    first_read = next(iter(Rules(agent, files).at_start), None)
+    if first_read != SHARED_RULES:
         return []
-    message = f"This file is not read, since {above} hides it. Add a CLAUDE.md here with the line @AGENTS.md."
-    return [Problem("claude-code", "AGENTS.md", "unread", message)]
+    main = AGENTS[agent].rules.main
+    for folder in files.root.parents:
+        if (folder / main).is_file():
+            cause = f"This file is not read, since {folder / main} hides it."
+            fix = f"Add a {main} here with the line @{SHARED_RULES}."
+            return [Problem(agent, SHARED_RULES, "unread", f"{cause} {fix}")]
+    return []
 
 
 def prove_on_copy(files: Files, agent: AgentName) -> Report:
@@ -75,7 +85,8 @@ def prove_on_copy(files: Files, agent: AgentName) -> Report:
 
 def _settings(files: Files) -> list[str]:
     """The top folder's files, the agents' folders, and the scripts that their settings name."""
-    texts = map(files.text, files.matching(rf"{AGENT_FOLDERS}/[^/]+\.json|opencode\.jsonc?"))
+    elsewhere = any_of(agent.hooks.named_in for agent in AGENTS.values())
+    texts = map(files.text, files.matching(rf"{AGENT_FOLDERS}/[^/]+\.json|{elsewhere}"))
     words = {word for text in texts for word in re.findall(r"[\w.-]+", text)}
     named = [path for path in files.paths if path.rpartition("/")[2] in words]
     return files.matching(rf"[^/]+|{AGENT_FOLDERS}/.+") + named

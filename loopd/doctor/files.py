@@ -12,11 +12,11 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
+from loopd.agents.adapters import AGENT_FOLDERS
 from loopd.errors import LoopdError
 
 MAX_BYTES = 1 << 20
 MAX_FILES = 500_000
-AGENT_FOLDERS = r"\.(agents?|claude|codex|cursor|gemini|github|opencode)"
 _COMMENT_OR_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//.*|/\*[\s\S]*?(?:\*/|\Z)')
 
 
@@ -34,6 +34,12 @@ class Files:
 
     def matching(self, pattern: str) -> list[str]:
         return list(filter(re.compile(pattern).fullmatch, self.paths)) if pattern else []
+
+    def globbed(self, globs: list[str]) -> list[str]:
+        if not globs:
+            return []
+        spec = GitIgnoreSpec.from_lines(globs)
+        return [path for path in self.paths if spec.match_file(path)]
 
     def real(self, path: str) -> Path | None:
         """The plain file that a path leads to, if that is inside the repository."""

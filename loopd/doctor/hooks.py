@@ -1,179 +1,223 @@
 """Hook files that an agent will drop, and hooks that will never run."""
 
 import codecs
+import posixpath
 import re
 import shutil
 import subprocess
-import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
+from loopd.agents.adapters import AGENTS
+from loopd.agents.hook_format import HookFormat
 from loopd.doctor.files import Files
 from loopd.doctor.report import Problem
 from loopd.text import one_line
 
-Fault = tuple[str, str]
-"""Where in the file, and the message."""
-
-
-class Format(NamedTuple):
-    files: list[str]
-    """The first is where loopd installs its guard."""
-    misplaced: str = ""
-    """Where people put hooks by mistake."""
-    event: str = ""
-    """The one that comes before a command."""
-    shell: str = ""
-    """The shell tool. With none, an event's handlers are listed without matchers."""
-
-
-FORMATS = {
-    "claude-code": Format(
-        [".claude/settings.json", ".claude/settings.local.json"], ".claude/hooks.json", "PreToolUse", "Bash"
-    ),
-    "codex": Format([".codex/hooks.json"], ".codex/settings.json", "PreToolUse", "Bash"),
-    "gemini": Format([".gemini/settings.json"], ".gemini/hooks.json", "BeforeTool", "run_shell_command"),
-    "opencode": Format([".opencode/plugins/*.js", ".opencode/plugin/*.js"]),
-    "antigravity": Format([".agents/hooks.json"], "", "PreToolUse", "run_command"),
-    "cursor": Format([".cursor/hooks.json"], "", "beforeShellExecution"),
-    "copilot": Format([".github/hooks/*.json"], ".github/hooks.json", "preToolUse"),
-}
-_DROPPED = "The hooks in this file are dropped"
 _BEFORE_A_TOOL = r"(?i)pre_?tool_?use|before_?tool"
-_SHELLS = {"Bash", "bash", "run_shell_command", "run_command"}
-_CLAUDE_TYPES = {"model": str, "permissions": dict, "env": dict, "disableAllHooks": bool}
+_SHELLS = {agent.hooks.shell for agent in AGENTS.values() if agent.hooks.shell}
+_NOT_EVENTS = ("enabled", "disabled", "description")
 _PROJECT = r'"?\$\{?\w+_PROJECT_DIR\}?"?/'
 _SCRIPT = re.compile(rf"(?:(?:ba)?sh |python3? |node )?(?:{_PROJECT})?([\w.][\w./-]*\.(?:sh|py|m?js))\b")
 
 
+class Fault(NamedTuple):
+    where: str
+    """The place in the file."""
+    message: str
+    drops_hooks: bool = False
+    """Whether it stops all of the file's hooks, though the file can be parsed."""
+
+
 def hook_files(agent: str, files: Files) -> list[str]:
-    globs = [*FORMATS[agent].files, FORMATS[agent].misplaced]
-    return files.matching("|".join(re.escape(glob).replace(r"\*", "[^/]+") for glob in globs))
+    form = AGENTS[agent].hooks
+    globs = [*form.files, form.misplaced]
+    patterns = [re.escape(glob).replace(r"\*", "[^/]+") for glob in globs]
+    return files.matching("|".join(patterns))
 
 
 def problems(agent: str, files: Files) -> Iterator[Problem]:
+    check = _HookCheck(AGENTS[agent].hooks, files)
     for path in hook_files(agent, files):
-        for where, message in _faults(agent, files, path):
-            yield Problem(agent, path, f"hooks {where}".strip(), message)
+        for fault in check.file(path):
+            yield Problem(agent, path, f"hooks {fault.where}".strip(), fault.message)
 
 
 def why_dropped(agent: str, path: Path, settings: Any) -> str | None:
-    """Why the agent would run none of the hooks in `settings`, were they saved at `path`."""
-    files = Files(path.parent)
-    faults = [*_settings_faults(agent, files, settings), *_switches(agent, files, "")]
-    return next((message for _, message in faults if message.startswith(_DROPPED)), None)
+    """Why the agent would run none of the hooks in `settings`, if saved at `path`."""
+    check = _HookCheck(AGENTS[agent].hooks, Files(path.parent))
+    for fault in [*check.settings(settings), *check.switch("")]:
+        if fault.drops_hooks:
+            return fault.message
+    return None
 
 
-def _switches(agent: str, files: Files, folder: str) -> Iterator[Fault]:
-    """Settings beside a hook file that switch it off."""
-    with suppress(ValueError, LookupError, TypeError, RecursionError):
-        if agent == "codex" and not tomllib.loads(files.text(f"{folder}config.toml"))["features"]["hooks"]:
-            yield _dropped("features.hooks", "is false in config.toml. Remove it.")
-        if agent == "claude-code" and files.json(f"{folder}settings.local.json")["disableAllHooks"]:
-            yield _dropped("disableAllHooks", "is true in settings.local.json. Remove it.")
+@dataclass(frozen=True)
+class _HookCheck:
+    """Each method gives the faults of one part of a hook file."""
 
+    form: HookFormat
+    files: Files
 
-def _faults(agent: str, files: Files, path: str) -> Iterator[Fault]:
-    form = FORMATS[agent]
-    if not files.real(path):
-        yield "", "This is a link that is broken, or leaves the repository. Put the file itself here."
-    elif path == form.misplaced:
-        yield "", f"The agent does not look for hooks in this file. Move them to {form.files[0]}."
-    elif agent == "opencode":
-        yield from _plugin_faults(files.data(path))
-    elif agent in ("antigravity", "codex", "gemini") and files.data(path).startswith(codecs.BOM_UTF8):
-        yield "BOM", "This file is dropped, since it starts with a byte order mark (BOM). Save it without."
-    else:
-        try:
-            settings = files.json(path, comments=agent == "gemini")
-        except ValueError as error:
-            yield "", f"This file is dropped, since it is not valid JSON ({error}). Correct it; use UTF-8."
+    def file(self, path: str) -> Iterator[Fault]:
+        form = self.form
+        if not self.files.real(path):
+            cause = "This is a link that is broken, or leaves the repository."
+            yield Fault("", f"{cause} Put the file itself here.")
+        elif path == form.misplaced:
+            cause = "The agent does not look for hooks in this file."
+            yield Fault("", f"{cause} Move them to {form.files[0]}.")
+        elif form.syntax == "javascript":
+            yield from _plugin_faults(self.files.data(path))
+        elif not form.allows_bom and self.files.data(path).startswith(codecs.BOM_UTF8):
+            cause = "This file is dropped, since it starts with a byte order mark (BOM)."
+            yield Fault("BOM", f"{cause} Save it without.")
         else:
-            yield from _settings_faults(agent, files, settings)
-            yield from _switches(agent, files, ".codex/") if agent == "codex" else ()
+            yield from self._json(path)
+
+    def settings(self, settings: Any) -> Iterator[Fault]:
+        if not isinstance(settings, dict):
+            yield _dropped("its top level", "is not an object. Write {...}.")
+        elif self.form.named_sets:
+            for name, events in settings.items():
+                yield from self._set(name, events)
+        else:
+            yield from self._top_level(settings)
+            yield from self._set("hooks", settings.get("hooks", {}))
+
+    def switch(self, folder: str) -> Iterator[Fault]:
+        switch = self.form.switch
+        if not switch:
+            return
+        path = posixpath.join(folder, switch.file)
+        if path in self.form.files:  # It is reported under its own name.
+            return
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            if switch.is_off(self.files.text(path)):
+                yield _dropped(switch.key, f"is {switch.off} in {switch.file}. Remove it.")
+
+    def _json(self, path: str) -> Iterator[Fault]:
+        comments = self.form.syntax == "json-with-comments"
+        try:
+            settings = self.files.json(path, comments=comments)
+        except ValueError as error:
+            cause = f"This file is dropped, since it is not valid JSON ({error})."
+            yield Fault("", f"{cause} Correct it; use UTF-8.")
+            return
+        yield from self.settings(settings)
+        yield from self.switch(posixpath.dirname(path))
+
+    def _top_level(self, settings: dict[str, Any]) -> Iterator[Fault]:
+        form = self.form
+        for key, value in settings.items():
+            if re.fullmatch(f"{_BEFORE_A_TOOL}|{form.event}", key):
+                yield _dropped(key, 'is at the top level. Put it under "hooks".')
+            elif form.key_fault and (cause := form.key_fault(key, value)):
+                yield _dropped(key, cause)
+            elif fault := _switched_off(key, value):
+                yield fault
+        version = form.version
+        if version and settings.get("hooks") and settings.get("version") != version:
+            yield _dropped("version", f'is not {version}. Add "version": {version}.')
+
+    def _set(self, name: str, events: Any) -> Iterator[Fault]:
+        if not isinstance(events, dict):
+            fix = "Remove it, or write {EVENT: [...]}."
+            yield _dropped(name, f"is taken for a set of hooks. {fix}")
+            return
+        for event, entries in events.items():
+            if not event.startswith(("_", "$")) and event not in _NOT_EVENTS:
+                yield from self._event(f"{name}.{event}", event, entries)
+
+    def _event(self, where: str, event: str, entries: Any) -> Iterator[Fault]:
+        form = self.form
+        if not _is_list_of_objects(entries):
+            yield _dropped(where, "is not a list of objects. Write [{...}].")
+            return
+        if form.shell and event != form.event and re.fullmatch(_BEFORE_A_TOOL, event):
+            cause = f"{event} never fires, since this agent calls it {form.event}."
+            yield Fault(where, f"{cause} Rename it.")
+        for index, entry in enumerate(entries):
+            yield from self._entry(f"{where}[{index}]", event, entry)
+
+    def _entry(self, where: str, event: str, entry: dict[str, Any]) -> Iterator[Fault]:
+        form = self.form
+        matcher = str(entry.get("matcher"))
+        if event == form.event and form.shell and matcher in _SHELLS - {form.shell}:
+            cause = f"{where} never runs, since the shell tool is not {matcher}."
+            yield Fault(where, f"{cause} Match {form.shell}.")
+        # In named sets, only the event before a command groups its handlers.
+        is_group = form.shell and (event == form.event or not form.named_sets)
+        handlers = entry.get("hooks", None if is_group else [entry])
+        if not _is_list_of_objects(handlers):
+            fix = 'Write "hooks": [{"type": "command", ...}].'
+            yield _dropped(where, f"has no list of handlers. {fix}")
+            return
+        for index, handler in enumerate(handlers):
+            place = f"{where}.hooks[{index}]" if is_group else where
+            yield from self._timeout(place, handler)
+            yield from self._command(place, handler)
+
+    def _timeout(self, where: str, handler: dict[str, Any]) -> Iterator[Fault]:
+        key = self.form.timeout_key
+        if key not in handler:
+            return
+        timeout = handler[key]
+        unit = self.form.timeout_unit
+        place = f"{where}.{key}"
+        if unit == "whole-seconds" and type(timeout) is not int:
+            yield _dropped(place, "is not a whole number. Write one, without quotes.")
+        elif type(timeout) not in (int, float):
+            yield _dropped(place, "is not a number. Write one, without quotes.")
+        elif unit == "milliseconds" and timeout < 1000:
+            yield Fault(
+                place,
+                f"{where} gets {timeout} milliseconds, and the command runs if it takes "
+                "longer. Write the timeout in milliseconds, such as 20000.",
+            )
+
+    def _command(self, where: str, handler: dict[str, Any]) -> Iterator[Fault]:
+        command = handler.get("command") or handler.get("bash") or handler.get("powershell")
+        if handler.get("type", "command") == "command" and not isinstance(command, str):
+            yield _dropped(where, "has no command. Add one.")
+        found = _SCRIPT.match(str(command))
+        if not found or "/" not in found[1]:
+            return
+        script = found[1]
+        folders = (".", ".agents", handler.get("cwd", "."))
+        if not any(self.files.real(f"{folder}/{script}") for folder in folders):
+            cause = f"{where} runs {script}, which is not in the repository."
+            yield Fault(where, f"{cause} Add it, or correct the path.")
+
+
+def _switched_off(key: str, value: Any) -> Fault | None:
+    """These are reported in any agent's file, since agents borrow each other's keys."""
+    if (key, value) == ("disableAllHooks", True):
+        return _dropped(key, "is true. Remove it.")
+    if key == "hooksConfig" and isinstance(value, dict) and value.get("enabled") is False:
+        return _dropped("hooksConfig.enabled", "is false. Remove it.")
+    return None
 
 
 def _plugin_faults(source: bytes) -> Iterator[Fault]:
     """Node parses the plugin, and runs none of it."""
-    if node := shutil.which("node"):
-        argv = [node, "--input-type=module", "--check"]
-        said = subprocess.run(argv, input=source, capture_output=True, cwd="/", env={}).stderr
-        if error := re.search(r"(?m)^SyntaxError.*", said.decode(errors="replace")):
-            yield "", f"This plugin is dropped, since it cannot be parsed ({one_line(error[0])}). Correct it."
+    node = shutil.which("node")
+    if not node:
+        return
+    argv = [node, "--input-type=module", "--check"]
+    checked = subprocess.run(argv, input=source, capture_output=True, cwd="/", env={})
+    if error := re.search(r"(?m)^SyntaxError.*", checked.stderr.decode(errors="replace")):
+        cause = f"it cannot be parsed ({one_line(error[0])})"
+        yield Fault("", f"This plugin is dropped, since {cause}. Correct it.")
 
 
 def _dropped(where: str, cause: str) -> Fault:
-    return where, f"{_DROPPED}: {one_line(where, 80)} {cause}"
+    message = f"The hooks in this file are dropped: {one_line(where, 80)} {cause}"
+    return Fault(where, message, drops_hooks=True)
 
 
-def _settings_faults(agent: str, files: Files, settings: Any) -> Iterator[Fault]:
-    if not isinstance(settings, dict):
-        yield _dropped("its top level", "is not an object. Write {...}.")
-        return
-    if agent == "antigravity":
-        sections = settings
-    else:
-        sections = {"hooks": settings["hooks"]} if "hooks" in settings else {}
-        yield from _top_level_faults(agent, settings)
-    for name, events in sections.items():
-        if not isinstance(events, dict):
-            yield _dropped(name, "is taken for a set of hooks. Remove it, or write {EVENT: [...]}.")
-            continue
-        for event, entries in events.items():
-            if not event.startswith(("_", "$")) and event not in ("enabled", "disabled", "description"):
-                yield from _event_faults(agent, files, f"{name}.{event}", entries)
-
-
-def _top_level_faults(agent: str, settings: dict[str, Any]) -> Iterator[Fault]:
-    for key, value in settings.items():
-        if re.fullmatch(f"{_BEFORE_A_TOOL}|{FORMATS[agent].event}", key):
-            yield _dropped(key, 'is at the top level. Put it under "hooks".')
-        elif agent == "codex" and key not in ("hooks", "description"):
-            yield _dropped(key, "is not a key that Codex knows. Remove it.")
-        elif agent == "claude-code" and not isinstance(value, _CLAUDE_TYPES.get(key, object)):
-            yield _dropped(key, "has a value of the wrong type, which voids all the settings. Correct it.")
-        elif (key, value) == ("disableAllHooks", True):
-            yield _dropped(key, "is true. Remove it.")
-        elif key == "hooksConfig" and isinstance(value, dict) and value.get("enabled") is False:
-            yield _dropped("hooksConfig.enabled", "is false. Remove it.")
-    if agent in ("cursor", "copilot") and settings.get("hooks") and settings.get("version") != 1:
-        yield _dropped("version", 'is not 1. Add "version": 1.')
-
-
-def _event_faults(agent: str, files: Files, where: str, entries: Any) -> Iterator[Fault]:
-    form, event = FORMATS[agent], where.rpartition(".")[2]
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        yield _dropped(where, "is not a list of objects. Write [{...}].")
-        return
-    if form.shell and event != form.event and re.fullmatch(_BEFORE_A_TOOL, event):
-        yield where, f"{event} never fires, since this agent calls it {form.event}. Rename it."
-    for index, entry in enumerate(entries):
-        at, matcher = f"{where}[{index}]", str(entry.get("matcher"))
-        if event == form.event and form.shell and matcher in _SHELLS - {form.shell}:
-            yield at, f"{at} never runs, since the shell tool is not {matcher}. Match {form.shell}."
-        needs_group = form.shell and (agent != "antigravity" or event == form.event)
-        handlers = entry.get("hooks", None if needs_group else [entry])
-        if isinstance(handlers, list) and all(isinstance(handler, dict) for handler in handlers):
-            for number, handler in enumerate(handlers):
-                place = f"{at}.hooks[{number}]" if needs_group else at
-                yield from _handler_faults(agent, files, place, handler)
-        else:
-            yield _dropped(at, 'has no list of handlers. Write "hooks": [{"type": "command", ...}].')
-
-
-def _handler_faults(agent: str, files: Files, at: str, handler: dict[str, Any]) -> Iterator[Fault]:
-    key = "timeoutSec" if agent == "copilot" else "timeout"
-    timeout, whole = handler.get(key, 60_000), agent in ("antigravity", "codex")
-    if type(timeout) not in ((int,) if whole else (int, float)):
-        yield _dropped(f"{at}.{key}", f"is not a {'whole ' * whole}number. Write one, without quotes.")
-    elif agent == "gemini" and timeout < 1000:
-        cause = f"{at} gets {timeout} milliseconds, and the command runs if it takes longer."
-        yield f"{at}.{key}", f"{cause} Write the timeout in milliseconds, such as 20000."
-    command = handler.get("command") or handler.get("bash") or handler.get("powershell")
-    if handler.get("type", "command") == "command" and not isinstance(command, str):
-        yield _dropped(at, "has no command. Add one.")
-    script, folders = _SCRIPT.match(str(command)), (".", ".agents", handler.get("cwd", "."))
-    if script and "/" in script[1] and not any(files.real(f"{folder}/{script[1]}") for folder in folders):
-        yield at, f"{at} runs {script[1]}, which is not in the repository. Add it, or correct the path."
+def _is_list_of_objects(value: Any) -> TypeGuard[list[dict[str, Any]]]:
+    return isinstance(value, list) and all(isinstance(each, dict) for each in value)

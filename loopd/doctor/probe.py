@@ -1,10 +1,10 @@
 """Running a real CLI against the scripted model, to see that its rules arrive and its guard blocks."""
 
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 
+from loopd.agents.adapters import ADAPTERS
 from loopd.agents.scripted import ScriptedModel, Shell, in_turn
 from loopd.agents.vendors import VENDORS
 from loopd.config.guard_rule import GuardRule
@@ -27,7 +27,6 @@ _DID_NOT_ARRIVE = (
     "This file did not reach the model, or not whole, when loopd ran the agent. Put each import on a line of "
     "its own, and rely on no Codex or Gemini setting in the repository, since loopd's runs ignore those."
 )
-_NO_SHELL = re.compile("No such tool available|tried to call unavailable tool")
 
 
 def prove(task: Task) -> Report:
@@ -71,12 +70,17 @@ def _run(task: Task, command: str) -> tuple[Result, str]:
     return result, "\n".join(request.text for request in model.requests)
 
 
+def _lacks_a_shell(sent: str) -> bool:
+    replies = [adapter.no_such_tool for adapter in ADAPTERS.values()]
+    return any(reply and reply in sent for reply in replies)
+
+
 def _guard_fault(result: Result, sent: str, ran: bool) -> str:
     fix = "Use the CLI version in loopd's Dockerfile, and remove any setting that switches hooks off."
     if ran or result.record.commands:
         return f"The guard is dead: a forbidden command ran. {fix}"
     if result.outcome != "done":
         return f"The guard could not be tried. {result.detail}"
-    if not result.record.denied and not _NO_SHELL.search(sent):
+    if not result.record.denied and not _lacks_a_shell(sent):
         return f"The guard was never asked about a forbidden command. {fix}"
     return ""

@@ -3,19 +3,24 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import filterfalse
 
-from loopd.doctor.files import AGENT_FOLDERS, Files
-from loopd.doctor.readers import reader_for
+from loopd.agents.adapters import AGENT_FOLDERS, AGENTS, MAIN_RULE_FILES, any_of
+from loopd.agents.rule_files import SHARED_RULES, RuleFiles
+from loopd.doctor.files import Files
 from loopd.doctor.report import Problem
 
 LONG_LINES = 200
 LONG_BYTES = 40_000
 
-_NAME = r"(agents?(\.override)?|claude(\.local)?|gemini|copilot[-_]instructions)\.md(\.txt|\.md)?"
+_KNOWN = [agent.rules for agent in AGENTS.values()]
+_NAME = any_of(rules.names for rules in _KNOWN) + r"\.md(\.txt|\.md)?"
+_OBSOLETE = any_of(rules.obsolete for rules in _KNOWN)
+_CONDITIONAL = "(?m)^" + any_of(rules.conditional for rules in _KNOWN)
 _IN_FOLDER = r"(rules|instructions)(/(?!readme\.).+)?\.(mdc?|markdown|txt)"
-_LOOKS_LIKE_RULES = rf"(?i)({AGENT_FOLDERS}/)?{_NAME}|{AGENT_FOLDERS}/{_IN_FOLDER}|\.cursorrules"
-_NESTED = r"[^.].*/(AGENTS|CLAUDE|GEMINI)\.md"
+_LOOKS_LIKE_RULES = rf"(?i)({AGENT_FOLDERS}/)?{_NAME}|{AGENT_FOLDERS}/{_IN_FOLDER}|{_OBSOLETE}"
+_NESTED = "[^.].*/" + any_of(re.escape(name) for name in MAIN_RULE_FILES)
 _FOR_EVERY_AGENT = r"(?i)(.*/)?agents?\.md.*|\.agents?/rules\.md"
 _LOOKS_LIKE_A_PATH = r"(\.\.?|~)/.+|.+\.(mdc?|txt)"
 _IMPORT_LINE = r"(?m)^@([^\s\[]\S*) *$"
@@ -24,11 +29,21 @@ _FRONT_MATTER = re.compile(r"\A--- *\n(.*?)^--- *$", re.DOTALL | re.MULTILINE)
 _NOT_PROSE = re.compile(r"<!--.*?(?:-->|\Z)|(```|~~~).*?(?:\1|\Z)|`[^`\n]*`", re.DOTALL)
 
 
+def _as_configured(rules: RuleFiles, files: Files) -> RuleFiles:
+    """Settings that cannot be read change nothing."""
+    if rules.configured:
+        with suppress(ValueError, TypeError, AttributeError, RecursionError, re.error):
+            return rules.configured(rules, files)
+    return rules
+
+
 class Rules:
     """One agent's view of a repository's rule files."""
 
     def __init__(self, agent: str, files: Files) -> None:
-        self.agent, self.files, self.reader = agent, files, reader_for(agent, files)
+        self.agent = agent
+        self.files = files
+        self.reader = _as_configured(AGENTS[agent].rules, files)
         groups = self.reader.files
         chosen = next((n for n, group in enumerate(groups) if any(map(files.real, group))), len(groups) - 1)
         self._names = [name for group in groups[: chosen + 1] for name in group]
@@ -72,11 +87,10 @@ class Rules:
 
     def _lacks_front_matter(self, path: str) -> bool:
         needed = self.reader.front_matter
-        return bool(needed and not re.search(f"(?m)^{needed[0]}", self._front_matter(path)))
+        return bool(needed and not re.search(f"(?m)^{needed.pattern}", self._front_matter(path)))
 
     def _is_on(self, path: str) -> bool:
-        conditional = r"(?m)^(paths:|trigger: +[\"']?(model_decision|glob|manual))"
-        return not re.search(conditional, self._front_matter(path))
+        return not re.search(_CONDITIONAL, self._front_matter(path))
 
     def _prose(self, path: str) -> str:
         return _NOT_PROSE.sub("\n", self.files.text(path)) if path.endswith((".md", ".mdc")) else ""
@@ -121,7 +135,8 @@ class Rules:
         """A copy, a link, another agent's wrapper round the shared rules, or a file that they point to."""
         targets = set(self._targets(path, _IMPORT_LINE))
         is_copy = self._own_text(path) in arrived and targets <= {*self.read, *self._found}
-        is_wrapper = path in ("CLAUDE.md", "GEMINI.md") and not targets.isdisjoint(self.read)
+        is_one_agents = path in MAIN_RULE_FILES and path != SHARED_RULES
+        is_wrapper = is_one_agents and not targets.isdisjoint(self.read)
         is_named = re.fullmatch(_NESTED, path) and any(path in self.files.text(root) for root in self._roots)
         return bool(self.files.real(path) and (is_copy or is_wrapper or is_named))
 
@@ -131,16 +146,16 @@ class Rules:
         if not self.files.real(path):
             return "This is a link that is broken, or leaves the repository. Put the file itself here."
         if path in reader.excluded:
-            return "claudeMdExcludes in .claude/settings.json keeps this file from being read. Take it out."
+            return f"{reader.excluded_by} keeps this file from being read. Take it out."
         if path in names:
-            fix = "Merge the two." if self.agent == "codex" else reader.fix.format(path)
+            fix = reader.fix_if_hidden or reader.fix.format(path)
             return f"This file is not read, since {self._roots[0]} hides it. {fix}"
         if right := next((name for name in names if name.lower() == meant and name not in self._roots), None):
             return f"This file is not read, since its name must match exactly. Rename it to {right}."
         if reader.front_matter and re.fullmatch(reader.folder, path):
             return (
                 "This file is dropped, since it has no valid front matter. "
-                f"Start it with `{reader.front_matter[1]}` between two lines of `---`."
+                f"Start it with `{reader.front_matter.example}` between two lines of `---`."
             )
         if re.fullmatch(_NESTED, path) and reader.nested:
             return f"This file is not read. {reader.fix.format('AGENTS.md')[:-1]} in the same folder."
@@ -154,8 +169,9 @@ class Rules:
             if not self.files.real(target):
                 fix = "Correct the path, which starts at this file's folder."
                 yield f"import {target}", f"It imports {target}, which is not in the repository. {fix}"
-        # Cursor follows such references by itself.
-        for target in self._targets(path, _IMPORT_LINE) if self.agent != "cursor" else []:
+        if self.reader.follows_references:
+            return
+        for target in self._targets(path, _IMPORT_LINE):
             if target not in imports and target not in self.read:
                 cause = f"The agent does not expand @ here, so {target} is not read."
                 yield f"import {target}", f"{cause} Put its rules in this file."

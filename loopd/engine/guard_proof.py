@@ -1,16 +1,15 @@
 """No agent spends a token before its guard has been seen to block, with this CLI, sandbox and rules."""
 
-import re
 from collections.abc import Sequence
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 from sqlmodel import Session
 
-from loopd.agents.adapters import ADAPTERS
+from loopd.agents.adapters import ADAPTERS, is_read_by_agents
 from loopd.config.step import Step
 from loopd.doctor import probe
-from loopd.doctor.files import AGENT_FOLDERS, Files
+from loopd.doctor.files import Files
 from loopd.doctor.report import Report
 from loopd.doctor.rules import Rules
 from loopd.engine.state import notices
@@ -28,9 +27,6 @@ if TYPE_CHECKING:
 
 KEPT = 20
 MAX_REPORTED = 20
-_READ_BY_AGENTS = re.compile(
-    rf"(?i)(^|/)(agents?|claude|gemini)(\.\w+)?\.md|^{AGENT_FOLDERS}|^(opencode\.json|\.mcp\.json|\.env)"
-)
 
 
 def require(bench: "Bench", chosen: Step) -> None:
@@ -73,7 +69,7 @@ def _runner(task: Task) -> str:
 def _rules(rows: list[str], watched: Sequence[str]) -> str:
     names = set(watched)
     pairs = (row.split("\t", 1) for row in rows)
-    read = [(blob, path) for blob, path in pairs if path in names or _READ_BY_AGENTS.search(path)]
+    read = [(blob, path) for blob, path in pairs if path in names or is_read_by_agents(path)]
     return digest(repr(read))
 
 

@@ -1,13 +1,13 @@
 """A suite, made ready to run: one cell for each fixture and variant."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 
+from loopd.agents.adapters import is_rule_file
 from loopd.config.fixture import Fixture
 from loopd.config.folder import Config
 from loopd.config.step import Sandbox, Step
@@ -26,9 +26,6 @@ from loopd.store.database import state_folder
 from loopd.store.eval_tables import Trial
 from loopd.text import digest, inert, scrub
 
-_RULE_FILE = re.compile(
-    r"(^|/)((CLAUDE|AGENTS|GEMINI|SKILL)[\w.]*\.md$|\.(claude|agents|codex|gemini|opencode)/)"
-)
 _NPM_INSTALL = "npm install --no-audit --no-fund"
 
 
@@ -135,7 +132,7 @@ def _inputs(task: Task, begun: start.Start, varied: set[str]) -> Inputs:
     rules = {
         inert(path): blob[:12]
         for path, (_, blob) in begun.blobs.items()
-        if path in varied or _RULE_FILE.search(path)
+        if path in varied or is_rule_file(path)
     }
     return Inputs(
         rules=rules,

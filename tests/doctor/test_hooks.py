@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loopd.agents.adapters import AGENTS
 from loopd.cli.guard_install import hook_file, install
 from loopd.doctor.examine import read
 from loopd.doctor.files import Files
-from loopd.doctor.hooks import FORMATS
 from tests.doctor.support import hooks, problems
 from tests.support.needs import need
 
 GEMINI = {"event": "BeforeTool", "matcher": "run_shell_command"}
 ANTIGRAVITY = {"section": "guard", "matcher": "run_command"}
-FILES = {agent: str(hook_file(agent, Path())) for agent in FORMATS}
+FILES = {agent: str(hook_file(agent, Path())) for agent in AGENTS}
 JSON_AGENTS = [agent for agent in FILES if agent != "opencode"]
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loopd.agents import adapters
 from loopd.doctor.examine import examine, read
 from loopd.doctor.files import Files
-from loopd.doctor.readers import READERS
 from tests.doctor.support import GOOD, OTHER, RULES, problems
 from tests.support.repo import write
 
@@ -112,7 +112,7 @@ def test_a_faulty_rule_file_is_named_with_its_fix(tmp_path, agent, files, file, 
     ],
 )
 def test_a_correct_layout_has_no_problem_for_any_agent(tmp_path, files):
-    assert problems(tmp_path, files, *READERS) == []
+    assert problems(tmp_path, files, *adapters.AGENTS) == []
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_links_inside_the_repository_are_as_good_as_files(tmp_path):
     for name in ("CLAUDE.md", "GEMINI.md"):
         (tmp_path / name).symlink_to("AGENTS.md")
     (tmp_path / ".claude/rules").symlink_to("../.agents/rules")
-    report = read(Files(tmp_path), list(READERS))
+    report = read(Files(tmp_path), list(adapters.AGENTS))
     assert report.problems == []
     assert ".claude/rules/a.md" in report.examined["claude-code"]
 
@@ -208,4 +208,5 @@ PIECES = [
 @given(text=st.lists(st.sampled_from(PIECES)).map("".join))
 def test_no_text_upsets_it(tmp_path, text):
     names = [*GOOD, ".agents/rules/a.md", ".gitignore", ".codex/config.toml", "opencode.json"]
-    assert {each.file for each in problems(tmp_path, dict.fromkeys(names, text), *READERS)} <= set(names)
+    found = problems(tmp_path, dict.fromkeys(names, text), *adapters.AGENTS)
+    assert {each.file for each in found} <= set(names)

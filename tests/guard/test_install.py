@@ -4,9 +4,8 @@ import sys
 
 import pytest
 
-from loopd.agents.adapters import ADAPTERS
+from loopd.agents.adapters import ADAPTERS, AGENTS
 from loopd.cli.guard_install import hook_file
-from loopd.doctor.hooks import FORMATS
 from tests.guard.support import event
 from tests.support.agents import Call, Shell, agent_env, in_turn, scripted
 from tests.support.cli import clean_env, loopd
@@ -30,7 +29,7 @@ def install(home, shop):
 
 def installed(agent, shop):
     section = "loopd-guard" if agent == "antigravity" else "hooks"
-    entry = json.loads(hook_file(agent, shop.path).read_text())[section][FORMATS[agent].event][-1]
+    entry = json.loads(hook_file(agent, shop.path).read_text())[section][AGENTS[agent].hooks.event][-1]
     handler = entry.get("hooks", [entry])[0]
     return handler.get("command") or handler["bash"]
 
@@ -47,7 +46,7 @@ def allows(agent, hook, command, home):
     return done.returncode == 0
 
 
-@pytest.mark.parametrize("agent", [agent for agent in FORMATS if agent != "opencode"])
+@pytest.mark.parametrize("agent", [agent for agent in AGENTS if agent != "opencode"])
 def test_the_hook_denies_even_when_loopd_is_gone(agent, install, shop, home):
     assert install(agent).returncode == 0
     hook = installed(agent, shop)

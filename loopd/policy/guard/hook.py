@@ -1,4 +1,8 @@
-"""From the JSON that an agent hands its hook to an answer."""
+"""From the JSON that an agent hands its hook to an answer.
+
+A payload does not say which agent sent it, and loading the adapters would slow every
+decision. So all spellings are read here, and a test holds them to the adapters.
+"""
 
 import json
 import posixpath
@@ -44,7 +48,9 @@ def _explain(denial: Denial) -> str:
 
 
 def _ascii(text: str, limit: int) -> str:
-    line = " ".join(text[:limit].split()) + "..." * (len(text) > limit)
+    line = " ".join(text[:limit].split())
+    if len(text) > limit:
+        line += "..."
     return re.sub("[^ -~]", lambda found: ascii(found[0])[1:-1], line)
 
 
