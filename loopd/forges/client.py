@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from loopd.errors import Unavailable
+from loopd.errors import Refused
 
 MAX_PAGES = 1000
 
 
-class NotFound(Unavailable):
+class NotFound(Refused):
     """Also what a forge says of whatever the token may not see."""
 
 

@@ -47,7 +47,7 @@ def call(client: Client, method: str, path: str, **options: Any) -> Reply:
 def _headers(token: Token) -> dict[str, str]:
     # requests would quote a malformed header in its error.
     if not re.fullmatch("[!-~]*", token.value):
-        raise Unavailable(f"{token.variable} holds spaces or odd characters. Set it to the token alone.", 60)
+        raise Refused(f"{token.variable} holds spaces or odd characters. Set it to the token alone.")
     headers = {"Accept": "application/json", "User-Agent": "loopd"}
     if token.value:
         headers["Authorization"] = f"Bearer {token.value}"
@@ -67,13 +67,13 @@ def _failure(client: Client, response: requests.Response) -> LoopdError:
     said = f"{client.api} answered {status}: {one_line(scrub(response.text), 300)}"
     if wait := _seconds_throttled(response):
         return Unavailable(said, retry_after=wait)
-    if status >= 500:
+    if status >= 500 or status == 408:
         return Unavailable(said)
     fix = f"Check that {client.token.variable} may write pull requests in {client.repo}."
     if status == 404:
-        return NotFound(f"{said} {fix}", retry_after=60)
+        return NotFound(f"{said} {fix}")
     if status in (401, 403):
-        return Unavailable(f"{said} {fix}", retry_after=60)
+        return Refused(f"{said} {fix}")
     return Refused(said)
 
 

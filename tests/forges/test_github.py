@@ -4,6 +4,7 @@ import pytest
 
 from loopd.clock import now
 from loopd.config.settings import Settings
+from loopd.errors import Refused, Unavailable
 from loopd.forges import forge
 from loopd.forges.hosting import forge_of
 from loopd.store.tables import Finding, Job
@@ -23,6 +24,11 @@ def github(team, shop, tmp_path, monkeypatch):
         team.loop(repo=server.clone_url, worker=HARMLESS, apply="pull-request")
         yield server
         server.shutdown()
+
+
+def client_of(github, name="shop"):
+    settings = Settings(forges={"127.0.0.1": {"kind": "github", "api_url": github.url}})
+    return forge_of(f"{github.url}/team/{name}", settings)
 
 
 def test_the_body_carries_checks_verdict_and_approvers_as_text(team, github):
@@ -69,20 +75,27 @@ def test_creations_keep_their_distance(team, github, monkeypatch):
 @pytest.mark.parametrize("name", ["shop", "renamed"])
 def test_a_netrc_does_not_replace_the_token(github, tmp_path, name):
     (tmp_path / ".netrc").write_text("default login someone password else\n")
-    host = forge_of(
-        f"{github.url}/team/{name}", Settings(forges={"127.0.0.1": {"kind": "github", "api_url": github.url}})
-    )
+    host = client_of(github, name)
     assert host.get(github.add("branch")["html_url"]).state == "open"
 
 
 @pytest.mark.parametrize("token", ["", f"“{TOKEN}”", f"{TOKEN}\nmore"])
-def test_a_missing_or_mangled_token_loses_nothing(team, github, monkeypatch, token):
+def test_a_missing_or_mangled_token_is_a_refusal_that_names_its_variable(github, monkeypatch, token):
     monkeypatch.setenv("GITHUB_TOKEN", token)
-    detail = team.tick().detail
-    assert "GITHUB_TOKEN" in detail and TOKEN not in detail
-    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
-    hurry(team)
-    assert team.runs()[0].state == "applied"
+    with pytest.raises(Refused, match="GITHUB_TOKEN") as raised:
+        client_of(github).find("branch", now())
+    assert TOKEN not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [(401, Refused), (403, Refused), (422, Refused), (429, Unavailable), (502, Unavailable)],
+)
+def test_a_no_is_told_from_an_outage(github, status, error):
+    github.mishaps = [(False, status, {})]
+    github.repo.git("branch", "loopd/a")
+    with pytest.raises(error, match=github.excuse):
+        client_of(github).create("loopd/a", "main", "Title", "Body")
 
 
 def test_a_pull_request_closed_during_downtime_is_a_rejection_and_not_reopened(team, github, monkeypatch):
