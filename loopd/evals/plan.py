@@ -109,9 +109,9 @@ def _remote(root: Path, fixture: Fixture) -> Remote | None:
     if not (source.repo and source.commit):
         return None
     remote = Remote.at(source.repo, root, state_folder(root) / "mirrors")
-    if not ((remote.mirror / "HEAD").exists() and remote.has(source.commit)):
+    if not remote.is_mirrored(source.commit):
         branch, _ = remote.fetch(source.branch)
-        if not remote.has(source.commit):
+        if not remote.is_mirrored(source.commit):
             raise LoopdError(f"{branch} of {source.repo} does not hold {source.commit}. Name its branch.")
     return remote
 

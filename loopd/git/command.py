@@ -1,20 +1,16 @@
 """Running git, with nothing from loopd's environment or the user's configuration that it does not need."""
 
 import os
-import signal
 import subprocess
-import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from threading import Event, Thread
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 from loopd.errors import LoopdError, Unavailable
 from loopd.text import scrub
 
-TIMEOUT = 900
 _NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 _SEALED = {
     "GIT_ATTR_NOSYSTEM": "1",
@@ -34,44 +30,36 @@ class Git:
     env: Mapping[str, str] = field(default_factory=dict)
     user_config: bool = False
     """Read the user's git configuration, which knows how to sign in."""
-    stop: Event | None = None
+    on_failure: Callable[[], None] | None = None
 
     def with_env(self, **env: str) -> "Git":
         return replace(self, env={**self.env, **env})
 
-    def run(self, *args: str, stdin: bytes = b"", allow: tuple[int, ...] = (0,)) -> tuple[int, bytes]:
+    def start(self, *args: str, **streams: Any) -> subprocess.Popen[bytes]:
         env = {"PATH": os.environ.get("PATH", os.defpath), **_SEALED, **self.env}
-        env |= {} if self.user_config else _NO_USER_CONFIG
-        pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        if not self.user_config:
+            env |= _NO_USER_CONFIG
         try:
-            process = subprocess.Popen(["git", *args], cwd=self.cwd, env=env, start_new_session=True, **pipes)
+            return subprocess.Popen(["git", *args], cwd=self.cwd, env=env, start_new_session=True, **streams)
         except FileNotFoundError as error:
             if error.filename == "git":
                 raise LoopdError("git is not on the PATH. Install git 2.39 or later.") from None
             raise GitError(f"{self.cwd} is not a folder.") from None
-        # Not communicate's own timeout, which polls for the exit. Only a remote can hang.
-        ended = Event()
-        with process:
-            if self.user_config:
-                Thread(target=self._hang_up, args=[process.pid, ended]).start()
-            try:
-                out, err = process.communicate(stdin)
-            finally:
-                ended.set()
-        if process.returncode == -signal.SIGKILL:
-            raise GitError(f"git {args[0]} was killed, or gave no answer in {TIMEOUT} s.")
-        if process.returncode not in allow:
-            raise GitError(
-                f"git {args[0]} failed: {scrub((err + out[-500:]).decode(errors='replace')).strip()[-1500:]}"
-            )
-        return process.returncode, out
 
-    def _hang_up(self, group: int, ended: Event) -> None:
-        deadline = time.monotonic() + TIMEOUT
-        while not ended.wait(1):
-            if time.monotonic() > deadline or (self.stop and self.stop.is_set()):
-                with suppress(ProcessLookupError):
-                    os.killpg(group, signal.SIGKILL)
+    def run(self, *args: str, stdin: bytes = b"", allow: tuple[int, ...] = (0,)) -> tuple[int, bytes]:
+        """For work on this machine. `connection.talk` is for a remote, which may never answer."""
+        with self.start(*args, stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
+            out, err = process.communicate(stdin)
+        if process.returncode in allow:
+            return process.returncode, out
+        if self.on_failure:
+            self.on_failure()
+        said = scrub((err + out[-500:]).decode(errors="replace")).strip()[-1500:]
+        raise GitError(f"git {args[0]} failed: {said or f'it ended with {process.returncode}.'}")
+
+    def succeeds(self, *args: str) -> bool:
+        """For a command whose every failure is an answer."""
+        return self.start(*args, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL).wait() == 0
 
     def raw(self, *args: str, stdin: bytes = b"") -> bytes:
         return self.run(*args, stdin=stdin)[1]

@@ -1,4 +1,7 @@
-"""A user's repository: reading its branches, mirroring it, and pushing to it."""
+"""A user's repository: reading its branches, mirroring it, and pushing to it.
+
+Whatever reaches the remote raises Refused if it says no, and Unavailable if trying again may help.
+"""
 
 import os
 import re
@@ -8,11 +11,10 @@ from pathlib import Path
 from threading import Event
 
 from loopd.config.schema import path_from
-from loopd.errors import LoopdError, Refused
-from loopd.git import directory
-from loopd.git.command import Git, GitError, split
-from loopd.locks import locked
-from loopd.text import digest, scrub
+from loopd.errors import LoopdError
+from loopd.git import connection, mirror, refusal
+from loopd.git.command import Git, split
+from loopd.text import digest
 
 MAX_PACKS = 30
 # A push to a local path runs that repository's hooks, so only what signs in and connects is passed on.
@@ -51,23 +53,33 @@ class Remote:
     @property
     def git(self) -> Git:
         """Git, in the mirror."""
-        return Git(self.mirror, {"GIT_DIR": str(self.mirror)})
+        return mirror.git_in(self.mirror)
 
     def _connected(self, git: Git) -> Git:
         names = _PASSED if self.is_local else _PASSED + _PASSED_TO_URLS
         passed = {name: os.environ[name] for name in names if name in os.environ}
-        return Git(git.cwd, {**git.env, **passed, **self.credentials}, user_config=True, stop=self.stop)
+        return Git(git.cwd, {**git.env, **passed, **self.credentials}, user_config=True)
+
+    def _talk(self, git: Git, *args: str) -> connection.Answer:
+        return connection.talk(self._connected(git), *args, url=self.url, stop=self.stop)
 
     def tip(self, branch: str | None) -> tuple[str, str | None]:
         """A branch (by default the repository's own default) and its commit, if it has one."""
         ref = f"refs/heads/{branch}" if branch else "HEAD"
         outside = Git(Path("/"), {"GIT_DIR": os.devnull})
-        listing = self._connected(outside)("ls-remote", "--symref", "--", self.url, ref)
-        rows = [row.removesuffix(f"\t{ref}") for row in listing.splitlines() if row.endswith(f"\t{ref}")]
-        branch = branch or next((row.removeprefix("ref: refs/heads/") for row in rows if " " in row), None)
+        answer = self._talk(outside, "ls-remote", "--symref", "--", self.url, ref)
+        if not answer.succeeded:
+            raise refusal.error(answer, self.url, "fetch")
+        commit = None
+        for row in answer.stdout.splitlines():
+            value, _, name = row.partition("\t")
+            if name == ref and value.startswith("ref: "):
+                branch = branch or value.removeprefix("ref: refs/heads/")
+            elif name == ref:
+                commit = value
         if not branch:
             raise LoopdError(f"{self.url} has no default branch. Commit to it, or name a branch in the loop.")
-        return branch, next((row for row in rows if " " not in row), None)
+        return branch, commit
 
     def fetch(self, branch: str | None) -> tuple[str, str]:
         """Bring a branch's tip into the mirror. Gives the branch and that commit."""
@@ -75,14 +87,12 @@ class Remote:
         if not commit:
             raise LoopdError(f"{self.url} has no branch named {branch}. Correct `branch` in the loop.")
         ref = f"refs/heads/{digest(branch)[:16]}"
-        self.objects.mkdir(parents=True, exist_ok=True)
-        with locked(self.objects):
-            if not (self.mirror / "HEAD").exists():
-                directory.create(self.mirror, commit)
+        with mirror.opened(self.mirror, commit):
             file = self.mirror / ref
-            if not file.exists() or file.read_text().strip() != commit:
-                self._download(f"+refs/heads/{branch}:{ref}")
-            return branch, file.read_text().strip()
+            if file.is_file() and file.read_bytes().strip() == commit.encode():
+                return branch, commit
+            self._download(f"+refs/heads/{branch}:{ref}")
+            return branch, self.git("rev-parse", "--verify", ref)
 
     def paths(self, branch: str | None) -> list[str]:
         """The files at a branch's tip."""
@@ -90,20 +100,28 @@ class Remote:
         return split(self.git.raw("ls-tree", "-rz", "--name-only", commit))
 
     def _download(self, refspec: str) -> None:
-        for stale in [*self.mirror.glob("*.lock"), *self.mirror.glob("refs/**/*.lock")]:
-            stale.unlink()
         # Packs, not loose objects: each workspace copies them, and a few large files copy fastest.
-        git = self._connected(self.git).with_env(GIT_CONFIG_PARAMETERS="'fetch.unpackLimit=1'")
-        git("fetch", "--quiet", "--update-shallow", "--no-write-fetch-head", "--", self.url, refspec)
+        git = self.git.with_env(GIT_CONFIG_PARAMETERS="'fetch.unpackLimit=1'")
+        flags = ("--progress", "--update-shallow", "--no-write-fetch-head")
+        answer = self._talk(git, "fetch", *flags, "--", self.url, refspec)
+        if not answer.succeeded:
+            mirror.unseal(self.mirror)  # The fault may be on this side.
+            raise refusal.error(answer, self.url, "fetch")
         if len(list(self.objects.glob("pack/*.pack"))) > MAX_PACKS:
             self.git("repack", "-a", "-d", "-q", "--keep-unreachable")
+        mirror.seal(self.mirror)
 
     def ensure(self, commit: str, branch: str | None) -> None:
         """Make sure that the mirror holds a commit that `branch` had."""
-        if not ((self.mirror / "HEAD").exists() and self.has(commit)):
+        if not self.is_mirrored(commit):
             self.fetch(branch)
-            if not self.has(commit):
+            if not self.is_mirrored(commit):
                 raise LoopdError(f"The base commit {commit[:10]} is gone from {self.url}. Retry the run.")
+
+    def is_mirrored(self, commit: str) -> bool:
+        """Whether a sound mirror holds the commit, with all its files and history."""
+        with mirror.opened(self.mirror, commit):
+            return self.git.succeeds("rev-list", "--quiet", "--objects", commit, "--not", "--all")
 
     def has(self, commit: str) -> bool:
         return self.git.holds("cat-file", "-e", commit)
@@ -121,12 +139,9 @@ class Remote:
         """Move `branch` to `commit`, only from `expect` (empty: only if new). False if it is elsewhere."""
         ref = f"refs/heads/{branch}"
         flags = ("--porcelain", "--no-verify", "--no-follow-tags", f"--force-with-lease={ref}:{expect}")
-        try:
-            self._connected(source)("push", *flags, "--", self.url, f"{commit}:{ref}")
-        except GitError as error:
-            if re.search(r"stale info|but expected|reference already exists|incorrect old value", str(error)):
-                return False
-            if "[remote rejected]" in str(error) and not re.search("unpacker|failed to update", str(error)):
-                raise Refused(f"{self.url} refused the push. {scrub(str(error))}") from None
-            raise
-        return True
+        answer = self._talk(source, "push", "--progress", *flags, "--", self.url, f"{commit}:{ref}")
+        if answer.succeeded:
+            return True
+        if refusal.branch_moved(answer):
+            return False
+        raise refusal.error(answer, self.url, "push")

@@ -5,16 +5,20 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from loopd.git import directory, tree
+from loopd.git import directory, mirror, tree
 from loopd.git.command import Git, split
 from loopd.locks import locked
 
 
 class Workspace:
     def __init__(self, root: Path, objects: Path | None, base: str) -> None:
-        self.root, self.objects, self.base = root, objects, base
+        self.root = root
+        self.objects = objects
+        self.base = base
         self.tree = root / "tree"
         self.git_dir = root / "git"
         self.git = Git(self.tree, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.tree)})
@@ -26,6 +30,7 @@ class Workspace:
         self.tree.mkdir()
         directory.create(self.git_dir, base, bare=False)
         if objects:
+            self.git = replace(self.git, on_failure=partial(mirror.unseal, objects.parent))
             (self.git_dir / "objects/info/alternates").write_text(f"{objects}\n")
             self._copy_from_source("shallow", self.git_dir)
 
@@ -40,7 +45,8 @@ class Workspace:
         if commit or self.commit:
             self.git("read-tree", "--reset", "-u", commit or self.base_tree)
         if commit != self.commit:
-            self.commit, self._tracked = commit, None
+            self.commit = commit
+            self._tracked = None
         self.renew_git()
 
     def tracked(self) -> dict[str, str]:

@@ -8,14 +8,8 @@ import pytest
 
 from loopd.git import proposal
 from loopd.git.diff import changes
-from loopd.git.remote import Remote
 from loopd.git.workspace import workspace
 from tests.support.repo import GIT_ENV, Repo
-
-
-@pytest.fixture
-def remote(tmp_path, shop):
-    return Remote.at("shop", tmp_path, tmp_path / "mirrors")
 
 
 @pytest.fixture
