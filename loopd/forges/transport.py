@@ -1,11 +1,13 @@
 """One HTTP call to a forge, and whether its failure will pass."""
 
 import re
+import ssl
 import time
 from collections.abc import Mapping
 from typing import Any
 
 import requests
+from requests.adapters import HTTPAdapter
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
 from loopd.errors import LoopdError, Refused, Unavailable
@@ -40,7 +42,8 @@ def call(client: Client, method: str, path: str, **options: Any) -> Reply:
             raise Refused(f"{client.repo} has moved. Put its new URL in the loop.")
         return Reply(response.json(), "next" in response.links)
     except requests.RequestException as error:
-        cause = one_line(scrub(str(error)))
+        # The cause stands last, after the whole URL.
+        cause = one_line(scrub(str(error).rpartition("(Caused by ")[2]), 300)
         raise Unavailable(f"{client.api} did not answer properly: {cause}") from None
 
 
@@ -54,11 +57,23 @@ def _headers(token: Token) -> dict[str, str]:
     return headers
 
 
+class _SystemTrust(HTTPAdapter):
+    """Trusts what loopd's other clients do, SSL_CERT_FILE included, in place of requests' own list."""
+
+    def build_connection_pool_key_attributes(self, *args: Any, **options: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*args, **options)
+        return host, {**pool, "ssl_context": ssl.create_default_context()}
+
+    def cert_verify(self, *_: Any, **__: Any) -> None:
+        """The context verifies. This would only add that list to it."""
+
+
 def _send(method: str, url: str, **options: Any) -> requests.Response:
     with requests.Session() as session:
         # Keep the environment's proxies and certificates, but not ~/.netrc, which would replace the token.
         options |= session.merge_environment_settings(url, {}, None, None, None)
         session.trust_env = False
+        session.mount("https://", _SystemTrust())
         return session.request(method, url, timeout=TIMEOUT, **options)
 
 

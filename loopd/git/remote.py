@@ -58,7 +58,8 @@ class Remote:
     def _connected(self, git: Git) -> Git:
         names = _PASSED if self.is_local else _PASSED + _PASSED_TO_URLS
         passed = {name: os.environ[name] for name in names if name in os.environ}
-        return Git(git.cwd, {**git.env, **passed, **self.credentials}, user_config=True)
+        connected = Git(git.cwd, {**git.env, **passed, **self.credentials}, user_config=True)
+        return _with_certificates(connected)
 
     def _talk(self, git: Git, *args: str) -> connection.Answer:
         return connection.talk(self._connected(git), *args, url=self.url, stop=self.stop)
@@ -145,3 +146,11 @@ class Remote:
         if refusal.branch_moved(answer):
             return False
         raise refusal.error(answer, self.url, "push")
+
+
+def _with_certificates(git: Git) -> Git:
+    """Many builds of git ignore SSL_CERT_FILE. Certificates that git itself was given come first."""
+    file = git.env.get("SSL_CERT_FILE")
+    if not file or "GIT_SSL_CAINFO" in git.env or git.succeeds("config", "--get-regexp", "sslcainfo$"):
+        return git
+    return git.with_env(GIT_SSL_CAINFO=file)
