@@ -1,5 +1,6 @@
 """One changed file, as git reads it and policy judges it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
@@ -12,9 +13,9 @@ class Change:
     """The whole text before; None if the file is new, and empty if that side is not text."""
     new: str | None = None
     """The whole text after; None if the file is deleted, and empty if that side is not text."""
-    removed: list[int] = field(default_factory=list)
+    removed: Sequence[int] = field(default_factory=list)
     """Line numbers in `old`, from 1. Only a line feed ends a line."""
-    added: list[int] = field(default_factory=list)
+    added: Sequence[int] = field(default_factory=list)
     """Line numbers in `new`."""
     opaque: str | None = None
     """Why lines do not tell the whole story: binary, oversized, symlink, submodule or filtered."""

@@ -1,8 +1,11 @@
 """What differs between two trees, read from raw blobs so that no rename or attribute can hide it."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -10,6 +13,12 @@ from loopd.change import MAX_FILE_BYTES, Change
 from loopd.git.command import Git, split
 from loopd.text import inert
 
+MAX_COMPARED_BYTES = 32 * 1024 * 1024
+"""Of the changed files, before and after."""
+MAX_COMPARED_LINES = 500_000
+"""Of their diff."""
+
+_BATCH_BYTES = 2 * 1024 * 1024
 _ABSENT = "000000"
 _KINDS = {"120000": "symlink", "160000": "submodule"}
 _PLAINLY = ("--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
@@ -24,56 +33,137 @@ def staged(git: Git, base: str) -> tuple[list[str], str]:
     return split(listing + b"\0")[1::2], _text(patch)
 
 
-def changes(git: Git, base: str, head: str) -> list[Change]:
-    fields = split(git.raw(*_DIFF, "-z", base, head))
-    rows = {path: meta[1:].split() for meta, path in zip(fields[::2], fields[1::2], strict=True)}
-    if not rows:
-        return []
-    attributes = [f"{tree}:{folder / '.gitattributes'}" for folder in _folders(rows) for tree in (base, head)]
-    sizes = git.sizes([*(blob for row in rows.values() for blob in row[2:4]), *attributes])
-    readable = [name for name, size in sizes.items() if size <= MAX_FILE_BYTES]
-    blobs = dict(zip(readable, git.blobs(readable), strict=True))
-    oversized = {path for path, row in rows.items() if any(b in sizes and b not in blobs for b in row[2:4])}
-    hunks = _hunks(git, base, head, oversized)
-    filters = [_filters(name, blobs[name]) for name in attributes if name in blobs]
+class _Entry(NamedTuple):
+    """A changed path, with git's mode and object id on each side."""
 
-    found = []
-    for path, (old_mode, new_mode, old_id, new_id, _) in rows.items():
-        old, new = blobs.get(old_id, b""), blobs.get(new_id, b"")
-        binary = b"\0" in old or b"\0" in new
-        opaque = (
-            _KINDS.get(new_mode)
-            or _KINDS.get(old_mode)
-            or ("oversized" if path in oversized else "binary" if binary else None)
-            or ("filtered" if any(_is_filtered(path, *each) for each in filters) else None)
-        )
-        pairs = [(old_id, new_id)]
-        if pairs[0] not in hunks:  # git shows a change of type as a deletion and an addition
-            pairs = [(old_id, "0" * len(old_id)), ("0" * len(new_id), new_id)]
-        body = "" if binary or path in oversized else "".join(hunks.get(pair, "") for pair in pairs)
-        removed, added = _line_numbers(body)
-        found.append(
-            Change(
-                path,
-                old=None if old_mode == _ABSENT else "" if binary else _text(old),
-                new=None if new_mode == _ABSENT else "" if binary else _text(new),
-                removed=removed,
-                added=added,
-                opaque=opaque,
-                blobs=(f"{old_mode} {old_id}", f"{new_mode} {new_id}"),
-                patch=_header(path, old_mode, new_mode, body, opaque) + body,
-            )
-        )
-    return found
+    path: str
+    old_mode: str
+    new_mode: str
+    old_id: str
+    new_id: str
+
+    @property
+    def ids(self) -> tuple[str, str]:
+        return self.old_id, self.new_id
+
+
+def changes(git: Git, base: str, head: str) -> list[Change]:
+    """Files are compared line by line, smallest first, up to MAX_COMPARED_BYTES or MAX_COMPARED_LINES.
+
+    The rest are opaque, so a person must approve them, and every line of their new text counts as added.
+    """
+    fields = split(git.raw(*_DIFF, "-z", base, head))
+    rows = zip(fields[::2], fields[1::2], strict=True)
+    entries = [_Entry(path, *meta[1:].split()[:4]) for meta, path in rows]
+    if not entries:
+        return []
+    folders = {folder for entry in entries for folder in PurePosixPath(entry.path).parents}
+    attributes = [f"{tree}:{folder / '.gitattributes'}" for folder in folders for tree in (base, head)]
+    sizes = git.sizes([*(blob for entry in entries for blob in entry.ids), *attributes])
+    readable = {name: size for name, size in sizes.items() if size <= MAX_FILE_BYTES}
+    too_large = sizes.keys() - readable.keys()
+    filters = [_filters(name, data) for name, data in _read(git, attributes, readable)]
+
+    found = {}
+    bytes_left = MAX_COMPARED_BYTES
+    lines_left = MAX_COMPARED_LINES
+    for batch, size in _batches(entries, readable):
+        bytes_left -= size
+        is_compared = bytes_left >= 0 and lines_left >= 0
+        blobs = dict(_read(git, [entry.new_id for entry in batch], readable))
+        hunks = {}
+        if is_compared:
+            blobs.update(_read(git, [entry.old_id for entry in batch], readable))
+            hunks = _hunks(git, [entry for entry in batch if _is_text(entry, blobs, too_large)])
+        for entry in batch:
+            opaque = _why_opaque(entry, blobs, too_large, filters)
+            if is_compared and lines_left >= 0:
+                body = hunks.get(entry.path, "")
+                lines_left -= body.count("\n")
+                found[entry.path] = _compared(entry, blobs, body, opaque)
+            else:
+                found[entry.path] = _not_compared(entry, blobs, opaque or "oversized")
+    return [found[entry.path] for entry in entries]
+
+
+def _batches(entries: list[_Entry], sizes: dict[str, int]) -> Iterator[tuple[list[_Entry], int]]:
+    """Smallest first, so that bulk cannot crowd out a small edit. Each batch comes with its size."""
+
+    def size(entry: _Entry) -> int:
+        return sum(sizes.get(blob, 0) for blob in entry.ids)
+
+    batch: list[_Entry] = []
+    total = 0
+    for entry in sorted(entries, key=size):
+        if batch and total + size(entry) > _BATCH_BYTES:
+            yield batch, total
+            batch = []
+            total = 0
+        batch.append(entry)
+        total += size(entry)
+    yield batch, total
+
+
+def _read(git: Git, names: list[str], readable: Container[str]) -> Iterator[tuple[str, bytes]]:
+    wanted = [name for name in dict.fromkeys(names) if name in readable]
+    return zip(wanted, git.blobs(wanted), strict=True)
+
+
+def _is_binary(entry: _Entry, blobs: dict[str, bytes]) -> bool:
+    return any(b"\0" in blobs.get(blob, b"") for blob in entry.ids)
+
+
+def _is_text(entry: _Entry, blobs: dict[str, bytes], too_large: set[str]) -> bool:
+    return too_large.isdisjoint(entry.ids) and not _is_binary(entry, blobs)
+
+
+def _why_opaque(
+    entry: _Entry, blobs: dict[str, bytes], too_large: set[str], filters: list[tuple[str, GitIgnoreSpec]]
+) -> str | None:
+    if kind := _KINDS.get(entry.new_mode) or _KINDS.get(entry.old_mode):
+        return kind
+    if not too_large.isdisjoint(entry.ids):
+        return "oversized"
+    if _is_binary(entry, blobs):
+        return "binary"
+    if any(_is_filtered(entry.path, *each) for each in filters):
+        return "filtered"
+    return None
+
+
+def _compared(entry: _Entry, blobs: dict[str, bytes], body: str, opaque: str | None) -> Change:
+    if _is_binary(entry, blobs):
+        blobs = {}
+    removed, added = _line_numbers(body)
+    return Change(
+        entry.path,
+        old=_side(entry.old_mode, blobs.get(entry.old_id, b"")),
+        new=_side(entry.new_mode, blobs.get(entry.new_id, b"")),
+        removed=removed,
+        added=added,
+        opaque=opaque,
+        blobs=(f"{entry.old_mode} {entry.old_id}", f"{entry.new_mode} {entry.new_id}"),
+        patch=_header(entry.path, entry.old_mode, entry.new_mode, body, opaque) + body,
+    )
+
+
+def _not_compared(entry: _Entry, blobs: dict[str, bytes], opaque: str) -> Change:
+    """The new text is kept, so that no secret and no forbidden line gets in unread."""
+    change = _compared(entry, {}, "", opaque)
+    data = blobs.get(entry.new_id, b"")
+    if not data or b"\0" in data:
+        return change
+    lines = data.removesuffix(b"\n").count(b"\n") + 1
+    return replace(change, new=_side(entry.new_mode, data), added=range(1, lines + 1))
+
+
+def _side(mode: str, data: bytes) -> str | None:
+    return None if mode == _ABSENT else _text(data)
 
 
 def _text(data: bytes) -> str:
     """Bytes that are not UTF-8 are spelled out, so that lines which differ never look equal."""
     return data.decode(errors="backslashreplace")
-
-
-def _folders(paths: dict[str, list[str]]) -> set[PurePosixPath]:
-    return {folder for path in paths for folder in PurePosixPath(path).parents}
 
 
 def _filters(name: str, attributes: bytes) -> tuple[str, GitIgnoreSpec]:
@@ -88,16 +178,25 @@ def _is_filtered(path: str, folder: str, spec: GitIgnoreSpec) -> bool:
     return path.startswith(folder) and spec.match_file(path.removeprefix(folder))
 
 
-def _hunks(git: Git, base: str, head: str, leave_out: set[str]) -> dict[tuple[str, str], str]:
-    """Hunks by the pair of blobs that they join, which spares parsing git's quoted paths."""
-    excluded = [f":(top,exclude,literal){path}" for path in leave_out]
-    patch = git.raw(*_DIFF, "-p", "-U3", "--text", "--full-index", base, head, "--", *excluded)
-    found = {}
-    for section in re.split(r"(?m)^diff --git ", _text(patch)):
+def _hunks(git: Git, entries: list[_Entry]) -> dict[str, str]:
+    """By path. Git compares two trees made of these files alone, numbered so that no name needs parsing."""
+    old = "".join(_tree_row(each.old_mode, each.old_id, number) for number, each in enumerate(entries))
+    new = "".join(_tree_row(each.new_mode, each.new_id, number) for number, each in enumerate(entries))
+    trees = git("mktree", "--batch", "--missing", stdin=f"{old}\n{new}\n".encode()).split()
+    patch = _text(git.raw(*_DIFF, "-p", "-U3", "--text", *trees))
+    found: dict[str, str] = defaultdict(str)
+    for section in re.split(r"(?m)^diff --git a/", patch)[1:]:
         header, marker, body = section.partition("\n@@ ")
-        if ids := re.search(r"(?m)^index (\w+)\.\.(\w+)", header):
-            found[ids[1], ids[2]] = marker[1:] + body
+        # A change of type is two sections: a deletion and an addition.
+        found[entries[int(header.split()[0])].path] += marker[1:] + body
     return found
+
+
+def _tree_row(mode: str, name: str, number: int) -> str:
+    if mode == _ABSENT:
+        return ""
+    kind = "commit" if _KINDS.get(mode) == "submodule" else "blob"
+    return f"{mode} {kind} {name}\t{number}\n"
 
 
 def numbered(patch: str) -> Iterator[tuple[str, int, int]]:
@@ -112,9 +211,14 @@ def numbered(patch: str) -> Iterator[tuple[str, int, int]]:
 
 
 def _line_numbers(body: str) -> tuple[list[int], list[int]]:
-    lines = list(numbered(body))
-    removed = [old for line, old, _ in lines if line[:1] == "-"]
-    return removed, [new for line, _, new in lines if line[:1] == "+"]
+    removed = []
+    added = []
+    for line, old, new in numbered(body):
+        if line.startswith("-"):
+            removed.append(old)
+        elif line.startswith("+"):
+            added.append(new)
+    return removed, added
 
 
 def _header(path: str, old_mode: str, new_mode: str, body: str, opaque: str | None) -> str:

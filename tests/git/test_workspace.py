@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from loopd.git import proposal
+from loopd.git import diff, proposal
 from loopd.git.diff import changes
 from loopd.git.workspace import workspace
 from tests.support.repo import GIT_ENV, Repo
@@ -168,6 +168,21 @@ def test_files_and_folders_may_swap_places_and_modes_count(worked):
 def test_a_mountain_of_generated_files_is_an_objection(worked):
     with pytest.raises(proposal.Unproposable, match="10,001 new files"):
         worked("mkdir out; cd out; seq 10001 | xargs touch")
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_COMPARED_BYTES", 1000), ("MAX_COMPARED_LINES", 1)])
+def test_bulk_is_opaque_and_hides_no_path_no_new_line_and_no_small_edit(
+    worked, shop, monkeypatch, limit, value
+):
+    monkeypatch.setattr(diff, "_BATCH_BYTES", 100)
+    monkeypatch.setattr(diff, limit, value)
+    shop.commit({"gone": "line\n" * 500, "edited": "line\n" * 500})
+    found = worked("rm gone; echo secret >>edited; seq 500 >added; echo x >>README.md")[2]
+    assert (found["README.md"].opaque, found["README.md"].added) == (None, [2])
+    assert {found[path].opaque for path in ("gone", "edited", "added")} == {"oversized"}
+    assert (found["gone"].old, found["gone"].new) == ("", None)
+    assert found["edited"].new.split("\n")[found["edited"].added[-1] - 1] == "secret"
+    assert list(found["added"].added) == list(range(1, 501))
 
 
 def test_the_machines_git_variables_and_settings_are_not_used(worked, monkeypatch, tmp_path):

@@ -24,8 +24,8 @@ class ChangedFile:
         self.kind = kind
         self.beside_product = beside_product
         self.name = split(change.path.replace("\n", " "))
-        self.new = _side(change.path, change.new, change.added)
-        self.old = _side(change.path, change.old, change.removed)
+        self.new = _side(change.path, change.new, list(change.added))
+        self.old = _side(change.path, change.old, list(change.removed))
         if kind != "document":
             edits.mark_working(self.new, self.old)
 
