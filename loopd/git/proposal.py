@@ -1,6 +1,10 @@
 """Turning a worker's files into one commit, and carrying that commit between workspaces."""
 
-from loopd.git import staging, tree
+import posixpath
+from collections import defaultdict
+from pathlib import PurePosixPath
+
+from loopd.git import generated, ignore, staging, tree
 from loopd.git.staging import Unproposable as Unproposable
 from loopd.git.workspace import Workspace
 from loopd.text import one_line
@@ -21,6 +25,34 @@ def build(space: Workspace, message: str) -> str:
         tree.remove(space.tree / path)
     git = staging.stage(space, found.listing, found.new)
     return _commit(space, git("write-tree"), message)
+
+
+def left_out(space: Workspace) -> list[str]:
+    """The worker's new paths that the base ignores, but for what tools generate.
+
+    A folder that is left out whole is one path, and ends in a slash. Ask before the next checkout.
+    """
+    found = staging.survey(space)
+    ignored = found.ignored & found.listing.files
+    if not ignored:
+        return []
+    proposed = found.listing.files - ignored
+    ignored -= ignore.caches(ignored | found.new, space.tracked())
+    ignored -= generated.among(ignored, proposed)
+
+    proposed_folders = {folder for path in proposed for folder in PurePosixPath(path).parents[:-1]}
+    groups = defaultdict(list)
+    for path in ignored:
+        outermost_first = reversed(PurePosixPath(path).parents[:-1])
+        top = next((str(folder) for folder in outermost_first if folder not in proposed_folders), path)
+        groups[top].append(path)
+    return sorted(map(_as_one_path, groups.values()))
+
+
+def _as_one_path(paths: list[str]) -> str:
+    if len(paths) == 1:
+        return paths[0]
+    return f"{posixpath.commonpath(paths)}/"
 
 
 def _refuse_nested(space: Workspace, found: staging.Survey) -> None:

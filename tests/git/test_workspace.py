@@ -83,6 +83,18 @@ def test_the_bases_ignore_rules_decide(worked, shop):
     assert set(worked(script)[2]) == {".gitignore", "sly.py", "b.tmp"}
 
 
+def test_what_the_base_ignores_is_named_unless_a_tool_made_it(worked, shop):
+    rules = "lib/ build/ dist/ data/ node_modules/ *.log .env provided tool-state/"
+    shop.commit({".gitignore": "\n".join(rules.split()), "src/app.py": "", "web/package.json": "{}"})
+    written = "src/lib/util.py src/build/plan.py data/a/1.csv data/b/2.csv .env src/new.py"
+    made = "build/app web/dist/app.js web/node_modules/a/lib/a.js src/lib/__pycache__/util.pyc test.log"
+    made += " provided tool-state/CACHEDIR.TAG tool-state/a"
+    space, _, found = worked(f"for path in {written} {made}; do mkdir -p $(dirname $path); touch $path; done")
+    space.provided = {"provided"}
+    assert set(found) == {"src/new.py"}
+    assert proposal.left_out(space) == [".env", "data/", "src/build/plan.py", "src/lib/util.py"]
+
+
 def test_a_tools_own_cache_is_left_out_but_a_tracked_folder_cannot_pose_as_one(worked):
     script = "mkdir .cache __pycache__; touch .cache/CACHEDIR.TAG .cache/a __pycache__/a.pyc"
     found = worked(f"{script} shop/CACHEDIR.TAG shop/new.py")[2]
