@@ -56,18 +56,25 @@ _FORMATS = [
     _Format("national-id", "a Swedish personal number", "se.personnummer", r"(?:19|20)?\d{6}-\d{4}"),
     _Format("national-id", "a Swiss AHV number", "ch.ssn", r"756\.\d{4}\.\d{4}\.\d\d"),
 ]
+# Every shape lies within such a stretch. Looking only there keeps long lines cheap.
+_STRETCH = re.compile(r"[A-Z0-9][A-Z0-9 .+-]{8,}")
 _ENOUGH_DIGITS = re.compile(r"\d(?:[ .A-Z+-]{0,7}\d){6}")
 
 
 def find(text: str) -> Iterator[Identifier]:
     """Each identifier in the text, in the order of its lines."""
     for number, line in enumerate(text.split("\n"), 1):
-        if not _ENOUGH_DIGITS.search(line):
-            continue
-        for each in _FORMATS:
-            for match in _standing_alone(each.shape).finditer(line):
-                if valid := _valid_part(each, match[0]):
-                    yield Identifier(each.kind, each.name, number, valid)
+        for stretch in _STRETCH.finditer(line):
+            if _ENOUGH_DIGITS.search(stretch[0]):
+                yield from _in_stretch(stretch, number)
+
+
+def _in_stretch(stretch: re.Match[str], line: int) -> Iterator[Identifier]:
+    end = stretch.end() + 1  # a shape looks at the character that follows it
+    for form in _FORMATS:
+        for match in _standing_alone(form.shape).finditer(stretch.string, stretch.start(), end):
+            if valid := _valid_part(form, match[0]):
+                yield Identifier(form.kind, form.name, line, valid)
 
 
 def _valid_part(form: _Format, text: str) -> str | None:
