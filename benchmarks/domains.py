@@ -1,65 +1,93 @@
 """Accuracy of the built-in pii, auth and payments domains on labelled public commits.
 
-    python -m benchmarks.domains CLONES LABELS.tsv... [--errors]
+    python -m benchmarks.domains CLONES LABELS.tsv [--errors]
 
-CLONES holds a full clone of each repository at OWNER/NAME. Each label file is scored by itself.
+CLONES holds a full clone of each repository at OWNER/NAME.
 """
 
 import argparse
 import csv
-import time
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 from loopd.config.policy import built_in
 from loopd.git.command import Git
 from loopd.git.diff import changes
-from loopd.policy.domains.detect import detect
+from loopd.policy.domains.detect import Hit, detect
 
 SENSITIVE = {"pii", "auth", "payments"}
 
 
-def labelled(file: Path) -> list[dict[str, str]]:
+class Commit(NamedTuple):
+    repo: str
+    commit: str
+    stratum: str
+    label: str
+    """A domain, or none."""
+    why: str
+
+
+class Result(NamedTuple):
+    commit: Commit
+    hits: list[Hit]
+
+
+def labelled(file: Path) -> list[Commit]:
     lines = [line for line in file.read_text().splitlines() if not line.startswith("#")]
     rows = csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
-    return [row for row in rows if row["label"] != "unsure"]
+    return [Commit(**row) for row in rows if row["label"] != "unsure"]
 
 
-def score(clones: Path, file: Path, show_errors: bool) -> None:
-    counts: Counter[str] = Counter()
-    seconds = 0.0
-    for row in labelled(file):
-        changed = changes(Git(clones / row["repo"]), f"{row['commit']}^", row["commit"])
-        started = time.perf_counter()
-        hits = [hit for hit in detect(changed, built_in()) if hit.domain in SENSITIVE]
-        seconds += time.perf_counter() - started
-        sensitive = row["label"] != "none"
-        counts["sensitive" if sensitive else "harmless"] += 1
-        counts["caught" if sensitive else "flagged"] += bool(hits)
-        counts["named"] += any(hit.domain == row["label"] for hit in hits)
-        if show_errors and sensitive != bool(hits):
-            verdict = f"flagged ({hits[0].path}: {hits[0].reason})" if hits else "missed"
-            print(f"  {row['repo']} {row['commit'][:9]} {row['why']}: {verdict}")
-    print(file)
-    for title, part, whole in [
-        ("sensitive, caught", "caught", "sensitive"),
-        ("sensitive, caught with the labelled domain", "named", "sensitive"),
-        ("harmless, flagged", "flagged", "harmless"),
-    ]:
-        print(f"  {title}: {counts[part]} of {counts[whole]} ({counts[part] / max(counts[whole], 1):.1%})")
-    print(
-        f"  {1000 * seconds / max(counts['sensitive'] + counts['harmless'], 1):.1f} ms a commit, without git"
-    )
+def judge(clones: Path, commit: Commit) -> Result:
+    changed = changes(Git(clones / commit.repo), f"{commit.commit}^", commit.commit)
+    hits = detect(changed, built_in())
+    return Result(commit, [hit for hit in hits if hit.domain in SENSITIVE])
+
+
+def share(answers: list[bool]) -> str:
+    return f"{sum(answers)} of {len(answers)} ({sum(answers) / max(len(answers), 1):.1%})"
+
+
+def summary(results: list[Result]) -> str:
+    caught = []
+    named = []
+    flagged = []
+    for commit, hits in results:
+        if commit.label == "none":
+            flagged.append(bool(hits))
+        else:
+            caught.append(bool(hits))
+            named.append(any(hit.domain == commit.label for hit in hits))
+    return f"caught {share(caught)}, with the labelled domain {share(named)}; flagged {share(flagged)}"
+
+
+def print_errors(results: list[Result]) -> None:
+    for commit, hits in results:
+        title = f"{commit.repo} {commit.commit[:9]} {commit.why}"
+        if commit.label == "none" and hits:
+            print(f"{title}: flagged ({hits[0].path}: {hits[0].reason})")
+        elif commit.label != "none" and not hits:
+            print(f"{title}: missed")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("clones", type=Path)
-    parser.add_argument("labels", type=Path, nargs="+")
+    parser.add_argument("labels", type=Path)
     parser.add_argument("--errors", action="store_true", help="list each miss and each false alarm")
     arguments = parser.parse_args()
-    for file in arguments.labels:
-        score(arguments.clones, file, arguments.errors)
+
+    results = [judge(arguments.clones, commit) for commit in labelled(arguments.labels)]
+    if arguments.errors:
+        print_errors(results)
+    groups = defaultdict(list)
+    for result in results:
+        groups[f"project {result.commit.repo}"].append(result)
+        groups[f"stratum {result.commit.stratum}"].append(result)
+    for name in sorted(groups):
+        print(f"{name}: {summary(groups[name])}")
+    print(f"all: {summary(results)}")
 
 
 if __name__ == "__main__":
