@@ -22,6 +22,7 @@ from benchmarks.measure import medians
 from loopd.clock import now
 from loopd.engine.activation import activate
 from loopd.evals.statistics import Rate, interval
+from loopd.results import FileSummary
 from loopd.store import audit
 from loopd.store.eval_tables import Evaluation
 from loopd.store.tables import Approval, Content, Finding, Proposal, Remark, Run, Spend, StepLog, Tick
@@ -92,7 +93,7 @@ def rows(number, loop, at, waits, chance):
     links = {"finding_id": number, "finding": key, "loop_hash": "", "policy_hash": ""}
     yield Run, found | state | links | {"id": run, "created": at}
     made = {"run_id": run, "attempt": 1, "base": "0" * 40, "commit": "1" * 40, "digest": ""}
-    yield Proposal, made | {"id": number, "files": [{"path": "a.py", "added": lines, "removed": 0}]}
+    yield Proposal, made | {"id": number, "files": [FileSummary("a.py", lines, 0, None)]}
     yield Content, {"proposal_id": number, "bundle": b"", "diff": patch(lines)}
     for role in "worker", "check":
         step = {"role": role, "name": role, "outcome": "done", "seconds": 2, "transcript": "Done.\n" * 50}

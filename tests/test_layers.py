@@ -15,7 +15,7 @@ LAYERS = [
     {"policy", "git", "store"},
     {"config"},
     {"change", "errors", "holder", "locks", "shipped"},
-    {"clock", "text", "__init__"},
+    {"clock", "results", "text", "__init__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 

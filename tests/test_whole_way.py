@@ -36,7 +36,7 @@ def test_a_dropped_loop_file_ends_as_exactly_the_commit_that_a_person_approved(t
         slack.drop()
 
         first, second = team.rows(Proposal)
-        assert [each["text"] for each in first.objections] == [OBJECTION]
+        assert [each.text for each in first.objections] == [OBJECTION]
         for words in ("It touches payments", "payments/refund.py", "I read the refund.", second.commit[:10]):
             assert words in message.shown
 

@@ -14,8 +14,8 @@ import click
 from loopd.audit import export, sheet
 from loopd.cli.output import json_option, print_json, say
 from loopd.engine.context import Engine
-from loopd.engine.control import find_run
 from loopd.engine.queries import history
+from loopd.engine.state import runs
 from loopd.errors import Exit, LoopdError, Refused
 
 
@@ -100,7 +100,7 @@ def export_command(
     period = _time(since), _time(until, end=True)
     with Engine(root).db.read() as session:
         history.require_loop(session, loop)
-        document = export.export(session, export.Scope(*period, loop, run and find_run(session, run).id))
+        document = export.export(session, export.Scope(*period, loop, run and runs.find(session, run).id))
     with output.open("w", encoding="utf-8", newline="") if output else nullcontext(sys.stdout) as stream:
         if as_csv or (output and output.suffix.lower() == ".csv" and not as_json):
             sheet.write(document, stream)

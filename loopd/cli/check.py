@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from loopd.git.local import Local, local
 from loopd.policy.catalogue import entries as catalogue
 from loopd.policy.catalogue.entries import Entries, printable
 from loopd.policy.domains import detect as domains
-from loopd.policy.domains.detect import Hit
+from loopd.results import Hit
 from loopd.steps.scan import Scan, asked_in_vain, scan_change, scan_tree
 from loopd.steps.task import Result, Task
 from loopd.text import one_line, plural
@@ -155,7 +155,7 @@ def _data(scan: Scan, hits: list[Hit], entries: Entries) -> dict[str, object]:
         "violations": [each._asdict() for each in scan.violations],
         "left_out": [name for name in entries if name not in scan.examined],
         "domains": sorted({hit.domain for hit in hits}),
-        "evidence": [hit._asdict() for hit in hits],
+        "evidence": [asdict(hit) for hit in hits],
     }
 
 

@@ -1,6 +1,7 @@
 """serve, run, pause, resume, cancel and retry."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -15,7 +16,8 @@ from loopd.daemon import logs, systemd
 from loopd.engine import control
 from loopd.engine.context import Engine
 from loopd.errors import ConfigError, Exit
-from loopd.store.tables import LIVE, Proposal, Run, Tick
+from loopd.store.tables import Proposal, Run, Tick
+from loopd.store.words import LIVE
 from loopd.text import plural
 
 
@@ -43,7 +45,7 @@ def run_command(root: Path, loop: str, dry_run: bool, as_json: bool) -> None:
     engine, config = here.open_engine(root)
     _refuse_broken(config, loop)
     if dry_run:
-        _rehearse(engine, config, loop, as_json)
+        _dry_run(engine, config, loop, as_json)
         return
     if not as_json:
         logs.start(as_json=False)
@@ -79,18 +81,17 @@ def _refuse_broken(config: Config, loop: str) -> None:
         raise ConfigError(*(own or config.blockers))
 
 
-def _rehearse(engine: Engine, config: Config, loop: str, as_json: bool) -> None:
-    from loopd.engine.detect.dry_run import rehearse
+def _dry_run(engine: Engine, config: Config, loop: str, as_json: bool) -> None:
+    from loopd.engine.detect.dry_run import dry_run
 
     own_state(engine.root)
-    found = list(rehearse(engine, config, loop))
+    found = list(dry_run(engine, config, loop))
     if as_json:
-        print_json(found)
+        print_json([asdict(each) for each in found])
         return
     for each in found:
-        key, title = each["finding"], each["title"]
-        say(title if title == key else f"{key}: {title}", bold=True)
-        for prompt in each["prompts"]:
+        say(each.title if each.title == each.finding else f"{each.finding}: {each.title}", bold=True)
+        for prompt in each.prompts:
             say(prompt)
     say(f"{plural(len(found), 'finding')}. Nothing was run or stored.")
 

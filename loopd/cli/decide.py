@@ -10,8 +10,9 @@ from loopd.cli import session as here
 from loopd.cli.history import run_json
 from loopd.cli.output import ago, json_option, print_json, say, table
 from loopd.engine.context import Engine
-from loopd.engine.gate import approvals
+from loopd.engine.gate import decisions
 from loopd.engine.queries import status
+from loopd.store.words import Choice
 
 approval_argument = click.argument("approval_id", metavar="ID")
 
@@ -84,9 +85,9 @@ def revise_command(root: Path, approval_id: str, reason: str, as_json: bool) -> 
     _decide(root, approval_id, "revise", reason, as_json)
 
 
-def _decide(root: Path, approval_id: str, choice: approvals.Choice, reason: str, as_json: bool) -> None:
+def _decide(root: Path, approval_id: str, choice: Choice, reason: str, as_json: bool) -> None:
     engine, config = here.open_engine(root)
-    decision = approvals.decide(engine, approval_id, here.voter(engine, config), choice, reason)
+    decision = decisions.decide(engine, approval_id, here.voter(engine, config), choice, reason)
     if not as_json:
         say(decision.message)
     run = here.carry_run_on(engine, decision.run_id)

@@ -9,7 +9,8 @@ import click
 from loopd.cli.output import ago, json_option, print_json, say, table
 from loopd.engine.context import Engine
 from loopd.engine.queries import history
-from loopd.store.tables import ENDED, LIVE, Finding, Run
+from loopd.store.tables import Finding, Run
+from loopd.store.words import ENDED, LIVE
 
 _RUN_FIELDS = (
     *("id", "loop", "finding", "title", "state", "stage", "attempts", "domains"),

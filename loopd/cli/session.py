@@ -20,7 +20,6 @@ from loopd.engine import activation
 from loopd.engine.context import Engine
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.state import nodes, ticks
-from loopd.engine.state.runs import RETRYING
 from loopd.errors import Exit, LoopdError, Refused
 from loopd.store import audit
 from loopd.store.tables import AuditEntry, Job, Run
@@ -126,4 +125,6 @@ def tell_outcome(run: Run) -> None:
 def exit_code(runs: list[Run]) -> Exit:
     if any(run.state == "failed" for run in runs):
         return Exit.FAILED
-    return Exit.INCONCLUSIVE if any(run.detail.endswith(RETRYING) for run in runs) else Exit.FINE
+    if any(run.waits_for == "trouble" for run in runs):
+        return Exit.INCONCLUSIVE
+    return Exit.FINE

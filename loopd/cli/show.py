@@ -73,17 +73,15 @@ def _proposal(proposal: Proposal) -> None:
         if text:
             _indented(label, text)
     for check in proposal.checks:
-        _indented("Check", f"{one_line(check['command'])}: {'passed' if check['passed'] else 'failed'}")
+        _indented("Check", f"{one_line(check.command)}: {'passed' if check.passed else 'failed'}")
     for verdict in proposal.verdicts:
-        word = "passed" if verdict["passed"] else "objected"
-        _indented("Reviewer", f"{one_line(verdict['reviewer'], 60)}: {word}. {verdict['summary']}")
+        word = "passed" if verdict.passed else "objected"
+        _indented("Reviewer", f"{one_line(verdict.reviewer, 60)}: {word}. {verdict.summary}")
     for objection in proposal.objections:
-        _indented("Objection", objection["text"], fg="red")
+        _indented("Objection", objection.text, fg="red")
     for hit in proposal.hits[:HITS_SHOWN]:
-        place = f"{hit['path']}:{hit['line']}" if hit["line"] else hit["path"]
-        _indented(
-            hit["domain"], f"{one_line(place)}{' (removed)' * hit['removed']} {hit['reason']}", fg="yellow"
-        )
+        removed = " (removed)" if hit.removed else ""
+        _indented(hit.domain, f"{one_line(hit.place)}{removed} {hit.reason}", fg="yellow")
     if len(proposal.hits) > HITS_SHOWN:
         say(f"  …and {len(proposal.hits) - HITS_SHOWN:,} more, in --json.")
 

@@ -144,6 +144,16 @@ class Loop(Model):
             raise invalid("This needs a repo. Add one, or remove the key.", "branch")
 
     @property
+    def places(self) -> list[str]:
+        """Its repositories. A loop with none works in one empty folder, whose name is empty."""
+        return self.repo or [""]
+
+    @property
+    def applies_output(self) -> bool:
+        """Whether a proposal that changes no file still has something to apply."""
+        return self.apply == "report" or isinstance(self.apply, ApplyCommand)
+
+    @property
     def agent_steps(self) -> list[Step]:
         """Each agent and model that the loop may run, once."""
         steps = self.worker + self.reviewer

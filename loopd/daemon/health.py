@@ -9,7 +9,7 @@ from loopd.clock import now
 from loopd.daemon.scheduler import Scheduler
 from loopd.engine.context import Engine
 from loopd.engine.dispatch import LONGEST_SLEEP, Dispatcher
-from loopd.engine.handlers import MAX_BUGS
+from loopd.engine.recovery import QUIET_FAILURES
 from loopd.errors import LoopdError
 from loopd.store import facts
 from loopd.store.tables import Job
@@ -36,7 +36,9 @@ def check(engine: Engine, scheduler: Scheduler, dispatcher: Dispatcher) -> dict[
         with engine.db.read() as session:
             config = engine.config(session)
             lapsed = col(Job.lease).is_not(None) & (col(Job.lease_until) < now() - timedelta(minutes=2))
-            stuck = session.exec(select(func.count()).where(lapsed | (col(Job.failures) > MAX_BUGS))).one()
+            stuck = session.exec(
+                select(func.count()).where(lapsed | (col(Job.failures) > QUIET_FAILURES))
+            ).one()
             slack = facts.get(session, "slack", {}) if config.settings.slack else {}
     except LoopdError as error:
         return found | {"database": str(error)}

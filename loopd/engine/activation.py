@@ -10,29 +10,38 @@ from loopd.config import folder
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
 from loopd.engine.state import jobs, nodes, notices
-from loopd.errors import LoopdError
+from loopd.errors import LoopdError, Problem
 from loopd.store import audit, facts
 from loopd.store.tables import ConfigFile, LoopState
 from loopd.text import digest, inert, plural
 
 RELOAD_WAIT = 3
 
+Version = dict[str, Any]
+"""What tells one state of the folder from another: a hash of its good files, and its problems."""
+
 
 def activate(engine: Engine, actor: str = "loopd") -> Config:
     """Store each good file, keep the last good version of each broken one, and say what changed."""
+    # A node with no loops of its own follows the others.
     if not engine.db.is_sqlite and not (engine.root / "loops").is_dir():
-        return engine.config()  # a node with no loops of its own follows the others
-    config, version = _load(engine)
+        return engine.config()
+    config = _load(engine)
+    version = _version(config)
     with engine.db.write() as session:
-        before, problems = facts.get(session, "config", {}), version["problems"]
-        if version != before:
-            files = _store(session, config.files)
-            facts.put(session, "config", version)
-            audit.record(session, "config.changed", actor=actor, files=files, problems=problems)
-            _account_from_now(session, config)
-            _date_rules(session, config)
-            _report(session, config, [each for each in problems if each not in before.get("problems", [])])
-            jobs.release_held(session)
+        before = facts.get(session, "config", {})
+        if version == before:
+            return config
+        changed_files = _store(session, config.files)
+        facts.put(session, "config", version)
+        problems = version["problems"]
+        audit.record(session, "config.changed", actor=actor, files=changed_files, problems=problems)
+        _follow_schedules(session, config)
+        _date_rules(session, config)
+        new_problems = [Problem(*each) for each in problems if each not in before.get("problems", [])]
+        if new_problems:
+            _report(session, config, new_problems)
+        jobs.release_held(session)
     return config
 
 
@@ -41,25 +50,31 @@ def for_command(engine: Engine, actor: str = "loopd") -> Config:
     if not nodes.alive(engine):
         return activate(engine, actor)
     if engine.db.is_sqlite:
-        version, deadline = _load(engine)[1], time.monotonic() + RELOAD_WAIT
-        with engine.db.read() as session:
-            while facts.get(session, "config") != version and time.monotonic() < deadline:
-                time.sleep(0.05)
+        _wait_for_reload(engine)
     return engine.config()
 
 
-def _load(engine: Engine) -> tuple[Config, dict[str, Any]]:
-    """The folder as it is, and what tells that version of it from others."""
+def _wait_for_reload(engine: Engine) -> None:
+    version = _version(_load(engine))
+    deadline = time.monotonic() + RELOAD_WAIT
     with engine.db.read() as session:
-        stored = _stored(session)
+        while facts.get(session, "config") != version and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+
+def _load(engine: Engine) -> Config:
+    with engine.db.read() as session:
+        last_good = _stored(session)
         if facts.get(session, "moved"):
-            raise LoopdError(
-                "This history was moved to PostgreSQL. Set `database` in loopd.yaml, or LOOPD_DATABASE."
-            )
-    config = folder.load(engine.root, last_good=stored)
+            fix = "Set `database` in loopd.yaml, or LOOPD_DATABASE."
+            raise LoopdError(f"This history was moved to PostgreSQL. {fix}")
+    return folder.load(engine.root, last_good)
+
+
+def _version(config: Config) -> Version:
     hashes = sorted((path, digest(data)) for path, data in config.files.items())
     problems = [[inert(each.file), each.line, inert(each.message)] for each in config.problems]
-    return config, {"hash": digest(repr(hashes)), "problems": problems}
+    return {"hash": digest(repr(hashes)), "problems": problems}
 
 
 def _stored(session: Session) -> dict[str, bytes]:
@@ -67,34 +82,45 @@ def _stored(session: Session) -> dict[str, bytes]:
 
 
 def _store(session: Session, files: dict[str, bytes]) -> dict[str, str | None]:
-    """Gives the new hash of each file that changed."""
+    """Gives the new hash of each file that changed, or None where it has gone."""
     stored = _stored(session)
     changed = sorted(path for path in {*stored, *files} if stored.get(path) != files.get(path))
     session.exec(delete(ConfigFile).where(col(ConfigFile.path).in_(changed)))
-    session.add_all(ConfigFile(path=path, data=files[path]) for path in changed if path in files)
-    return {path: digest(files[path]) if path in files else None for path in changed}
+    hashes: dict[str, str | None] = dict.fromkeys(changed)
+    for path in changed:
+        if path in files:
+            session.add(ConfigFile(path=path, data=files[path]))
+            hashes[path] = digest(files[path])
+    return hashes
 
 
 def _date_rules(session: Session, config: Config) -> None:
-    since, today = facts.get(session, "rules", {}), now().isoformat()
+    """Lessons count what was raised before each catalogue entry existed, and since."""
+    since = facts.get(session, "rules", {})
+    today = now().isoformat()
     facts.put(session, "rules", {name: since.get(name, today) for name in config.policy.catalogue})
 
 
-def _account_from_now(session: Session, config: Config) -> None:
+def _follow_schedules(session: Session, config: Config) -> None:
     """A new or changed schedule has missed nothing."""
     states = {state.name: state for state in session.exec(select(LoopState))}
     for name in {*states, *config.loops}:
         loop = config.loops.get(name)
-        schedule = f"{loop.schedule} {config.zone(loop)}" if loop and loop.schedule else ""
+        schedule = ""
+        if loop and loop.schedule:
+            schedule = f"{loop.schedule} {config.zone(loop)}"
         state = states.get(name) or LoopState(name=name)
         if state.schedule != schedule:
-            state.schedule, state.accounted = schedule, now()
+            state.schedule = schedule
+            state.accounted = now()
         session.add(state)
 
 
-def _report(session: Session, config: Config, new: list[list[object]]) -> None:
-    if new:
-        lines = [f"{file}:{line}: {message}" for file, line, message in new]
-        held, kept = "Nothing passes the gate until this is fixed.", "Last good versions stay in use."
-        text = "\n".join([*lines, held if config.blockers else kept])
-        notices.send(session, config, f"{plural(len(new), 'problem')} in loopd's files", text)
+def _report(session: Session, config: Config, problems: list[Problem]) -> None:
+    lines = [str(each) for each in problems]
+    if config.blockers:
+        lines.append("Nothing passes the gate until this is fixed.")
+    else:
+        lines.append("Last good versions stay in use.")
+    title = f"{plural(len(problems), 'problem')} in loopd's files"
+    notices.send(session, config, title, "\n".join(lines))

@@ -23,10 +23,7 @@ from loopd.store.tables import ConfigFile
 
 class Engine:
     def __init__(self, root: Path) -> None:
-        marks = [root / name for name in (folder.SETTINGS, "loops", STATE)]
-        if not any(mark.exists() for mark in marks) and not (
-            root.is_dir() and "LOOPD_DATABASE" in os.environ
-        ):
+        if not _is_loopd_folder(root):
             raise LoopdError(f"{root} is not a loopd folder. Run `loopd init`, or name one with -C FOLDER.")
         self.root = root
         self.state = root / STATE
@@ -42,11 +39,13 @@ class Engine:
         if session is None:
             with self.db.read() as own:
                 return self.config(own)
-        version, active = facts.get(session, "config", {}), self._active
+        version = facts.get(session, "config", {})
+        active = self._active
         if active is None or active[0] != version:
             files = {file.path: file.data for file in session.exec(select(ConfigFile))}
             problems = [Problem(*each) for each in version.get("problems", [])]
-            active = self._active = version, folder.assemble(self.root, files, problems)
+            active = (version, folder.assemble(self.root, files, problems))
+            self._active = active
             self.on_new_config()
         return active[1]
 
@@ -64,3 +63,10 @@ class Engine:
         # With no daemon there is no reader, and with a full pipe it is about to wake anyway.
         with suppress(OSError), io.FileIO(os.open(self.bell, os.O_WRONLY | os.O_NONBLOCK), "w") as pipe:
             pipe.write(b".")
+
+
+def _is_loopd_folder(root: Path) -> bool:
+    """A node that follows the others through their database needs only an empty folder."""
+    if root.is_dir() and "LOOPD_DATABASE" in os.environ:
+        return True
+    return any((root / name).exists() for name in (folder.SETTINGS, "loops", STATE))

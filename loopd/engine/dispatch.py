@@ -2,82 +2,78 @@
 
 import logging
 import os
-import select as io
+import select
 import time
 import weakref
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from datetime import datetime
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, true
-from sqlmodel import Session, col, func, select
+from sqlalchemy import ColumnElement, true
+from sqlmodel import col
 
 from loopd.clock import now
 from loopd.engine.context import Engine
 from loopd.engine.handlers import HANDLERS, Handler, perform
 from loopd.engine.state import jobs
 from loopd.engine.state.jobs import Claim
+from loopd.engine.state.queue import Outlook, Queue
 from loopd.errors import Unavailable
 from loopd.sandbox.sweep import sweep
 from loopd.store.tables import Job
+from loopd.store.words import JobKind
 
 log = logging.getLogger("loopd")
 
+# In seconds.
 RENEW_EVERY = 10.0
+WATCH_OTHERS_EVERY = 2.0
 LONGEST_SLEEP = 30.0
 GRACE = 25.0
 
+MAX_THREADS = 2000
 
-class Queue:
-    """What the job table holds. It is asked at every turn, so its queries are built once."""
 
-    def __init__(self, scope: ColumnElement[bool], kinds: list[str]) -> None:
-        self.scope = scope
-        free = scope, col(Job.lease).is_(None), col(Job.kind).in_(kinds)
-        place = func.row_number().over(partition_by=Job.kind, order_by=(col(Job.not_before), col(Job.id)))
-        due = (
-            select(Job.id, Job.kind, place.label("place"))
-            .where(*free, col(Job.not_before) <= bindparam("now"))
-            .subquery()
-        )
-        self._due = select(due.c.id, due.c.kind).where(due.c.place <= bindparam("size")).order_by(due.c.place)
-        self._later = select(func.min(Job.not_before)).where(*free, col(Job.not_before) > bindparam("now"))
-        self._leased = select(Job.lease, Job.holder, Job.lease_until).where(scope, col(Job.lease) > "")
+class Running(NamedTuple):
+    claim: Claim
+    future: Future[None]
 
-    def look(
-        self, session: Session, size: int
-    ) -> tuple[dict[str, tuple[str, datetime]], dict[int, str], datetime | None]:
-        """Who holds each lease and until when; the first due jobs of each kind; when the next comes due."""
-        ask, given = session.connection().execute, {"now": now(), "size": size}
-        leased = {lease: (holder, until) for lease, holder, until in ask(self._leased)}
-        return leased, {row.id: row.kind for row in ask(self._due, given)}, ask(self._later, given).scalar()
+
+class Turn(NamedTuple):
+    sleep: float
+    is_busy: bool
+    """Some job in scope is due or under way, here or elsewhere."""
 
 
 class Dispatcher:
     def __init__(
         self,
         engine: Engine,
-        handlers: Mapping[str, Handler] = HANDLERS,
+        handlers: Mapping[JobKind, Handler] = HANDLERS,
         scope: ColumnElement[bool] | None = None,
     ) -> None:
-        self.engine, self.handlers = engine, handlers
-        self._queue = Queue(true() if scope is None else scope, list(handlers))
-        self.running: dict[str, tuple[Claim, Future[None]]] = {}
+        self.engine = engine
+        self.handlers = handlers
+        self.running: dict[str, Running] = {}
+        """By lease."""
         self.stopping = False
-        self.last_turn = self._renewed = time.monotonic()
-        self._threads = ThreadPoolExecutor(2000, "job")
-        self._heard, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self.last_turn = time.monotonic()
+        self._last_renewal = time.monotonic()
+        self._queue = Queue(true() if scope is None else scope, list(handlers))
+        self._threads = ThreadPoolExecutor(MAX_THREADS, "job")
+        own_bell, self._ringer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         # Closed only when nothing can call `wake` any more: a reused descriptor would get its byte.
-        for end in (self._heard, self._waker):
-            weakref.finalize(self, os.close, end)
-        self.bells = [self._heard]
+        weakref.finalize(self, os.close, own_bell)
+        weakref.finalize(self, os.close, self._ringer)
+        self.bells = [own_bell]
+        """Pipes on which a byte ends the sleep."""
         engine.db.on_new_work.append(self.wake)
 
     def wake(self, *_: object) -> None:
         with suppress(BlockingIOError):
-            os.write(self._waker, b".")
+            os.write(self._ringer, b".")
 
     def stop(self, *_: object) -> None:
         self.stopping = True
@@ -88,61 +84,82 @@ class Dispatcher:
         try:
             while not self.stopping:
                 try:
-                    sleep, busy = self._turn()
+                    turn = self._turn()
                 except Unavailable as error:
                     if until_idle and not self.running:
                         raise
                     log.warning("%s", error)
-                    sleep, busy = 1, True
-                if until_idle and not busy:
+                    turn = Turn(sleep=1, is_busy=True)
+                if until_idle and not turn.is_busy:
                     break
                 self.last_turn = time.monotonic()
-                self._sleep(sleep if self.running or not until_idle else min(sleep, 0.1))
+                # Another process has the jobs, and will not say when it is done.
+                is_watching = until_idle and not self.running
+                self._sleep(min(turn.sleep, 0.1) if is_watching else turn.sleep)
         finally:
             self._wind_down()
 
-    def _turn(self) -> tuple[float, bool]:
-        """Start what is due. Gives the time to sleep, and whether any job in scope is under way."""
+    def _turn(self) -> Turn:
         self._reap()
         with self.engine.db.read() as session:
-            size = self.engine.config(session).settings.concurrency
-            leased, due, later = self._queue.look(session, size)
-        for lease in self.running.keys() - leased.keys():
-            self.running[lease][0].stop.set()
-        others = [holding for lease, holding in leased.items() if lease not in self.running]
-        if any(jobs.is_abandoned(*each) for each in others):
+            concurrency = self.engine.config(session).settings.concurrency
+            outlook = self._queue.look(session, concurrency)
+        for lease in self.running.keys() - outlook.leased.keys():
+            self.running[lease].claim.stop.set()
+        self._take_back_abandoned(outlook)
+        for claim in jobs.take(self.engine, self._with_room(outlook.due, concurrency)):
+            self._start(claim)
+        is_busy = bool(outlook.due or outlook.leased or self.running)
+        return Turn(self._time_to_sleep(outlook), is_busy)
+
+    def _take_back_abandoned(self, outlook: Outlook) -> None:
+        others = [holding for lease, holding in outlook.leased.items() if lease not in self.running]
+        if any(jobs.is_abandoned(each.holder, each.until) for each in others):
             sweep()
             jobs.take_back(self.engine, self._queue.scope & col(Job.lease).not_in(self.running))
-        for claim in jobs.take(self.engine, self._room_for(due, size)):
-            future = self._threads.submit(perform, claim, self.handlers[claim.job.kind])
-            self.running[claim.job.lease or ""] = claim, future
-            future.add_done_callback(self.wake)
-        sleep = 2.0 if others else RENEW_EVERY if self.running else LONGEST_SLEEP
-        sleep = min(sleep, (later - now()).total_seconds()) if later else sleep
-        return sleep, bool(due or leased or self.running)
 
-    def _room_for(self, due: dict[int, str], size: int) -> list[int]:
-        busy = Counter(self.handlers[claim.job.kind].lane for claim, _ in self.running.values())
+    def _with_room(self, due: dict[int, JobKind], concurrency: int) -> list[int]:
+        """The due jobs whose lanes have a thread to spare."""
+        busy = Counter(self.handlers[each.claim.job.kind].lane for each in self.running.values())
         chosen = []
         for job_id, kind in due.items():
-            busy[lane := self.handlers[kind].lane] += 1
-            if busy[lane] <= size:
+            lane = self.handlers[kind].lane
+            if busy[lane] < concurrency:
+                busy[lane] += 1
                 chosen.append(job_id)
         return chosen
 
+    def _start(self, claim: Claim) -> None:
+        assert claim.job.lease
+        future = self._threads.submit(perform, claim, self.handlers[claim.job.kind])
+        self.running[claim.job.lease] = Running(claim, future)
+        future.add_done_callback(self.wake)
+
+    def _time_to_sleep(self, outlook: Outlook) -> float:
+        limits = [LONGEST_SLEEP]
+        if self.running:
+            limits.append(RENEW_EVERY)
+        if outlook.leased.keys() - self.running.keys():
+            limits.append(WATCH_OTHERS_EVERY)
+        if outlook.next_due:
+            limits.append((outlook.next_due - now()).total_seconds())
+        return min(limits)
+
     def _reap(self) -> None:
+        """Forget the jobs that have ended, and renew the leases of the rest."""
         for lease, (claim, future) in list(self.running.items()):
             if future.done():
                 del self.running[lease]
                 if error := future.exception():
                     log.warning("%s %s could not be put back: %s", claim.job.kind, claim.job.subject, error)
-        if time.monotonic() - self._renewed >= RENEW_EVERY - 1:
+        if time.monotonic() - self._last_renewal >= RENEW_EVERY - 1:
             if self.running:
                 jobs.renew(self.engine, self.running)
-            self._renewed = time.monotonic()
+            self._last_renewal = time.monotonic()
 
     def _sleep(self, seconds: float) -> None:
-        for bell in io.select(self.bells, [], [], max(seconds, 0))[0]:
+        rung, _, _ = select.select(self.bells, [], [], max(seconds, 0))
+        for bell in rung:
             with suppress(BlockingIOError):
                 os.read(bell, 65536)
 
@@ -160,6 +177,8 @@ class Dispatcher:
         self.engine.db.on_new_work.remove(self.wake)
 
 
-def carry_on(engine: Engine, scope: ColumnElement[bool], handlers: Mapping[str, Handler] = HANDLERS) -> None:
+def carry_on(
+    engine: Engine, scope: ColumnElement[bool], handlers: Mapping[JobKind, Handler] = HANDLERS
+) -> None:
     """Do some jobs here and now, until each has ended or waits."""
     Dispatcher(engine, handlers, scope).run(until_idle=True)

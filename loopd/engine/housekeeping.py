@@ -25,15 +25,19 @@ def plan(session: Session, config: Config) -> None:
     jobs.enqueue(session, "housekeeping", "daily", at=budgets.tomorrow(config))
 
 
-def daily(claim: Claim) -> None:
+def daily_job(claim: Claim) -> None:
     with claim.commit() as session:
         config = claim.engine.config(session)
         _expire_transcripts(session, now() - timedelta(seconds=config.settings.keep_transcripts))
-        seq, head = audit.head(session)
-        text = f"To prove that nothing up to here was rewritten:\nloopd audit verify --head {seq}:{head}"
-        notices.send(session, config, f"The audit log has {seq:,} entries", text)
-        audit.record(session, "audit.posted", head=f"{seq}:{head}")
+        _post_audit_head(session, config)
         plan(session, config)
+
+
+def _post_audit_head(session: Session, config: Config) -> None:
+    seq, head = audit.head(session)
+    text = f"To prove that nothing up to here was rewritten:\nloopd audit verify --head {seq}:{head}"
+    notices.send(session, config, f"The audit log has {seq:,} entries", text)
+    audit.record(session, "audit.posted", head=f"{seq}:{head}")
 
 
 def _expire_transcripts(session: Session, before: datetime) -> None:
@@ -47,9 +51,11 @@ def tidy_node(engine: Engine) -> None:
     """Clear what a crash left on this machine, and the caches that nothing has used for a month."""
     sweep()
     clear_abandoned(engine.state / "work")
-    config = engine.config()
-    in_use = {engine.remote(repo).mirror for loop in config.loops.values() for repo in loop.repo}
-    for path in (path for name in ("mirrors", "setups", "scans") for path in engine.state.glob(f"{name}/*")):
-        with suppress(FileNotFoundError):
-            if path not in in_use and time.time() - path.stat().st_mtime > CACHE_SECONDS:
-                tree.remove(path)
+    in_use = set()
+    for loop in engine.config().loops.values():
+        in_use |= {engine.remote(repo).mirror for repo in loop.repo}
+    for cache in ("mirrors", "setups", "scans"):
+        for path in set(engine.state.glob(f"{cache}/*")) - in_use:
+            with suppress(FileNotFoundError):
+                if time.time() - path.stat().st_mtime > CACHE_SECONDS:
+                    tree.remove(path)

@@ -1,4 +1,4 @@
-"""A run opened for work: its snapshot, its latest proposal, and a bench to work on."""
+"""A run opened for work: its snapshot, its latest proposal, and a workspace to run steps in."""
 
 import json
 from collections.abc import Iterator
@@ -10,73 +10,107 @@ from sqlmodel import Session
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
 from loopd.config.policy import Policy
-from loopd.engine.gate import gate
+from loopd.engine.gate import rules
 from loopd.engine.state import snapshots
 from loopd.engine.state.jobs import Claim
-from loopd.engine.step_runner import Bench
-from loopd.git import proposal as git_proposal
+from loopd.engine.step_runner import StepRunner
+from loopd.git.proposal import restore
+from loopd.git.remote import Remote
 from loopd.git.workspace import Workspace, workspace
+from loopd.policy.catalogue import entries
 from loopd.store.tables import Content, Proposal, Run
 
 
 @dataclass
-class Case:
-    bench: Bench
+class OpenRun:
+    runner: StepRunner
     run: Run
-    """As it was when last saved. `saving` gives the row to change."""
+    """As it was when last saved. Change it only inside `saving` or `finishing`."""
     proposal: Proposal | None
+    branch: str | None
+    """The one that the workspace's base is on."""
     policies: list[Policy]
-    stamp: str
+    policy_stamp: str
     """Taken before any judging, so that an exception that expires meanwhile excuses nothing."""
 
     @property
+    def claim(self) -> Claim:
+        return self.runner.claim
+
+    @property
     def loop(self) -> Loop:
-        return self.bench.loop
+        return self.runner.loop
 
     @property
     def config(self) -> Config:
-        return self.bench.config
+        """As it was when the job began."""
+        return self.runner.config
 
     @property
     def space(self) -> Workspace:
-        return self.bench.space
+        return self.runner.space
 
-    @property
-    def tags(self) -> list[str]:
-        """Of the built-in catalogue: the snapshot's and today's."""
+    def latest_config(self, session: Session) -> Config:
+        return self.claim.engine.config(session)
+
+    def catalogue(self, policy: Policy) -> entries.Entries:
+        """The entries that bind it: by the tags of the loop as it was, and as it is today."""
         today = self.config.loops.get(self.run.loop, self.loop)
-        return sorted({*self.loop.catalogue, *today.catalogue})
+        tags = sorted({*self.loop.catalogue, *today.catalogue})
+        return entries.for_proposals(policy, tags)
 
-    def number(self, attempt: int) -> None:
-        self.bench.attempt = attempt
-        finding = json.dumps(self.run.data)
-        self.bench.env = {"LOOPD_RUN": self.run.id, "LOOPD_ATTEMPT": str(attempt), "LOOPD_FINDING": finding}
+    def set_attempt(self, attempt: int) -> None:
+        self.runner.attempt = attempt
+        self.runner.env = {
+            "LOOPD_RUN": self.run.id,
+            "LOOPD_ATTEMPT": str(attempt),
+            "LOOPD_FINDING": json.dumps(self.run.data),
+        }
 
     @contextmanager
-    def saving(self, *, last: bool = False) -> Iterator[Session]:
-        claim = self.bench.claim
-        with claim.commit() if last else claim.transaction() as session:
+    def saving(self) -> Iterator[Session]:
+        with self.claim.transaction() as session:
             self.run = session.get_one(Run, self.run.id)
             yield session
 
+    @contextmanager
+    def finishing(self) -> Iterator[Session]:
+        """The job's last transaction."""
+        with self.saving() as session:
+            yield session
+            self.claim.finish(session)
+
 
 @contextmanager
-def open_case(claim: Claim) -> Iterator[Case]:
+def open_run(claim: Claim) -> Iterator[OpenRun]:
     engine = claim.engine
     with engine.db.read() as session:
-        config, run = engine.config(session), session.get_one(Run, claim.job.subject)
-        loop, policies = snapshots.loop_of(session, run), snapshots.policies_of(session, config, run)
-        proposal = session.get(Proposal, run.proposal_id) if run.proposal_id else None
-        bundle = session.get_one(Content, proposal.id).bundle if proposal else b""
-    remote, branch, base = engine.remote(run.repo, claim.stop) if run.repo else None, run.branch, run.base
-    if remote and proposal:
-        remote.ensure(proposal.base, branch)
-    if remote and (not proposal or run.stage == "replay"):
-        branch, base = remote.fetch(branch)
+        config = engine.config(session)
+        run = session.get_one(Run, claim.job.subject)
+        loop = snapshots.loop_of(session, run)
+        policies = snapshots.policies_of(session, config, run)
+        proposal = None
+        bundle = b""
+        if run.proposal_id:
+            proposal = session.get_one(Proposal, run.proposal_id)
+            bundle = session.get_one(Content, proposal.id).bundle
+
+    remote = engine.remote(run.repo, claim.stop) if run.repo else None
+    branch, base = _fetch_base(remote, run, proposal)
     with workspace(engine.state / "work", remote.objects if remote else None, base) as space:
-        git_proposal.restore(space, bundle)
-        bench = Bench(claim, config, run.loop, loop, remote, space, run.id)
-        case = Case(bench, run, proposal, policies, gate.stamp(config, run.loop))
-        case.run.branch = branch
-        case.number(run.attempts)
-        yield case
+        restore(space, bundle)
+        runner = StepRunner(claim, config, run.loop, loop, remote, space, run.id)
+        opened = OpenRun(runner, run, proposal, branch, policies, rules.policy_stamp(config, run.loop))
+        opened.set_attempt(run.attempts)
+        yield opened
+
+
+def _fetch_base(remote: Remote | None, run: Run, proposal: Proposal | None) -> tuple[str | None, str]:
+    """The branch, and the commit to work on: a proposal keeps its base until it is replayed."""
+    if remote is None:
+        return run.branch, run.base
+    if proposal:
+        remote.ensure(proposal.base, run.branch)
+        if run.stage != "replay":
+            return run.branch, run.base
+    return remote.fetch(run.branch)

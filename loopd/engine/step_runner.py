@@ -1,59 +1,75 @@
-"""Where a job's steps run: under the loop's sandbox, budgets and quotas, and with each step logged."""
+"""Running a job's steps: under the loop's sandbox, budgets and quotas, and with each step logged."""
 
-import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
-from typing import Any
+from pathlib import Path
+from typing import TypedDict, Unpack
 
 from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
 from loopd.config.step import Step
-from loopd.engine import guard_proof as proof
 from loopd.engine.context import Engine
-from loopd.engine.state import budgets
+from loopd.engine.guard_proof import GuardProof
+from loopd.engine.state import budgets, quotas
 from loopd.engine.state.jobs import Claim, Wait
-from loopd.errors import LoopdError
 from loopd.git.remote import Remote
 from loopd.git.workspace import Workspace
 from loopd.policy.catalogue.entries import mask_secrets
-from loopd.sandbox.host import run_on_host
-from loopd.sandbox.launch import Finished
 from loopd.steps import setup
 from loopd.steps.run import quota, run_step
 from loopd.steps.task import Result, Task
-from loopd.store import audit, facts
+from loopd.store import audit
 from loopd.store.tables import StepLog
+from loopd.store.words import Role
 from loopd.text import clip, scrub
 
-QUOTA_WAIT = timedelta(minutes=15)
 MAX_TRANSCRIPT = 1_000_000
+MAX_DETECTOR_TRANSCRIPT = 8000
+
+
+class StepInput(TypedDict, total=False):
+    """The fields of a `Task` that differ from step to step."""
+
+    prompt: str
+    files: dict[str, str]
+    output: str
+    handoff: Path
+    read_only: bool
+    answer_schema: dict[str, object]
 
 
 @dataclass
-class Bench:
+class StepRunner:
     claim: Claim
     config: Config
-    name: str
+    loop_name: str
     loop: Loop
     remote: Remote | None
     space: Workspace
     run_id: str | None = None
     attempt: int = 0
     env: dict[str, str] = field(default_factory=dict)
-    _paid: int = 0
+    _tokens_paid: int = 0
 
     @property
     def engine(self) -> Engine:
         return self.claim.engine
 
-    def task(self, step: Step, **given: Any) -> Task:
+    def task(self, step: Step, **given: Unpack[StepInput]) -> Task:
         settings = self.config.settings
-        sandbox = settings.sandbox_for(self.loop.sandbox)
-        task = Task(step, self.space.tree, sandbox, settings, self.config.policy, self.loop.limits.timeout)
-        return replace(task, env=self.env, stop=self.claim.stop, **given)
+        return Task(
+            step=step,
+            tree=self.space.tree,
+            sandbox=settings.sandbox_for(self.loop.sandbox),
+            settings=settings,
+            policy=self.config.policy,
+            timeout=self.loop.limits.timeout,
+            env=self.env,
+            stop=self.claim.stop,
+            **given,
+        )
 
     def masked(self, text: str) -> str:
         """Fit to store: without what the catalogue knows for a secret."""
@@ -67,41 +83,82 @@ class Bench:
         finally:
             self.claim.check()
 
-    def step(self, role: str, step: Step, **given: Any) -> Result:
+    def run(self, role: Role, step: Step, **given: Unpack[StepInput]) -> Result:
         """Run a command, or the first of an agent and its fallbacks that has quota."""
         if step.run:
-            return self._run(role, self.task(step, **given))
+            return self._run_and_log(role, self.task(step, **given))
         while True:
-            chosen, tokens = self.ready(step)
-            proof.require(self, chosen)
-            result = self._run(role, self.task(chosen, max_tokens=tokens, pay=self._pay, **given))
+            agent, tokens = self.choose_agent(step)
+            self._prove_guards(agent)
+            task = replace(self.task(agent, **given), max_tokens=tokens, pay=self._pay)
+            result = self._run_and_log(role, task)
             if result.outcome != "out-of-quota":
                 return result
-            if result.record.tokens and not given.get("read_only"):
-                raise Wait(f"{chosen.agent} ran out of quota part way. Its files are dropped.", now())
+            if result.record.tokens and not task.read_only:
+                raise Wait("quota", f"{agent.agent} ran out of quota part way. Its files are dropped.", now())
 
-    def ready(self, step: Step) -> tuple[Step, int]:
+    def choose_agent(self, step: Step) -> tuple[Step, int]:
         """The agent to use and the tokens that it may spend. Raises Wait if there is neither."""
-        agents = [step, *(Step(agent=each.agent, model=each.model) for each in step.fallback)]
+        fallbacks = [Step(agent=each.agent, model=each.model) for each in step.fallback]
+        resets = []
         with self.engine.db.read() as session:
-            tokens = budgets.left(session, self.engine.config(session), self.name, "tokens")
-            resets = [facts.get(session, f"quota:{quota(agent)}") for agent in agents]
-        if tokens <= 0:
-            raise Wait("Today's tokens are spent (limits.tokens_per_day).", budgets.tomorrow(self.config))
-        for agent, reset in zip(agents, resets, strict=True):
-            if not reset or datetime.fromisoformat(reset) <= now():
-                return agent, tokens
-        until = min(map(datetime.fromisoformat, resets))
-        raise Wait(f"{step.agent} has no quota left. It is tried again at {until:%Y-%m-%d %H:%M %Z}.", until)
+            tokens = budgets.tokens_left(session, self.engine.config(session), self.loop_name)
+            if tokens <= 0:
+                detail = "Today's tokens are spent (limits.tokens_per_day)."
+                raise Wait("budget", detail, budgets.tomorrow(self.config))
+            for agent in [step, *fallbacks]:
+                reset = quotas.spent_until(session, quota(agent))
+                if reset is None:
+                    return agent, tokens
+                resets.append(reset)
+        until = min(resets)
+        detail = f"{step.agent} has no quota left. It is tried again at {until:%Y-%m-%d %H:%M %Z}."
+        raise Wait("quota", detail, until)
 
-    def _run(self, role: str, task: Task) -> Result:
+    def catalogue_runner(self, commit: str) -> Callable[[str], Result]:
+        """Runs a catalogue entry's command, each on a clean checkout."""
+
+        def run(command: str) -> Result:
+            self.checkout(commit)
+            return self.run("catalogue", Step(run=command))
+
+        return run
+
+    def new_log(self, role: Role, name: str, outcome: str, started: float, transcript: str) -> StepLog:
+        limit = MAX_TRANSCRIPT if self.run_id else MAX_DETECTOR_TRANSCRIPT
+        return StepLog(
+            loop=self.loop_name,
+            run_id=self.run_id,
+            attempt=self.attempt,
+            role=role,
+            name=scrub(name),
+            outcome=outcome,
+            seconds=time.monotonic() - started,
+            transcript=clip(self.masked(transcript), limit),
+        )
+
+    def _prove_guards(self, chosen: Step) -> None:
+        """The loop's other agents too: a reviewer's dead guard must not waste the worker's tokens."""
+        steps = [chosen, *self.loop.worker, *self.loop.reviewer]
+        agents = {(step.agent, step.model): step for step in steps if step.agent}
+        url = self.remote.url if self.remote else ""
+        proof = GuardProof(self.claim, self.config, self.loop_name, self.run_id or "", url, self.space)
+        for step in agents.values():
+            proof.require(self.task(step))
+
+    def _run_and_log(self, role: Role, task: Task) -> Result:
         started = time.monotonic()
         result = run_step(task)
-        said, record = result.stdout + result.stderr + result.detail, result.record
-        log = self._log(role, task.step.label, result.outcome, started, said)
-        log.sqlmodel_update({key: getattr(record, key) for key in ("tokens", "cost", "model", "version")})
-        log.commands, log.denied = [*map(self.masked, record.commands)], [*map(self.masked, record.denied)]
+        record = result.record
+        transcript = result.stdout + result.stderr + result.detail
+        log = self.new_log(role, task.step.label, result.outcome, started, transcript)
         log.exit_code = result.exit_code
+        log.tokens = record.tokens
+        log.cost = record.cost
+        log.model = record.model
+        log.version = record.version
+        log.commands = [self.masked(each) for each in record.commands]
+        log.denied = [self.masked(each) for each in record.denied]
         if task.step.agent:
             self._account(task.step, result, log)
         else:
@@ -112,77 +169,21 @@ class Bench:
     def _pay(self, tokens: int) -> int:
         """As the step goes, so that steps that run at once share a budget, and a crash forgets nothing."""
         with self.engine.db.write() as session:
-            budgets.charge(session, self.config, self.name, tokens=tokens)
-            left = budgets.left(session, self.engine.config(session), self.name, "tokens")
-        self._paid += tokens
+            budgets.charge(session, self.config, self.loop_name, tokens=tokens)
+            left = budgets.tokens_left(session, self.engine.config(session), self.loop_name)
+        self._tokens_paid += tokens
         return left
 
     def _account(self, step: Step, result: Result, log: StepLog) -> None:
         """Outside the lease: tokens are spent whether or not this job's result will count."""
+        owed = max(log.tokens - self._tokens_paid, 0)
+        self._tokens_paid = 0
         with self.engine.db.write() as session:
             session.add(log)
-            owed, self._paid = max(log.tokens - self._paid, 0), 0
-            budgets.charge(session, self.config, self.name, tokens=owed, cost=log.cost if log.tokens else 0)
+            cost = log.cost if log.tokens else 0
+            budgets.charge(session, self.config, self.loop_name, tokens=owed, cost=cost)
             if log.denied:
-                audit.record(
-                    session, "guard.denied", loop=self.name, run=self.run_id or "", commands=log.denied
-                )
+                run = self.run_id or ""
+                audit.record(session, "guard.denied", loop=self.loop_name, run=run, commands=log.denied)
             if result.outcome == "out-of-quota":
-                reset = max(result.retry_at or now() + QUOTA_WAIT, now() + timedelta(seconds=5))
-                facts.put(session, f"quota:{quota(step)}", reset.isoformat())
-
-    def _log(self, role: str, name: str, outcome: str, started: float, transcript: str) -> StepLog:
-        return StepLog(
-            loop=self.name,
-            run_id=self.run_id,
-            attempt=self.attempt,
-            role=role,
-            name=scrub(name),
-            outcome=outcome,
-            seconds=time.monotonic() - started,
-            transcript=clip(self.masked(transcript), MAX_TRANSCRIPT if self.run_id else 8000),
-        )
-
-    def rule_runner(self, commit: str) -> Callable[[str], Result]:
-        """Runs a catalogue entry's command, each on a clean checkout."""
-
-        def run(command: str) -> Result:
-            self.checkout(commit)
-            return self.step("catalogue", Step(run=command))
-
-        return run
-
-    def on_host(self, role: str, command: str, names: list[str], extra: Mapping[str, str]) -> Finished:
-        """Run one of the owner's two commands, in the user's folder."""
-        env = {**host_env(role, names), "LOOPD_CHECKOUT": str(self.space.tree), **self.env, **extra}
-        started = time.monotonic()
-        done = run_on_host(
-            command, self.engine.root, env, self.loop.limits.timeout, self.claim.stop, 16 << 20
-        )
-        if self.run_id:
-            log = self._log(
-                role, command, "timed-out" if done.timed_out else "done", started, _said(done, names)
-            )
-            log.exit_code = done.exit_code
-            self.claim.unsaved.append(log)
-        self.claim.check()
-        return done
-
-    def describe(self, done: Finished, names: list[str]) -> str:
-        if done.timed_out:
-            return f"ran past limits.timeout ({self.loop.limits.timeout:g} s)."
-        if done.truncated and not done.exit_code:
-            return "printed over 16 MiB."
-        return f"exited {done.exit_code}. {clip(self.masked(_said(done, names)), 1500).strip()}"
-
-
-def host_env(role: str, names: list[str]) -> dict[str, str]:
-    if missing := [name for name in names if name not in os.environ]:
-        raise LoopdError(f"{role}.env names {missing[0]}, which is not set. Set it in loopd's environment.")
-    return {"PATH": os.environ.get("PATH", os.defpath), **{name: os.environ[name] for name in names}}
-
-
-def _said(done: Finished, names: list[str]) -> str:
-    return scrub(
-        (done.stdout[-MAX_TRANSCRIPT:] + done.stderr[-MAX_TRANSCRIPT:]).decode(errors="replace"), names
-    )
+                quotas.note_spent(session, quota(step), result.retry_at)

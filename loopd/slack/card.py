@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from sqlmodel import Session
 
-from loopd.config.loop import ApplyCommand
 from loopd.config.settings import Settings
-from loopd.engine.gate import gate, quorum
-from loopd.engine.state import snapshots
+from loopd.engine.apply.destinations import effect_of
+from loopd.engine.gate import quorum
+from loopd.engine.state import approvals, snapshots
+from loopd.results import CheckResult, FileSummary, Hit, Verdict
 from loopd.slack.api import Json
 from loopd.slack.blocks import Line, bold, dashboard, date, label, mention, message, paragraph, short, some
 from loopd.store.tables import Approval, Proposal, Run, Vote
@@ -33,12 +34,6 @@ _CHOICES = {
     "revise": "asked for changes",
     "done": "says it is done",
     "again": "says to run it again",
-}
-_EFFECTS = {
-    "branch": "push a new branch",
-    "pull-request": "open a pull request",
-    "merge": "merge it",
-    "report": "post the report",
 }
 
 
@@ -71,9 +66,8 @@ def progress(needs: list[quorum.Need], limit: int) -> str:
 def read(session: Session, settings: Settings, approval_id: str) -> Card:
     approval = session.get_one(Approval, approval_id)
     run, proposal = session.get_one(Run, approval.run_id), session.get_one(Proposal, approval.proposal_id)
-    how = snapshots.loop_of(session, run).apply
-    effect = f"run {how.run}" if isinstance(how, ApplyCommand) else _EFFECTS[how]
-    return Card(settings, approval, run, proposal, gate.votes(session, approval), effect)
+    effect = effect_of(snapshots.loop_of(session, run)).description
+    return Card(settings, approval, run, proposal, approvals.votes(session, approval), effect)
 
 
 def render(card: Card) -> Json:
@@ -107,15 +101,15 @@ def _purpose(card: Card) -> list[Line]:
 
 
 def _evidence(proposal: Proposal) -> list[Line]:
-    firsts = {hit["domain"]: hit for hit in reversed(proposal.hits)}
-    hits = sorted(proposal.hits, key=lambda hit: hit is not firsts[hit["domain"]])
-    checks = sorted(proposal.checks, key=lambda check: check["passed"])
-    verdicts = sorted(proposal.verdicts, key=lambda verdict: verdict["passed"])
+    firsts = {hit.domain: hit for hit in reversed(proposal.hits)}
+    hits = sorted(proposal.hits, key=lambda hit: hit is not firsts[hit.domain])
+    checks = sorted(proposal.checks, key=lambda check: check.passed)
+    verdicts = sorted(proposal.verdicts, key=lambda verdict: verdict.passed)
     parts = {
-        "Objections that approving overrules": some([each["text"] for each in proposal.objections], 3, 300),
+        "Objections that approving overrules": some([each.text for each in proposal.objections], 3, 300),
         "Why it is sensitive": some([_hit(each) for each in hits], 5, 150),
         plural(len(proposal.files), "file"): some([_file(each) for each in proposal.files], 8, 110),
-        "Checks": some([f"{_mark(each)} {each['command']}" for each in checks], 5, 80) or ["None ran"],
+        "Checks": some([f"{_mark(each)} {each.command}" for each in checks], 5, 80) or ["None ran"],
         "Review": some([f"{_mark(each)} {_verdict(each)}" for each in verdicts], 3, 250) or ["None ran"],
     }
     lines: list[Line] = []
@@ -124,23 +118,22 @@ def _evidence(proposal: Proposal) -> list[Line]:
     return lines
 
 
-def _hit(hit: Json) -> str:
-    place = f"{hit['path']}:{hit['line']}" if hit["line"] else hit["path"]
-    return f"{hit['domain']}: {place} {hit['reason']}"
+def _hit(hit: Hit) -> str:
+    return f"{hit.domain}: {hit.place} {hit.reason}"
 
 
-def _file(file: Json) -> str:
-    size = "(not readable as text)" if file["opaque"] else f"+{file['added']} -{file['removed']}"
-    return f"{size} {file['path']}"
+def _file(file: FileSummary) -> str:
+    size = "(not readable as text)" if file.opaque else f"+{file.added} -{file.removed}"
+    return f"{size} {file.path}"
 
 
-def _mark(result: Json) -> str:
-    return "✓" if result["passed"] else "✗"
+def _mark(result: CheckResult | Verdict) -> str:
+    return "✓" if result.passed else "✗"
 
 
-def _verdict(verdict: Json) -> str:
-    word = "passed" if verdict["passed"] else "objected"
-    return f"{short(verdict['reviewer'], 40)} {word}. {verdict['summary']}"
+def _verdict(verdict: Verdict) -> str:
+    word = "passed" if verdict.passed else "objected"
+    return f"{short(verdict.reviewer, 40)} {word}. {verdict.summary}"
 
 
 def _votes(card: Card) -> list[Line]:

@@ -4,8 +4,7 @@ import json
 from typing import cast
 
 from loopd.engine.context import Engine
-from loopd.engine.gate import approvals
-from loopd.engine.gate.approvals import Choice
+from loopd.engine.gate import decisions
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.state import runs
 from loopd.errors import Refused
@@ -13,6 +12,7 @@ from loopd.slack import people
 from loopd.slack.api import Json, connect
 from loopd.slack.blocks import label
 from loopd.store.tables import Approval, Run
+from loopd.store.words import Choice
 
 REASON = "reason"
 
@@ -29,8 +29,8 @@ def click(engine: Engine, payload: Json) -> str:
         raise Refused("loopd does not know that button.")
     voter = _voter(engine, approval_id, payload["user"]["id"], action)
     if action in _AT_ONCE:
-        return approvals.decide(engine, approval_id, voter, _AT_ONCE[action]).message
-    if refused := approvals.refusal(engine, approval_id, voter):
+        return decisions.decide(engine, approval_id, voter, _AT_ONCE[action]).message
+    if refused := decisions.refusal(engine, approval_id, voter):
         _record_refusal(engine, approval_id, voter.slack, action, refused)
         raise Refused(refused)
     form = _form(action, {"approval": approval_id, "response_url": payload["response_url"]})
@@ -47,7 +47,7 @@ def submit(engine: Engine, payload: Json) -> str:
     if choice == "revise" and not reason.strip():
         raise Refused("Say what the worker should change.")
     voter = _voter(engine, approval_id, payload["user"]["id"], choice)
-    return approvals.decide(engine, approval_id, voter, cast(Choice, choice), reason).message
+    return decisions.decide(engine, approval_id, voter, cast(Choice, choice), reason).message
 
 
 def origin(payload: Json) -> Json:

@@ -56,7 +56,7 @@ def deliver(claim: Claim) -> None:
     trouble.note(engine, trouble.OUTBOX, " ".join(blocks.some(causes, 5, 300)))
     if failed:
         wait = min(error.wait or RETRY for error in failed.values())
-        raise Wait("Some notices are not yet delivered.", now() + timedelta(seconds=wait))
+        raise Wait("trouble", "Some notices are not yet delivered.", now() + timedelta(seconds=wait))
     with claim.commit():
         pass
 

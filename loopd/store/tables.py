@@ -1,17 +1,28 @@
 """Everything that loopd remembers about loops and runs."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from sqlalchemy import BigInteger, Index, UniqueConstraint
 from sqlmodel import JSON, Field
-from typing_extensions import TypedDict
 
 from loopd.clock import now
-from loopd.store.columns import Row, json_dict, json_list, new_id
-
-LIVE = ("queued", "running", "waiting")
-ENDED = ("applied", "unchanged", "rejected", "expired", "cancelled", "failed")
+from loopd.results import CheckResult, FileSummary, Hit, Objection, Verdict
+from loopd.store.columns import Row, json_dict, json_list, new_id, records, word
+from loopd.store.words import (
+    ApprovalReason,
+    ApprovalState,
+    Choice,
+    FindingState,
+    JobKind,
+    NoticeKind,
+    RemarkSource,
+    Role,
+    RunState,
+    Stage,
+    TickState,
+    WaitReason,
+)
 
 
 class Fact(Row, table=True):
@@ -52,7 +63,7 @@ class Job(Row, table=True):
     )
 
     id: int = Field(default=None, primary_key=True)
-    kind: str
+    kind: JobKind = word()
     subject: str
     loop: str = Field(default="", index=True)
     not_before: datetime | None = Field(index=True)
@@ -73,8 +84,7 @@ class Tick(Row, table=True):
     id: int = Field(default=None, primary_key=True)
     loop: str
     due: datetime
-    state: str = "queued"
-    """queued, done, inconclusive, failed, skipped or missed."""
+    state: TickState = word("queued")
     detail: str = ""
     findings: int = 0
     evidence: list[dict[str, Any]] = json_list()
@@ -96,7 +106,7 @@ class Finding(Row, table=True):
     revision: str = ""
     data: dict[str, Any] = json_dict()
     """All that the detector said, for the prompt."""
-    state: str = "open"
+    state: FindingState = word("open")
     opened: datetime = Field(default_factory=now)
     closed: datetime | None = None
     wanted: bool = True
@@ -128,9 +138,10 @@ class Run(Row, table=True):
     base: str = ""
     loop_hash: str
     policy_hash: str
-    state: str = "queued"
-    stage: str = "work"
-    """work, verify, recheck (the policy changed), replay (the base moved), gate or apply."""
+    state: RunState = word("queued")
+    """Only `engine/state/transitions.py` changes this, `stage` and `waits_for`."""
+    stage: Stage = word("work")
+    waits_for: WaitReason | None = word(None)
     detail: str = ""
     attempts: int = 0
     attempt_limit: int
@@ -150,13 +161,6 @@ class Run(Row, table=True):
     ended: datetime | None = None
 
 
-class Objection(TypedDict):
-    source: Literal["catalogue", "check", "reviewer"]
-    name: str
-    """The violation's key, the check's command, or the reviewer."""
-    text: str
-
-
 class Proposal(Row, table=True):
     id: int = Field(default=None, primary_key=True)
     run_id: str = Field(index=True)
@@ -166,18 +170,14 @@ class Proposal(Row, table=True):
     """The same as `base` where no file changed."""
     digest: str
     """Of each touched path's blobs before and after, and of the output: what an approval is about."""
-    files: list[dict[str, Any]] = json_list()
-    """path, added, removed (counts of lines) and opaque."""
+    files: list[FileSummary] = records(FileSummary)
     output: str = ""
     summary: str = ""
     """The worker's last words."""
-    hits: list[dict[str, Any]] = json_list()
-    """Why each domain is touched: domain, path, line, reason and removed."""
-    checks: list[dict[str, Any]] = json_list()
-    """command and passed."""
-    verdicts: list[dict[str, Any]] = json_list()
-    """reviewer, passed, summary and, if it had questions of the catalogue's, asked."""
-    objections: list[Objection] = json_list()
+    hits: list[Hit] = records(Hit)
+    checks: list[CheckResult] = records(CheckResult)
+    verdicts: list[Verdict] = records(Verdict)
+    objections: list[Objection] = records(Objection)
     judged_under: str = ""
     created: datetime = Field(default_factory=now)
 
@@ -196,8 +196,7 @@ class StepLog(Row, table=True):
     loop: str
     run_id: str | None = Field(index=True)
     attempt: int
-    role: str
-    """detect, worker, catalogue, check, reviewer or apply."""
+    role: Role = word()
     name: str
     outcome: str
     exit_code: int | None = None
@@ -229,15 +228,13 @@ class Approval(Row, table=True):
     run_id: str = Field(index=True)
     proposal_id: int
     digest: str
-    reason: str
-    """sensitive, always, retry-limit or unknown-outcome."""
+    reason: ApprovalReason = word()
     why: str
     """The reason, as a sentence."""
     domains: list[str] = json_list()
     objections: list[str] = json_list()
     """Names of the objections that approving overrules."""
-    state: str = Field(default="pending", index=True)
-    """pending, approved, rejected, revised, expired or withdrawn."""
+    state: ApprovalState = word("pending", index=True)
     created: datetime = Field(default_factory=now)
     expires: datetime
     decided: datetime | None = None
@@ -252,7 +249,7 @@ class Vote(Row, table=True):
     groups: list[str] = json_list()
     owner: bool = False
     """The account owns the state folder."""
-    choice: str
+    choice: Choice = word()
     reason: str = ""
     at: datetime = Field(default_factory=now)
 
@@ -261,8 +258,7 @@ class Remark(Row, table=True):
     """One objection in someone's words, or one catch by the catalogue: what lessons are made of."""
 
     id: int = Field(default=None, primary_key=True)
-    source: str
-    """reviewer, person, catalogue or import."""
+    source: RemarkSource = word()
     origin: str
     """The run's id, or where an imported comment came from."""
     loop: str = ""
@@ -275,8 +271,7 @@ class Notice(Row, table=True):
     """The outbox. A row is deleted once it is delivered."""
 
     id: int = Field(default=None, primary_key=True)
-    kind: str
-    """approval (bring its messages up to date), reminder, or message."""
+    kind: NoticeKind = word()
     subject: str = ""
     """An approval's id or, for a message, the id of the run that it is about."""
     loop: str = ""

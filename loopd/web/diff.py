@@ -5,11 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import PurePosixPath
-from typing import Any
 
 from markupsafe import Markup
 
 from loopd.git.diff import numbered
+from loopd.results import Hit
 from loopd.text import clip, inert
 
 MAX_FILES, MAX_LINES, MAX_WIDTH = 200, 2000, 1000
@@ -22,7 +22,6 @@ _LEXERS = {"h": "c", "cc": "cpp", "kt": "kotlin", "mjs": "js", "yml": "yaml", "t
     )
 }
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
-Hit = dict[str, Any]
 
 
 @dataclass
@@ -50,7 +49,7 @@ def files(diff: str, hits: list[Hit]) -> list[File]:
     """Sensitive files come first, and their marked lines are kept however long the diff is."""
     by_path = defaultdict(list)
     for hit in hits:
-        by_path[inert(hit["path"]).replace("\n", "\\n")].append(hit)
+        by_path[inert(hit.path).replace("\n", "\\n")].append(hit)
     # Past the place where a huge diff was cut, no line's file or number is known.
     head, *tail = re.split(r"\n\[\d+ characters cut\]\n", diff)
     parts = ("\n" + head.removesuffix("\n")).split("\ndiff --git ")[1:]
@@ -81,7 +80,7 @@ def _file(path: str, section: str, hits: list[Hit], room: int) -> File:
     notes = [each for each in header.split("\n")[1:] if each and not each.startswith(("--- ", "+++ "))]
     places, hunks = defaultdict(list), marker[1:] + body
     for hit in hits:
-        places["-" if hit["removed"] else "+", hit["line"]].append(hit)
+        places["-" if hit.removed else "+", hit.line].append(hit)
     whole_file = places.pop(("+", 0), []) + places.pop(("-", 0), [])
     lines: list[Line] = []
     for text, old, new in numbered(hunks):
@@ -93,7 +92,7 @@ def _file(path: str, section: str, hits: list[Hit], room: int) -> File:
         elif not places:
             break
     unplaced = [*whole_file, *chain(*places.values())]
-    domains = sorted({hit["domain"] for hit in hits})
+    domains = sorted({hit.domain for hit in hits})
     return File(path, notes, unplaced, domains, lines, hidden=hunks.count("\n") - len(lines))
 
 

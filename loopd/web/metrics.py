@@ -8,7 +8,9 @@ from sqlmodel import col, func, select
 
 from loopd.clock import now
 from loopd.engine.queries import status
-from loopd.store.tables import ENDED, LIVE, Approval, Job, Run
+from loopd.engine.queries.loops import LoopStatus
+from loopd.store.tables import Approval, Job, Run
+from loopd.store.words import ENDED, LIVE
 from loopd.web.page_request import PageRequest
 
 if TYPE_CHECKING:
@@ -56,7 +58,7 @@ def _overall(request: PageRequest, found: status.Status) -> Iterator["Metric"]:
     yield _metric("cost_today_dollars", "Today's cost, where it is known.", found.spend.cost)
 
 
-def _by_loop(loops: list[status.LoopStatus]) -> Iterator["Metric"]:
+def _by_loop(loops: list[LoopStatus]) -> Iterator["Metric"]:
     for health in "failing", "broken", "paused":
         matching = {loop.name: loop.health == health for loop in loops}
         yield _metric(f"loop_{health}", f"1 if the loop is {health}.", matching, "loop")

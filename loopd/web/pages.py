@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import timedelta
 
 from sqlalchemy import bindparam
 from sqlmodel import col, func, select
 
-from loopd.engine import control
 from loopd.engine.gate import quorum
 from loopd.engine.queries import history, status
 from loopd.engine.state import budgets
+from loopd.engine.state.runs import find as find_run
 from loopd.errors import LoopdError
 from loopd.lessons.recurring import lessons as recurring
-from loopd.store.tables import ENDED, LIVE, Remark, Spend, StepLog, Tick
+from loopd.store.tables import Remark, Spend, StepLog, Tick
+from loopd.store.words import ENDED, LIVE
 from loopd.web import diff, evals
 from loopd.web.page_request import Page, PageRequest, View
 
@@ -47,7 +48,7 @@ def _last_ticks(request: PageRequest, name: str) -> Sequence[object]:
 
 
 def _days(request: PageRequest, name: str) -> list[Spend]:
-    today = date.fromisoformat(budgets.today(request.config))
+    today = budgets.today(request.config)
     days = [str(today - timedelta(back)) for back in reversed(range(DAYS_SHOWN))]
     rows = request.session.exec(select(Spend).where(col(Spend.day).in_(days), Spend.loop == name))
     spent = {each.day: each for each in rows}
@@ -91,7 +92,7 @@ def whole_diff(request: PageRequest) -> str:
 
 
 def whole_transcript(request: PageRequest) -> str:
-    run_id = control.find_run(request.session, request.given["id"]).id
+    run_id = find_run(request.session, request.given["id"]).id
     step = request.session.get(StepLog, int(request.given["step"]))
     if step is None or step.run_id != run_id:
         raise LoopdError(f"Run {run_id} has no such step.")

@@ -2,8 +2,8 @@ import pytest
 
 from loopd.engine.apply import landing
 from loopd.engine.handlers import HANDLERS, perform
+from loopd.engine.host_command import HostCommand
 from loopd.engine.state import jobs
-from loopd.engine.step_runner import Bench
 from loopd.errors import LoopdError
 from loopd.git.remote import Remote
 from loopd.store.tables import Job, Proposal, StepLog
@@ -92,9 +92,9 @@ def test_a_commit_that_arrives_during_the_merge_is_not_overwritten(team, shop, f
     approved(team, **free)
     begin, arrived = landing.begin, []
 
-    def raced(case):
+    def raced(opened):
         arrived.append(arrived or move_main(shop, {"other.txt": "new"}))
-        return begin(case)
+        return begin(opened)
 
     monkeypatch.setattr(landing, "begin", raced)
     team.work()
@@ -139,7 +139,7 @@ def test_a_crashed_merge_into_a_rewritten_branch_is_an_unknown_outcome(team, sho
 )
 def test_a_crash_inside_a_command_asks_a_person(team, monkeypatch, choice, state, times):
     approved(team, apply=COUNTING)
-    crash(team, monkeypatch, Bench, "on_host", after=True)
+    crash(team, monkeypatch, HostCommand, "run", after=True)
     team.work()
     assert team.pending()[0].reason == "unknown-outcome"
     with pytest.raises(LoopdError, match="--outcome"):

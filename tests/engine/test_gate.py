@@ -8,7 +8,7 @@ import pytest
 from loopd.config.policy import Exemption
 from loopd.engine import control
 from loopd.engine.activation import activate
-from loopd.engine.gate import approvals
+from loopd.engine.gate import decisions
 from loopd.engine.gate.quorum import Voter
 from loopd.errors import LoopdError, Refused
 from loopd.store.eval_tables import Evaluation
@@ -53,7 +53,7 @@ def test_the_whole_diff_is_judged_not_the_last_attempts(team):
         reviewer="test $LOOPD_ATTEMPT = 2",
     )
     team.tick()
-    assert [each["path"] for each in team.rows(Proposal)[-1].files] == ["README.md", "payments/refund.py"]
+    assert [each.path for each in team.rows(Proposal)[-1].files] == ["README.md", "payments/refund.py"]
 
 
 def test_a_reviewer_may_add_a_domain(team):
@@ -98,7 +98,7 @@ def test_a_second_decision_changes_nothing(team, shop):
     team.decide()
     for choice in ("approve", "reject"):
         with pytest.raises(Refused, match="already approved"):
-            approvals.decide(team.engine, approval.id, OWNER, choice)
+            decisions.decide(team.engine, approval.id, OWNER, choice)
     assert (team.runs()[0].state, len(shop.branches())) == ("applied", 1)
 
 
@@ -108,7 +108,7 @@ def test_revise_starts_an_attempt_with_the_reason_and_leaves_the_old_approval_de
     (old,) = team.pending()
     assert team.decide("revise", reason="Round up").attempts == 2
     with pytest.raises(Refused, match="already revised"):
-        approvals.decide(team.engine, old.id, OWNER, "approve")
+        decisions.decide(team.engine, old.id, OWNER, "approve")
     assert shop.git("show", f"{team.decide().result}:asked.txt") == "Round up"
 
 
@@ -121,7 +121,7 @@ def test_expiry_is_a_no(team, shop, noticed_by):
     if noticed_by == "timer":
         team.work()
     with pytest.raises(Refused, match="already expired"):
-        approvals.decide(team.engine, team.rows(approvals.Approval)[0].id, OWNER, "approve")
+        decisions.decide(team.engine, team.rows(decisions.Approval)[0].id, OWNER, "approve")
     assert (team.runs()[0].state, shop.branches()) == ("expired", {})
 
 
@@ -250,7 +250,7 @@ def test_a_runs_id_does_not_stand_for_its_approval(team):
     team.loop(worker=PAYMENTS)
     run = team.tick()
     with pytest.raises(LoopdError, match=team.pending()[0].id):
-        approvals.decide(team.engine, run.id, OWNER, "approve")
+        decisions.decide(team.engine, run.id, OWNER, "approve")
 
 
 def test_an_exception_that_expires_during_the_checks_excuses_nothing(team, monkeypatch, tmp_path):

@@ -10,7 +10,7 @@ from loopd.audit.export import verify_log
 from loopd.clock import now
 from loopd.engine import control
 from loopd.engine.activation import activate
-from loopd.engine.gate import approvals
+from loopd.engine.gate import decisions
 from loopd.engine.gate.quorum import Voter
 from loopd.errors import LoopdError
 from loopd.git.remote import Remote
@@ -57,7 +57,7 @@ class World:
             content = self.shop.git("show", f"{proposal.base}:{LEDGER}"), approval.run_id, proposal.attempt
             self.yes.setdefault(content, set()).add(person)
         with contextlib.suppress(LoopdError):
-            approvals.decide(self.team.engine, approval.id, Voter(slack=person), choice, "Because")
+            decisions.decide(self.team.engine, approval.id, Voter(slack=person), choice, "Because")
 
     def expire(self):
         with self.team.engine.db.write() as session:

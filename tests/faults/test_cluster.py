@@ -4,9 +4,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from loopd.engine.gate import approvals
+from loopd.engine.gate import decisions
 from loopd.engine.state import nodes
-from loopd.store.tables import ENDED, Job, Tick
+from loopd.store.tables import Job, Tick
+from loopd.store.words import ENDED
 from tests.support.team import HARMLESS, OWNER, PAYMENTS, Team, eventually
 
 RUNS = 200
@@ -38,7 +39,7 @@ def test_three_nodes_finish_every_run_once_while_one_is_killed_and_one_frozen(tm
 
     def answer():
         for each in team.pending():
-            approvals.decide(
+            decisions.decide(
                 team.engine, each.id, OWNER, "done" if each.run_id in applied.read_text() else "again"
             )
 

@@ -9,8 +9,9 @@ import psutil
 import pytest
 
 from loopd.audit.export import verify_log
-from loopd.engine.gate import approvals
-from loopd.store.tables import ENDED, Proposal
+from loopd.engine.gate import decisions
+from loopd.store.tables import Proposal
+from loopd.store.words import ENDED
 from tests.support.github import TOKEN, GitHub
 from tests.support.team import OWNER, eventually
 
@@ -24,7 +25,7 @@ def answer(team):
     """A person looks at what an interrupted command did, and says so."""
     done = (team.root / "applied").read_text()
     for each in team.pending():
-        approvals.decide(team.engine, each.id, OWNER, "done" if each.run_id in done else "again")
+        decisions.decide(team.engine, each.id, OWNER, "done" if each.run_id in done else "again")
 
 
 @pytest.mark.timeout(120 + 20 * KILLS)

@@ -9,6 +9,7 @@ from loopd.config.settings import Settings
 from loopd.engine.activation import activate
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.state import notices
+from loopd.results import CheckResult, FileSummary, Hit, Objection, Verdict
 from loopd.slack import api, card
 from loopd.store.slack_tables import SlackMessage
 from loopd.store.tables import Approval, Job, Notice, Proposal, Run, Vote
@@ -38,7 +39,7 @@ def say(team, title, text="", loop="", run=""):
 def remind(team):
     (approval,) = team.pending()
     with team.engine.db.write() as session:
-        notices.about(session, team.engine.config(session), approval, "reminder")
+        notices.remind(session, team.engine.config(session), approval)
 
 
 def test_an_approval_can_be_decided_at_a_glance_with_the_diff_in_its_thread(team, slack, deliver):
@@ -328,9 +329,13 @@ texts = st.builds(
 def test_any_proposal_fits_slacks_limits_and_notifies_only_approvers(text, count, state):
     who = [f"U{number:010}" for number in range(count + 1)]
     settings = Settings(approvers={"default": {"who": who}}, public_url="https://loopd.example")
-    entry = dict.fromkeys(["path", "reason", "command", "reviewer", "summary", "text", "domain"], text)
-    many = [entry | {"line": 1, "added": 1, "removed": 1, "opaque": False, "passed": False}] * count
-    lists = dict.fromkeys(["files", "hits", "checks", "verdicts", "objections"], many)
+    lists = {
+        "files": [FileSummary(text, 1, 1, None)] * count,
+        "hits": [Hit(text, text, 1, text)] * count,
+        "checks": [CheckResult(text, False)] * count,
+        "verdicts": [Verdict(text, False, text)] * count,
+        "objections": [Objection("check", text, text)] * count,
+    }
     proposal = Proposal(attempt=1, commit="0" * 40, output=text, summary=text, **lists)
     run = Run(loop="job", title=text, repo=text, branch=text, detail=text, ended=now())
     approval = Approval(reason="sensitive", why=text, state=state, expires=now())

@@ -16,7 +16,7 @@ from sqlmodel import col, select
 from loopd.engine.activation import activate
 from loopd.engine.context import Engine
 from loopd.engine.dispatch import carry_on
-from loopd.engine.gate import approvals
+from loopd.engine.gate import decisions
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.handlers import HANDLERS, perform
 from loopd.engine.state import jobs, ticks
@@ -84,7 +84,7 @@ class Team:
         """Decide the one pending approval. Gives its run, carried on."""
         (approval,) = self.pending()
         activate(self.engine)
-        approvals.decide(self.engine, approval.id, voter, choice, reason)
+        decisions.decide(self.engine, approval.id, voter, choice, reason)
         if work:
             self.work()
         return self.rows(Run, Run.id == approval.run_id)[0]

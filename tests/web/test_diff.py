@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markupsafe import escape
 
+from loopd.results import Hit
 from loopd.text import clip, inert
 from loopd.web import diff
 
@@ -16,7 +17,7 @@ def patch(path, new, old=()):
 
 
 def hit(path, line, removed=False):
-    return {"domain": "auth", "path": path, "line": line, "reason": "says login", "removed": removed}
+    return Hit("auth", path, line, "says login", removed)
 
 
 def marked(file):

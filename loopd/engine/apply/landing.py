@@ -1,65 +1,49 @@
 """The two moments of every outside effect: its intent is recorded before, and its result after."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from sqlmodel import Session
 
-from loopd.engine.gate import gate
-from loopd.engine.open_run import Case
+from loopd.engine.gate import asking, rules
+from loopd.engine.open_run import OpenRun
 from loopd.engine.state import runs, snapshots
-from loopd.errors import Refused
-from loopd.git.remote import Remote
-from loopd.store.tables import Proposal
 
 
-def parts(case: Case) -> tuple[Remote, Proposal]:
-    assert case.bench.remote and case.proposal
-    return case.bench.remote, case.proposal
-
-
-def branch_name(case: Case) -> str:
-    return f"loopd/{case.run.loop}/{case.run.id}"
-
-
-def begin(case: Case) -> bool:
+def begin(opened: OpenRun) -> bool:
     """Pass the gate and record the intent, in one step. If the gate says no, the job has ended."""
-    assert case.proposal
-    with case.saving() as session:
-        config, run = case.bench.engine.config(session), case.run
-        run.intent = gate.lets_through(session, config, run)
-        if run.intent:
-            approval = gate.granted(session, config, run, case.proposal)
-            what = case.proposal.model_dump(include={"commit", "digest"})
-            what["policy"] = snapshots.keep(session, config.policy.text)
-            runs.move(session, run, "running", "apply")
-            runs.record(session, run, "apply.begun", approval=approval and approval.id, **what)
-        else:
-            case.bench.claim.finish(session)
-    return run.intent
+    proposal = opened.proposal
+    assert proposal
+    with opened.saving() as session:
+        config = opened.latest_config(session)
+        run = opened.run
+        run.intent = rules.lets_through(session, config, run)
+        if not run.intent:
+            opened.claim.finish(session)
+            return False
+        approval = rules.granted(session, config, run, proposal)
+        runs.begin(session, run, "apply")
+        runs.record(
+            session,
+            run,
+            "apply.begun",
+            approval=approval.id if approval else None,
+            commit=proposal.commit,
+            digest=proposal.digest,
+            policy=snapshots.keep(session, config.policy.text),
+        )
+    return True
 
 
-def push_branch(case: Case) -> None:
-    """Safe to repeat: it only ever creates the branch, and with this commit."""
-    (remote, proposal), name = parts(case), branch_name(case)
-    if not remote.push(case.space.git, proposal.commit, name) and remote.tip(name)[1] != proposal.commit:
-        raise Refused(f"The branch {name} exists, and holds something else. It was left as it is.")
+def finish(opened: OpenRun, result: str) -> None:
+    with opened.finishing() as session:
+        record_result(session, opened, result)
 
 
-@contextmanager
-def landed(case: Case, result: str) -> Iterator[Session]:
-    with case.saving(last=True) as session:
-        case.run.result = result
-        runs.end(session, case.config, case.run, "applied")
-        yield session
+def record_result(session: Session, opened: OpenRun, result: str) -> None:
+    opened.run.result = result
+    runs.end(session, opened.config, opened.run, "applied")
 
 
-def finish(case: Case, result: str) -> None:
-    with landed(case, result):
-        pass
-
-
-def ask_outcome(case: Case, what: str) -> None:
-    with case.saving(last=True) as session:
-        why = f"{what} It may or may not have taken effect."
-        gate.ask(session, case.bench.engine.config(session), case.run, "unknown-outcome", why)
+def ask_outcome(opened: OpenRun, what_happened: str) -> None:
+    """Where no evidence can tell whether the effect happened, a person looks."""
+    why = f"{what_happened} It may or may not have taken effect."
+    with opened.finishing() as session:
+        asking.ask(session, opened.latest_config(session), opened.run, "unknown-outcome", why)

@@ -1,81 +1,87 @@
-"""`detect.run` and `detect.check`."""
+"""`detect.run`: a command that prints one finding a line."""
 
 import json
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from loopd.config.step import Step
 from loopd.engine.detect.detection import MAX_FINDINGS, Detection, Found
-from loopd.engine.step_runner import Bench
+from loopd.engine.host_command import HostCommand
+from loopd.engine.step_runner import StepRunner
 from loopd.errors import LoopdError
-from loopd.text import REDACTED, clip, one_line, redact
+from loopd.text import REDACTED, redact
 
 MAX_KEY = 500
 MAX_LINE = 60_000
 MAX_DEPTH = 100
-_CANNOT_RUN = (126, 127)
-# NaN, and numbers too large for a float, stay text: written out again they would not be JSON.
-_JSON = json.JSONDecoder(
-    parse_constant=str, parse_float=lambda text: float(text) if math.isfinite(float(text)) else text
-)
+
+Fields = dict[str, Any]
+Mask = Callable[[str], str]
 
 
-def run(bench: Bench) -> Detection:
-    detect = bench.loop.detect
-    assert detect and detect.run
-    bench.space.checkout(bench.space.base)
-    done = bench.on_host("detect", detect.run, detect.env, {})
-    if done.timed_out or done.truncated or done.exit_code:
-        raise LoopdError(f"detect.run {bench.describe(done, detect.env)}")
-    return parse(redact(done.stdout.decode("utf-8-sig", errors="replace"), detect.env), bench.masked)
+def detect(runner: StepRunner) -> Detection:
+    how = runner.loop.detect
+    assert how and how.run
+    runner.space.checkout(runner.space.base)
+    command = HostCommand(runner, "detect", how.run, how.env)
+    finished = command.run()
+    if finished.timed_out or finished.truncated or finished.exit_code:
+        raise LoopdError(command.describe_failure(finished))
+    printed = finished.stdout.decode("utf-8-sig", errors="replace")
+    return parse(redact(printed, how.env), runner.masked)
 
 
-def check(bench: Bench) -> Detection:
-    assert bench.loop.detect and bench.loop.detect.check
-    command = bench.loop.detect.check
-    bench.checkout(bench.space.base)
-    result = bench.step("detect", Step(run=command))
-    output = clip(bench.masked(result.stdout + result.stderr), 8000).strip()
-    if result.outcome != "done" or result.exit_code in _CANNOT_RUN:
-        raise LoopdError(f"detect.check gave no answer: {result.detail or output}")
-    title = f"`{one_line(command, 80)}` fails"
-    found = [Found("check", title, data={"command": command, "output": output})]
-    return Detection(found if result.exit_code else [])
-
-
-def parse(output: str, mask: Callable[[str], str]) -> Detection:
-    detection = Detection()
-    lines = output.split("\n", 4 * MAX_FINDINGS)
-    if sum(1 for line in lines if line.strip()) > MAX_FINDINGS or "\n" in lines[-1]:
-        raise LoopdError(f"detect.run printed over {MAX_FINDINGS:,} findings. Narrow it, or group them.")
-    rows, texts = [], list[str]()
-    for number, line in enumerate(lines, 1):
+def parse(printed: str, mask: Mask) -> Detection:
+    rows = []
+    texts: list[str] = []
+    for number, line in _numbered_lines(printed):
         try:
-            rows.append(_fields(line.strip()))
-            texts += _texts(rows[-1])
+            fields = _fields(line)
+            texts += _texts(fields)
         except (ValueError, RecursionError) as error:
             fix = 'Print one finding a line: {"key": "..."}, or the key alone.'
             raise LoopdError(f"detect.run, line {number}: {error}. {fix}") from None
+        rows.append(fields)
     # Masking each value takes fifty times as long as looking at all of them once.
     together = "\n".join(texts)
-    for fields in rows if mask(together) == together else _masked(rows, mask):
-        if fields and fields.get("state") == "unknown":
+    if mask(together) != together:
+        rows = _masked(rows, mask)
+
+    detection = Detection()
+    for fields in rows:
+        if fields.get("state") == "unknown":
             detection.unknown.add(fields["key"])
-        elif fields:
-            title, revision = (str(fields.get(name) or "") for name in ("title", "revision"))
+        else:
+            title = str(fields.get("title") or "")
+            revision = str(fields.get("revision") or "")
             detection.found.append(Found(fields["key"], title, revision, fields))
     if detection.unknown:
         detection.inconclusive = f"The detector could not tell for {len(detection.unknown):,} of its keys."
     return detection
 
 
-def _fields(line: str) -> dict[str, Any] | None:
-    if not line:
-        return None
+def _numbered_lines(printed: str) -> list[tuple[int, str]]:
+    """The lines that are not blank."""
+    lines = printed.split("\n", 4 * MAX_FINDINGS)
+    numbered = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+    if len(numbered) > MAX_FINDINGS or "\n" in lines[-1]:
+        raise LoopdError(f"detect.run printed over {MAX_FINDINGS:,} findings. Narrow it, or group them.")
+    return numbered
+
+
+def _finite(text: str) -> float | str:
+    number = float(text)
+    return number if math.isfinite(number) else text
+
+
+# NaN, and numbers too large for a float, stay text: written out again they would not be JSON.
+_JSON = json.JSONDecoder(parse_constant=str, parse_float=_finite)
+
+
+def _fields(line: str) -> Fields:
     if line in ("[", "]") or line.startswith(("[{", '["', "[]", "[ {")):
         raise ValueError("this is a JSON list (`jq -c '.[]'` unpacks one)")
-    fields = _JSON.decode(line) if line.startswith("{") else {"key": line}
+    fields: Fields = _JSON.decode(line) if line.startswith("{") else {"key": line}
     key = fields.get("key")
     if isinstance(key, bool) or not isinstance(key, str | int) or not str(key).strip():
         raise ValueError("it has no key")
@@ -84,31 +90,39 @@ def _fields(line: str) -> dict[str, Any] | None:
     return fields | {"key": str(key)}
 
 
-def _masked(value: Any, mask: Callable[[str], str]) -> Any:
+def _masked(value: Any, mask: Mask) -> Any:
     """A scanner quotes what it finds, and a finding goes to Slack, the pages and the model."""
-    if isinstance(value, dict):
-        fields = {mask(name): _masked(each, mask) for name, each in value.items()}
-        secret = [name for name, pair in _pairs(fields) if mask(pair) != pair]
-        return fields | dict.fromkeys(secret, REDACTED)
+    if isinstance(value, str):
+        return mask(value)
     if isinstance(value, list):
         return [_masked(each, mask) for each in value]
-    return mask(value) if isinstance(value, str) else value
+    if not isinstance(value, dict):
+        return value
+    fields = {mask(name): _masked(each, mask) for name, each in value.items()}
+    for name, pair in _pairs(fields).items():
+        if mask(pair) != pair:
+            fields[name] = REDACTED
+    return fields
 
 
 def _texts(value: Any, depth: int = 0) -> Iterator[str]:
+    """Everything in a finding that could hold a secret."""
     if depth > MAX_DEPTH:
         raise ValueError(f"it is nested over {MAX_DEPTH} deep")
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):
-        yield from (pair for _, pair in _pairs(value))
+        yield from _pairs(value).values()
         yield from _texts([*value, *value.values()], depth)
     elif isinstance(value, list):
         for each in value:
             yield from _texts(each, depth + 1)
 
 
-def _pairs(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _pairs(fields: Fields) -> dict[str, str]:
     """Sometimes only a field's name, such as `password`, marks its value as a secret."""
-    texts = ((name, each) for name, each in fields.items() if isinstance(each, str) and name != "key")
-    return ((name, f'"{name}": "{each}"') for name, each in texts)
+    pairs = {}
+    for name, value in fields.items():
+        if isinstance(value, str) and name != "key":
+            pairs[name] = f'"{name}": "{value}"'
+    return pairs

@@ -1,28 +1,47 @@
-"""A dry run: detect, and say what each worker would be told. Nothing is stored."""
+"""`run --dry-run`: detect, and say what each worker would be told. Nothing is stored."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 from loopd.clock import now
 from loopd.config.folder import Config
-from loopd.engine import prompts
 from loopd.engine.context import Engine
-from loopd.engine.detect import tick as detect
+from loopd.engine.detect import detectors
 from loopd.engine.detect.detection import Found
-from loopd.policy.catalogue import entries as catalogue
+from loopd.engine.state.jobs import Claim
+from loopd.engine.work import prompts
+from loopd.policy.catalogue import entries
+from loopd.store.tables import Job
 
 
-def rehearse(engine: Engine, config: Config, name: str) -> Iterator[dict[str, Any]]:
+@dataclass(frozen=True)
+class Preview:
+    loop: str
+    repo: str
+    finding: str
+    title: str
+    prompts: list[str]
+
+
+def dry_run(engine: Engine, config: Config, name: str) -> Iterator[Preview]:
     loop = config.loop(name)
-    entries = catalogue.for_proposals(config.policy, loop.catalogue)
-    for repo in loop.repo or [""]:
+    catalogue = entries.for_proposals(config.policy, loop.catalogue)
+    for repo in loop.places:
         paths = engine.remote(repo).paths(loop.branch) if repo and loop.worker else []
-        own = [Found(now().isoformat(), loop.description or name)]
-        for found in detect.detect(engine, config, name, repo).found if loop.detect else own:
-            data = found.fields
-            briefing = catalogue.briefing(entries, prompts.paths_in_mind(data, paths))
-            texts = [
-                prompts.for_worker(loop, step, prompts.task(step, name, data, 1), data, briefing)
-                for step in loop.worker
-            ]
-            yield {"loop": name, "repo": repo, "finding": found.key, "title": data["title"], "prompts": texts}
+        for found in _findings(engine, config, name, repo):
+            fields = found.fields
+            briefing = entries.briefing(catalogue, prompts.paths_in_mind(fields, paths))
+            texts = []
+            for step in loop.worker:
+                task = prompts.task(step, name, fields, attempt=1)
+                texts.append(prompts.for_worker(loop, step, task, fields, briefing))
+            yield Preview(name, repo, found.key, fields["title"], texts)
+
+
+def _findings(engine: Engine, config: Config, name: str, repo: str) -> list[Found]:
+    loop = config.loop(name)
+    if not loop.detect:
+        return [Found(now().isoformat(), loop.description or name)]
+    # A claim on a job that is in no table: whatever it would save is dropped with it.
+    claim = Claim(engine, Job(kind="tick", subject=name, not_before=None))
+    return detectors.detect(claim, config, name, repo).found

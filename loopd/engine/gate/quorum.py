@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from loopd.config.settings import Approvers, Settings
 from loopd.store.tables import Vote
+from loopd.store.words import Choice
 
 DEFAULT = "default"
 
@@ -42,13 +43,16 @@ def name(settings: Settings, voter: Voter | Vote) -> str:
 
 
 def tally(
-    settings: Settings, domains: Sequence[str], votes: Sequence[Vote], choice: str = "approve"
+    settings: Settings, domains: Sequence[str], votes: Sequence[Vote], choice: Choice = "approve"
 ) -> list[Need]:
     needs = []
     for domain in domains or [DEFAULT]:
         approvers = _approvers(settings, domain)
-        counted = [vote for vote in votes if vote.choice == choice and _is_listed(settings, approvers, vote)]
-        needs.append(Need(domain, approvers, _distinct(settings, counted)))
+        people = []
+        for vote in votes:
+            if vote.choice == choice and _is_listed(settings, approvers, vote):
+                people.append(name(settings, vote))
+        needs.append(Need(domain, approvers, list(dict.fromkeys(people))))
     return needs
 
 
@@ -56,8 +60,13 @@ def may_decide(settings: Settings, domains: Sequence[str], voter: Voter) -> bool
     return any(_is_listed(settings, _approvers(settings, domain), voter) for domain in domains or [DEFAULT])
 
 
-def _distinct(settings: Settings, votes: Sequence[Vote]) -> list[str]:
-    return list(dict.fromkeys(name(settings, vote) for vote in votes))
+def listed(settings: Settings, domains: Sequence[str]) -> list[str]:
+    """The people and groups who may decide, as the settings name them."""
+    everyone = []
+    for domain in domains or [DEFAULT]:
+        if approvers := _approvers(settings, domain):
+            everyone += approvers.who
+    return list(dict.fromkeys(everyone))
 
 
 def _approvers(settings: Settings, domain: str) -> Approvers | None:
@@ -67,5 +76,5 @@ def _approvers(settings: Settings, domain: str) -> Approvers | None:
 def _is_listed(settings: Settings, approvers: Approvers | None, voter: Voter | Vote) -> bool:
     if approvers is None:
         return voter.owner
-    listed = {settings.person(slack=who) for who in approvers.who}
-    return name(settings, voter) in listed or any(group in listed for group in voter.groups)
+    names = {settings.person(slack=who) for who in approvers.who}
+    return name(settings, voter) in names or not names.isdisjoint(voter.groups)

@@ -6,9 +6,7 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from loopd.engine.control import find_run
-from loopd.engine.gate.gate import votes
-from loopd.engine.state.runs import approvals_of
+from loopd.engine.state import approvals, runs
 from loopd.errors import LoopdError, choices
 from loopd.store.tables import Approval, AuditEntry, Content, Finding, LoopState, Proposal, Run, StepLog, Vote
 from loopd.text import one_line
@@ -30,30 +28,42 @@ class Story:
 def recent_runs(
     session: Session, loop: str | None, state: str | None, limit: int | None, offset: int = 0
 ) -> list[Run]:
-    wanted = [Run.loop == loop] * bool(loop) + [Run.state == state] * bool(state)
-    newest = select(Run).where(*wanted).order_by(col(Run.created).desc())
-    return list(session.exec(newest.limit(limit).offset(offset)))
+    query = select(Run).order_by(col(Run.created).desc())
+    if loop:
+        query = query.where(Run.loop == loop)
+    if state:
+        query = query.where(Run.state == state)
+    return list(session.exec(query.limit(limit).offset(offset)))
 
 
 def recent_findings(
     session: Session, loop: str | None, state: str, limit: int | None, offset: int = 0
 ) -> list[Finding]:
-    wanted = [Finding.loop == loop] * bool(loop) + [Finding.state == state]
-    newest = select(Finding).where(*wanted).order_by(col(Finding.opened).desc())
-    return list(session.exec(newest.limit(limit).offset(offset)))
+    query = select(Finding).where(Finding.state == state).order_by(col(Finding.opened).desc())
+    if loop:
+        query = query.where(Finding.loop == loop)
+    return list(session.exec(query.limit(limit).offset(offset)))
 
 
 def story(session: Session, run_id: str) -> Story:
-    run = find_run(session, run_id)
-    made = list(session.exec(select(Proposal).where(Proposal.run_id == run.id).order_by(col(Proposal.id))))
-    diff = session.exec(select(Content.diff).where(Content.proposal_id == made[-1].id)).one() if made else ""
-    steps = list(session.exec(select(StepLog).where(StepLog.run_id == run.id).order_by(col(StepLog.ended))))
-    approvals = [(each, votes(session, each)) for each in approvals_of(session, run)]
-    entries = session.exec(select(AuditEntry).where(AuditEntry.run == run.id).order_by(col(AuditEntry.seq)))
-    events = [
-        {"at": each.at, "actor": each.actor, "event": each.event, **json.loads(each.data)} for each in entries
+    run = runs.find(session, run_id)
+    proposals = session.exec(
+        select(Proposal).where(Proposal.run_id == run.id).order_by(col(Proposal.id))
+    ).all()
+    steps = session.exec(select(StepLog).where(StepLog.run_id == run.id).order_by(col(StepLog.ended))).all()
+    diff = ""
+    if proposals:
+        diff = session.exec(select(Content.diff).where(Content.proposal_id == proposals[-1].id)).one()
+    asked = [(each, approvals.votes(session, each)) for each in approvals.of_run(session, run)]
+    return Story(run, list(proposals), diff, list(steps), asked, _events(session, run))
+
+
+def _events(session: Session, run: Run) -> list[dict[str, Any]]:
+    entries = select(AuditEntry).where(AuditEntry.run == run.id).order_by(col(AuditEntry.seq))
+    return [
+        {"at": entry.at, "actor": entry.actor, "event": entry.event, **json.loads(entry.data)}
+        for entry in session.exec(entries)
     ]
-    return Story(run, made, diff, steps, approvals, events)
 
 
 def require_loop(session: Session, loop: str | None) -> None:

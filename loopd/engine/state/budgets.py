@@ -1,40 +1,47 @@
 """Runs and tokens a day, for each loop and overall. A day starts at midnight in loopd's time zone."""
 
-from datetime import datetime, time, timedelta
-from typing import Literal
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from sqlmodel import Session
 
 from loopd.clock import now
 from loopd.config.folder import Config
+from loopd.config.loop import Limits
+from loopd.config.settings import Budget
 from loopd.store.tables import Spend
 
 OVERALL = ""
 
 
-def today(config: Config) -> str:
-    return now().astimezone(ZoneInfo(config.settings.timezone)).date().isoformat()
+def today(config: Config) -> date:
+    return now().astimezone(ZoneInfo(config.settings.timezone)).date()
 
 
 def tomorrow(config: Config) -> datetime:
-    zone = ZoneInfo(config.settings.timezone)
-    return datetime.combine(now().astimezone(zone).date() + timedelta(days=1), time(), zone)
+    day = today(config) + timedelta(days=1)
+    return datetime.combine(day, time(), ZoneInfo(config.settings.timezone))
 
 
 def spent(session: Session, config: Config, loop: str) -> Spend:
-    return session.get(Spend, (today(config), loop)) or Spend(day=today(config), loop=loop)
+    day = today(config).isoformat()
+    return session.get(Spend, (day, loop)) or Spend(day=day, loop=loop)
 
 
-def left(session: Session, config: Config, loop: str, what: Literal["runs", "tokens"]) -> int:
-    limits = {OVERALL: config.settings.limits} | (
-        {loop: config.loops[loop].limits} if loop in config.loops else {}
-    )
-    remains = (
-        int(getattr(limit, f"{what}_per_day") - getattr(spent(session, config, name), what))
-        for name, limit in limits.items()
-    )
-    return min(remains)
+def runs_left(session: Session, config: Config, loop: str) -> int:
+    return min(limits.runs_per_day - spend.runs for limits, spend in _binding(session, config, loop))
+
+
+def tokens_left(session: Session, config: Config, loop: str) -> int:
+    return min(limits.tokens_per_day - spend.tokens for limits, spend in _binding(session, config, loop))
+
+
+def _binding(session: Session, config: Config, loop: str) -> Iterator[tuple[Budget | Limits, Spend]]:
+    """Each set of limits that binds the loop, with what has been spent under it."""
+    yield config.settings.limits, spent(session, config, OVERALL)
+    if loop in config.loops:
+        yield config.loops[loop].limits, spent(session, config, loop)
 
 
 def charge(
@@ -44,6 +51,8 @@ def charge(
         spend = spent(session, config, name)
         spend.runs += runs
         spend.tokens += tokens
-        spend.cost += cost or 0
-        spend.unpriced += cost is None
+        if cost is None:
+            spend.unpriced += 1
+        else:
+            spend.cost += cost
         session.add(spend)

@@ -14,6 +14,7 @@ from loopd import holder
 from loopd.clock import now
 from loopd.engine.context import Engine
 from loopd.store.tables import Job
+from loopd.store.words import JobKind, WaitReason
 
 LEASE = timedelta(seconds=30)
 # Not the present time, which a clock that is set back would turn into the future.
@@ -21,10 +22,17 @@ AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
 HELD = datetime(9000, 1, 1, tzinfo=UTC)
 
 _THIS = col(Job.id) == bindparam("job")
-_TAKE = update(Job).where(_THIS, col(Job.lease).is_(None), col(Job.not_before) <= bindparam("now"))
-_TAKE = _TAKE.values(
-    not_before=None, **{name: bindparam(name) for name in ("lease", "holder", "lease_until")}
-).returning(Job)
+_TAKE = (
+    update(Job)
+    .where(_THIS, col(Job.lease).is_(None), col(Job.not_before) <= bindparam("now"))
+    .values(
+        not_before=None,
+        lease=bindparam("lease"),
+        holder=bindparam("holder"),
+        lease_until=bindparam("lease_until"),
+    )
+    .returning(Job)
+)
 _LEASE = select(Job.lease).where(_THIS)
 _DONE = delete(Job).where(_THIS, col(Job.not_before).is_(None))
 
@@ -36,8 +44,9 @@ class Interrupted(Exception):
 class Wait(Exception):
     """The job cannot go on yet, and costs nothing meanwhile."""
 
-    def __init__(self, detail: str, until: datetime) -> None:
+    def __init__(self, reason: WaitReason, detail: str, until: datetime) -> None:
         super().__init__(detail)
+        self.reason = reason
         self.until = until
 
 
@@ -52,7 +61,8 @@ class Claim:
     @contextmanager
     def transaction(self) -> Iterator[Session]:
         with self.engine.db.write() as session:
-            if session.connection().execute(_LEASE, {"job": self.job.id}).scalar() != self.job.lease:
+            lease = session.connection().execute(_LEASE, {"job": self.job.id}).scalar()
+            if lease != self.job.lease:
                 raise Interrupted
             session.add_all(self.unsaved)
             self.unsaved.clear()
@@ -68,9 +78,12 @@ class Claim:
     def finish(self, session: Session, failures: int = 0) -> None:
         """Delete the job or, if it has been asked for again, let go of it."""
         session.flush()
-        if not session.connection().execute(_DONE, {"job": self.job.id}).rowcount:
+        deleted = session.connection().execute(_DONE, {"job": self.job.id}).rowcount
+        if not deleted:
             job = session.get_one(Job, self.job.id)
-            job.lease, job.failures, job.crashes = None, failures, 0
+            job.lease = None
+            job.failures = failures
+            job.crashes = 0
             announce(session)
 
     def check(self) -> None:
@@ -79,10 +92,11 @@ class Claim:
 
 
 def announce(session: Session) -> None:
+    """Wake the dispatchers once this transaction has committed."""
     session.info["new work"] = True
 
 
-def enqueue(session: Session, kind: str, subject: str, loop: str = "", at: datetime = AT_ONCE) -> None:
+def enqueue(session: Session, kind: JobKind, subject: str, loop: str = "", at: datetime = AT_ONCE) -> None:
     """Ask for a job no later than `at`. One that is under way is done again afterwards."""
     job = session.exec(select(Job).where(Job.subject == subject, Job.kind == kind)).first()
     if job is None:
@@ -92,25 +106,30 @@ def enqueue(session: Session, kind: str, subject: str, loop: str = "", at: datet
     announce(session)
 
 
-def remove(session: Session, subject: str, kinds: Collection[str]) -> None:
+def remove(session: Session, subject: str, kinds: Collection[JobKind]) -> None:
     """Drop a subject's jobs. Whoever is doing one finds its lease gone, and stops."""
     session.exec(delete(Job).where(col(Job.subject) == subject, col(Job.kind).in_(kinds)))
     announce(session)
 
 
+def hurry(session: Session, kind: JobKind, loop: str) -> None:
+    _make_due(session, (col(Job.kind) == kind) & (col(Job.loop) == loop))
+
+
 def release_held(session: Session) -> None:
     """Attempts look again whatever they wait for, since a budget may have been raised."""
-    waiting = (col(Job.not_before) == HELD) | (
-        (col(Job.kind) == "attempt") & col(Job.not_before).is_not(None)
-    )
-    session.exec(update(Job).where(waiting).values(not_before=AT_ONCE))
-    announce(session)
+    is_held = col(Job.not_before) == HELD
+    is_waiting_attempt = (col(Job.kind) == "attempt") & col(Job.not_before).is_not(None)
+    _make_due(session, is_held | is_waiting_attempt)
 
 
 def look_again(session: Session) -> None:
     """After the clock is set back, times that were chosen under the old one lie too far ahead."""
-    waiting = col(Job.not_before).is_not(None), col(Job.kind) != "timer"
-    session.exec(update(Job).where(*waiting).values(not_before=AT_ONCE))
+    _make_due(session, col(Job.not_before).is_not(None) & (col(Job.kind) != "timer"))
+
+
+def _make_due(session: Session, which: ColumnElement[bool]) -> None:
+    session.exec(update(Job).where(which).values(not_before=AT_ONCE))
     announce(session)
 
 
@@ -118,16 +137,29 @@ def take(engine: Engine, job_ids: Collection[int]) -> list[Claim]:
     """Claim those of the jobs that are still free and due."""
     if not job_ids:
         return []
+    claims = []
     with engine.db.write() as session:
-        given = {"holder": holder.me(), "lease_until": now() + LEASE, "now": now()}
-        tries = [given | {"job": each, "lease": secrets.token_hex(8)} for each in job_ids]
-        rows = [row for each in tries for row in session.connection().execute(_TAKE, each)]
-    return [Claim(engine, Job(**row._asdict())) for row in rows]
+        for job_id in job_ids:
+            values = {
+                "job": job_id,
+                "lease": secrets.token_hex(8),
+                "holder": holder.me(),
+                "lease_until": now() + LEASE,
+                "now": now(),
+            }
+            for row in session.connection().execute(_TAKE, values):
+                claims.append(Claim(engine, Job(**row._asdict())))
+    return claims
 
 
 def renew(engine: Engine, leases: Collection[str]) -> None:
     with engine.db.write() as session:
         session.exec(update(Job).where(col(Job.lease).in_(leases)).values(lease_until=now() + LEASE))
+
+
+def is_under_way(session: Session, subject: str) -> bool:
+    leased = select(Job).where(Job.subject == subject, col(Job.lease).is_not(None))
+    return any(not is_abandoned(job.holder, job.lease_until) for job in session.exec(leased))
 
 
 def is_abandoned(job_holder: str | None, lease_until: datetime | None) -> bool:
@@ -139,5 +171,7 @@ def take_back(engine: Engine, which: ColumnElement[bool]) -> None:
     with engine.db.write() as session:
         for job in session.exec(select(Job).where(which, col(Job.lease).is_not(None))).all():
             if is_abandoned(job.holder, job.lease_until):
-                job.lease, job.not_before, job.crashes = None, AT_ONCE, job.crashes + 1
+                job.lease = None
+                job.not_before = AT_ONCE
+                job.crashes += 1
         announce(session)

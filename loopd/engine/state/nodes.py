@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta
 
+from sqlmodel import Session
+
 from loopd import holder
 from loopd.clock import now
 from loopd.engine.context import Engine
@@ -12,17 +14,24 @@ HEARTBEAT = timedelta(seconds=60)
 
 def alive(engine: Engine) -> list[str]:
     with engine.db.read() as session:
-        return list(_recent(facts.get(session, "nodes", {})))
+        return list(_heartbeats(session))
 
 
 def announce(engine: Engine, *, up: bool = True) -> None:
     with engine.db.write() as session:
-        others = {
-            name: at for name, at in _recent(facts.get(session, "nodes", {})).items() if name != holder.me()
-        }
-        facts.put(session, "nodes", others | ({holder.me(): now().isoformat()} if up else {}))
+        heartbeats = _heartbeats(session)
+        if up:
+            heartbeats[holder.me()] = now().isoformat()
+        else:
+            heartbeats.pop(holder.me(), None)
+        facts.put(session, "nodes", heartbeats)
 
 
-def _recent(seen: dict[str, str]) -> dict[str, str]:
-    fresh = {name: at for name, at in seen.items() if now() - datetime.fromisoformat(at) < 3 * HEARTBEAT}
-    return {name: at for name, at in fresh.items() if not holder.is_dead(name)}
+def _heartbeats(session: Session) -> dict[str, str]:
+    """When each daemon that is still up was last heard from."""
+    recent = {}
+    for name, at in facts.get(session, "nodes", {}).items():
+        silence = now() - datetime.fromisoformat(at)
+        if silence < 3 * HEARTBEAT and not holder.is_dead(name):
+            recent[name] = at
+    return recent

@@ -1,4 +1,6 @@
-"""The outbox. The engine says what people should hear; it does not know how that reaches them."""
+"""The outbox: what people should hear. `slack/outbox.py` delivers it."""
+
+from typing import Literal
 
 from sqlmodel import Session
 
@@ -6,6 +8,8 @@ from loopd.config.folder import Config
 from loopd.engine.state import jobs
 from loopd.store.tables import Approval, LoopState, Notice
 from loopd.text import one_line, scrub
+
+Part = Literal["tick", "run"]
 
 
 def send(
@@ -15,21 +19,37 @@ def send(
     _add(session, config, notice)
 
 
-def about(session: Session, config: Config, approval: Approval, kind: str = "approval") -> None:
-    _add(session, config, Notice(kind=kind, subject=approval.id))
+def about(session: Session, config: Config, approval: Approval) -> None:
+    """Post the approval's messages, or bring them up to date."""
+    _add(session, config, Notice(kind="approval", subject=approval.id))
 
 
-def trouble(session: Session, config: Config, loop: str, part: str, cause: str, run: str = "") -> None:
-    """Note what is wrong with a loop's ticks or runs, or that nothing is. Only a change is announced."""
+def remind(session: Session, config: Config, approval: Approval) -> None:
+    _add(session, config, Notice(kind="reminder", subject=approval.id))
+
+
+def trouble(session: Session, config: Config, loop: str, part: Part, cause: str, run: str = "") -> None:
+    """Note what is wrong with a loop's ticks or runs. People hear only when it starts."""
     state = session.get(LoopState, loop)
-    if state is None:
-        return
-    before = getattr(state, f"{part}_trouble")
-    setattr(state, f"{part}_trouble", cause)
-    if cause and not before:
+    if state and not _swap_trouble(state, part, cause):
         send(session, config, f"{loop}: its {part}s are failing", cause, loop=loop, run=run)
-    elif before and not cause:
+
+
+def recovered(session: Session, config: Config, loop: str, part: Part) -> None:
+    state = session.get(LoopState, loop)
+    if state and _swap_trouble(state, part, ""):
         send(session, config, f"{loop}: its {part}s work again", loop=loop)
+
+
+def _swap_trouble(state: LoopState, part: Part, cause: str) -> str:
+    """Gives the cause that was noted before."""
+    if part == "tick":
+        before = state.tick_trouble
+        state.tick_trouble = cause
+    else:
+        before = state.run_trouble
+        state.run_trouble = cause
+    return before
 
 
 def _add(session: Session, config: Config, notice: Notice) -> None:

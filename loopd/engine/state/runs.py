@@ -1,47 +1,39 @@
-"""A run's life: how it starts, moves and ends. Each change goes into the audit log."""
+"""A run's life: how it starts, waits and ends, and what follows for its finding, jobs and approvals."""
 
 from datetime import datetime
 
-from sqlalchemy import bindparam
-from sqlmodel import Session, col, func, select
-from sqlmodel.sql.expression import SelectOfScalar
+from sqlmodel import Session
 
-from loopd.clock import now
 from loopd.config.folder import Config
-from loopd.engine.state import budgets, holds, jobs, notices, snapshots
+from loopd.engine.state import approvals, budgets, findings, jobs, notices, snapshots, transitions
+from loopd.errors import LoopdError
 from loopd.store import audit
-from loopd.store.tables import LIVE, Approval, Finding, Run
-from loopd.text import clip, scrub
+from loopd.store.tables import Approval, Finding, Run
+from loopd.store.words import LIVE, Ending, JobKind, Stage, WaitReason
+from loopd.text import one_line
 
-JOBS = ("attempt", "apply")
-RETRYING = "loopd will try again."
-
-_APPROVALS = select(Approval).where(Approval.run_id == bindparam("run")).order_by(col(Approval.created))
+JOBS: tuple[JobKind, ...] = ("attempt", "apply")
 
 
-def admit(session: Session, config: Config, name: str) -> str:
-    """Start runs for the findings that want one, as far as the limits allow. Says what kept the rest back."""
-    loop = config.loops.get(name)
-    if not loop or not loop.worker or holds.reason(session, config, name):
-        return ""
-    wanting = _wanting(name).where(col(Finding.repo).in_(loop.repo or [""]))
-    ready = wanting.where(col(Finding.not_before).is_(None) | (col(Finding.not_before) <= now()))
-    open_runs = session.exec(select(func.count()).where(col(Run.open), Run.loop == name)).one()
-    room = {
-        "limits.open_runs": max(loop.limits.open_runs - open_runs, 0),
-        "limits.runs_per_day": max(budgets.left(session, config, name, "runs"), 0),
-    }
-    limit = min(room, key=room.__getitem__)
-    findings = session.exec(ready.order_by(col(Finding.id)).limit(room[limit] + 1)).all()
-    for finding in findings[: room[limit]]:
-        start(session, config, finding)
-    return f"Some findings wait for room under {limit}." if len(findings) > room[limit] else ""
+def find(session: Session, given: str) -> Run:
+    """A run, by its own id or by one of its approvals'."""
+    given = one_line(given, 40)
+    approval = session.get(Approval, given)
+    run = session.get(Run, approval.run_id if approval else given)
+    if run is None:
+        raise LoopdError(f"There is no run {given}. `loopd runs` lists them.")
+    return run
 
 
-def _wanting(loop: str) -> SelectOfScalar[Finding]:
-    return select(Finding).where(
-        Finding.state == "open", Finding.loop == loop, col(Finding.wanted), ~col(Finding.quiet)
-    )
+def live_run(session: Session, finding: Finding) -> Run | None:
+    if finding.last_run is None:
+        return None
+    run = session.get_one(Run, finding.last_run)
+    return run if run.state in LIVE else None
+
+
+def record(session: Session, run: Run, event: str, actor: str = "loopd", **data: object) -> None:
+    audit.record(session, event, actor=actor, loop=run.loop, run=run.id, **data)
 
 
 def start(session: Session, config: Config, finding: Finding, actor: str = "loopd") -> Run:
@@ -54,65 +46,56 @@ def start(session: Session, config: Config, finding: Finding, actor: str = "loop
         data=finding.data,
         repo=finding.repo,
         branch=loop.branch,
-        loop_hash=snapshots.keep(session, loop.model_dump_json(exclude_unset=True)),
+        loop_hash=snapshots.keep_loop(session, loop),
         policy_hash=snapshots.keep(session, config.policy.text),
         attempt_limit=loop.max_attempts,
     )
     session.add(run)
-    finding.wanted, finding.last_run = False, run.id
+    finding.wanted = False
+    finding.last_run = run.id
     budgets.charge(session, config, run.loop, runs=1)
-    snapshot = {"loop_hash": run.loop_hash, "policy": run.policy_hash}
-    record(session, run, "run.queued", actor=actor, finding=run.finding, repo=run.repo, **snapshot)
-    jobs.enqueue(session, "attempt", run.id, run.loop)
+    record(
+        session,
+        run,
+        "run.queued",
+        actor,
+        finding=run.finding,
+        repo=run.repo,
+        loop_hash=run.loop_hash,
+        policy=run.policy_hash,
+    )
+    _enqueue(session, run, jobs.AT_ONCE)
     return run
 
 
-def record(session: Session, run: Run, event: str, actor: str = "loopd", **data: object) -> None:
-    audit.record(session, event, actor=actor, loop=run.loop, run=run.id, **data)
-
-
-def move(session: Session, run: Run, state: str, stage: str | None = None, detail: str = "") -> None:
-    new = state, stage or run.stage, clip(scrub(detail), 4000)
-    if new != (run.state, run.stage, run.detail):
-        run.state, run.stage, run.detail = new
-        record(session, run, f"run.{state}", stage=run.stage, detail=run.detail)
-
-
-def schedule(session: Session, run: Run, stage: str) -> None:
-    move(session, run, "queued", stage)
+def schedule(session: Session, run: Run, stage: Stage) -> None:
+    transitions.move(session, run, "queued", stage)
     _enqueue(session, run, jobs.AT_ONCE)
 
 
-def wait(session: Session, run: Run, detail: str, until: datetime, stage: str | None = None) -> None:
-    move(session, run, "waiting", stage, detail)
+def begin(session: Session, run: Run, stage: Stage) -> None:
+    transitions.move(session, run, "running", stage)
+
+
+def wait(session: Session, run: Run, stage: Stage, reason: WaitReason, detail: str, until: datetime) -> None:
+    transitions.move(session, run, "waiting", stage, detail, reason)
     _enqueue(session, run, until)
 
 
+def hold(session: Session, run: Run, stage: Stage, detail: str) -> None:
+    """Wait until the loop is resumed, or the folder changes."""
+    wait(session, run, stage, "hold", detail, jobs.HELD)
+
+
+def wait_for_person(session: Session, run: Run, why: str) -> None:
+    """It has no job meanwhile: the decision schedules one."""
+    transitions.move(session, run, "waiting", "gate", why, "person")
+
+
 def _enqueue(session: Session, run: Run, at: datetime) -> None:
-    jobs.enqueue(session, "apply" if run.stage in ("gate", "apply") else "attempt", run.id, run.loop, at)
-
-
-def end(
-    session: Session, config: Config, run: Run, state: str, detail: str = "", actor: str = "loopd"
-) -> None:
-    run.state, run.detail, run.ended, run.open = state, clip(scrub(detail), 4000), now(), False
-    record(session, run, f"run.{state}", actor=actor, detail=run.detail, result=run.result)
-    asked = approvals_of(session, run)
-    for approval in asked:
-        if approval.state == "pending":
-            close_approval(session, config, run, approval, "withdrawn")
-    finding = session.get_one(Finding, run.finding_id)
-    finding.quiet |= state == "rejected"
-    if finding.state == "open" and not snapshots.loop_of(session, run).detect:
-        finding.state, finding.closed = "closed", now()
-    if state in ("applied", "unchanged", "failed"):
-        cause = f"Run {run.id} failed. {run.detail}" if state == "failed" else ""
-        notices.trouble(session, config, run.loop, "run", cause, run.id)
-    # Its message shows how the run ended.
-    if asked and asked[-1].state == "approved":
-        notices.about(session, config, asked[-1])
-    if session.exec(_wanting(run.loop).limit(1)).first():
-        jobs.enqueue(session, "admit", run.loop, run.loop)
+    kind = transitions.TRANSITIONS[run.stage].job
+    assert kind
+    jobs.enqueue(session, kind, run.id, run.loop, at)
 
 
 def cancel(session: Session, config: Config, run: Run, detail: str, actor: str = "loopd") -> None:
@@ -120,24 +103,34 @@ def cancel(session: Session, config: Config, run: Run, detail: str, actor: str =
     end(session, config, run, "cancelled", detail, actor)
 
 
-def close_approval(
-    session: Session,
-    config: Config,
-    run: Run,
-    approval: Approval,
-    state: str,
-    actor: str = "loopd",
-    **data: object,
+def end(
+    session: Session, config: Config, run: Run, ending: Ending, detail: str = "", actor: str = "loopd"
 ) -> None:
-    approval.state, approval.decided = state, now()
-    record(session, run, f"approval.{state}", actor, approval=approval.id, digest=approval.digest, **data)
-    notices.about(session, config, approval)
+    transitions.end(session, run, ending, detail, actor)
+    _settle_approvals(session, config, run)
+    _settle_finding(session, run)
+    if ending == "failed":
+        notices.trouble(session, config, run.loop, "run", f"Run {run.id} failed. {run.detail}", run.id)
+    elif ending in ("applied", "unchanged"):
+        notices.recovered(session, config, run.loop, "run")
+    if session.exec(findings.wanting_a_run(run.loop).limit(1)).first():
+        jobs.enqueue(session, "admit", run.loop, run.loop)
 
 
-def approvals_of(session: Session, run: Run) -> list[Approval]:
-    return list(session.exec(_APPROVALS, params={"run": run.id}))
+def _settle_approvals(session: Session, config: Config, run: Run) -> None:
+    asked = approvals.of_run(session, run)
+    for approval in asked:
+        if approval.state == "pending":
+            approvals.close(session, config, run, approval, "withdrawn")
+    # Its message shows how the run ended.
+    if asked and asked[-1].state == "approved":
+        notices.about(session, config, asked[-1])
 
 
-def live_run(session: Session, finding: Finding) -> Run | None:
-    run = session.get(Run, finding.last_run) if finding.last_run else None
-    return run if run and run.state in LIVE else None
+def _settle_finding(session: Session, run: Run) -> None:
+    finding = session.get_one(Finding, run.finding_id)
+    if run.state == "rejected":
+        finding.quiet = True
+    # No detector will ever report it gone.
+    if finding.state == "open" and not snapshots.loop_of(session, run).detect:
+        findings.close(finding)

@@ -16,11 +16,16 @@ _TEXT = select(Snapshot.text).where(Snapshot.hash == bindparam("hash"))
 
 
 def keep(session: Session, text: str) -> str:
+    """Gives the hash that it is kept under."""
     key = digest(text)
     if session.connection().execute(_HAS, {"hash": key}).first() is None:
         session.add(Snapshot(hash=key, text=text))
         session.flush()
     return key
+
+
+def keep_loop(session: Session, loop: Loop) -> str:
+    return keep(session, loop.model_dump_json(exclude_unset=True))
 
 
 def loop_of(session: Session, run: Run) -> Loop:

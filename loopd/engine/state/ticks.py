@@ -23,26 +23,11 @@ STALLED = timedelta(hours=1)
 def record_due(engine: Engine, names: Iterable[str]) -> None:
     """Record every tick that has come due since the last. After downtime, only the latest is run."""
     with engine.db.write() as session:
-        config, moment = engine.config(session), now()
-        for state in session.exec(select(LoopState).where(col(LoopState.name).in_(list(names)))).all():
-            loop = config.loops.get(state.name)
-            if not loop or not loop.schedule:
-                continue
-            # Only a clock that has been set back puts this in the future.
-            state.accounted = min(state.accounted, moment)
-            if due := _due_since(loop.schedule, config.zone(loop), state.accounted, moment):
-                _record_missed(session, config, state, due[:-1])
-                state.accounted = due[-1]
-                _record(session, config, state.name, due[-1])
-
-
-def _due_since(text: str, zone: str, after: datetime, until: datetime) -> list[datetime]:
-    """The latest due times in a span. It looks back in steps, since the span may hold millions."""
-    for start in (*(max(after, until - step) for step in LOOK_BACK), after):
-        due = list(takewhile(until.__ge__, schedule.due_times(text, zone, start)))
-        if start == after or len(due) > MISSED_ROWS:
-            break
-    return due[-MISSED_ROWS - 1 :]
+        config = engine.config(session)
+        moment = now()
+        named = select(LoopState).where(col(LoopState.name).in_(list(names)))
+        for state in session.exec(named).all():
+            _catch_up(session, config, state, moment)
 
 
 def fire(engine: Engine, name: str, actor: str) -> Tick:
@@ -50,8 +35,8 @@ def fire(engine: Engine, name: str, actor: str) -> Tick:
     with engine.db.write() as session:
         config = engine.config(session)
         config.loop(name)
-        if reason := holds.reason(session, config, name):
-            raise Refused(reason)
+        if held := holds.reason(session, config, name):
+            raise Refused(held)
         audit.record(session, "tick.asked", actor=actor, loop=name)
         return pending(session, name) or _record(session, config, name, now())
 
@@ -61,35 +46,71 @@ def pending(session: Session, name: str) -> Tick | None:
     return session.exec(select(Tick).where(Tick.state == "queued", Tick.loop == name)).first()
 
 
+def _catch_up(session: Session, config: Config, state: LoopState, moment: datetime) -> None:
+    loop = config.loops.get(state.name)
+    if not loop or not loop.schedule:
+        return
+    # Only a clock that has been set back puts this in the future.
+    state.accounted = min(state.accounted, moment)
+    due = _due_between(loop.schedule, config.zone(loop), state.accounted, moment)
+    if not due:
+        return
+    *missed, latest = due
+    if missed:
+        _record_missed(session, config, state, missed)
+    state.accounted = latest
+    _record(session, config, state.name, latest)
+
+
+def _due_between(text: str, zone: str, after: datetime, until: datetime) -> list[datetime]:
+    """The latest due times in a span. It looks back in steps, since the span may hold millions."""
+    starts = [max(after, until - step) for step in LOOK_BACK]
+    for start in [*starts, after]:
+        times = schedule.due_times(text, zone, start)
+        due = list(takewhile(lambda moment: moment <= until, times))
+        if start == after or len(due) > MISSED_ROWS:
+            break
+    return due[-MISSED_ROWS - 1 :]
+
+
 def _record(session: Session, config: Config, name: str, due: datetime) -> Tick:
-    reason = holds.reason(session, config, name)
-    if not reason and (last := pending(session, name)):
-        reason = f"The tick of {last.due:%Y-%m-%d %H:%M:%S} UTC has not finished."
-        if due - last.due > STALLED:
-            notices.trouble(session, config, name, "tick", reason)
+    why_skipped = _why_skipped(session, config, name, due)
     # A clock that was set back can bring a due time round again.
-    tick = session.exec(select(Tick).where(Tick.loop == name, Tick.due == due)).first()
-    if tick is None:
-        tick = Tick(loop=name, due=due, state="skipped" if reason else "queued", detail=reason or "")
-        session.add(tick)
-        audit.record(session, f"tick.{tick.state}", loop=name, due=due, detail=tick.detail)
-        if not reason:
-            jobs.enqueue(session, "tick", name, name)
+    if known := session.exec(select(Tick).where(Tick.loop == name, Tick.due == due)).first():
+        return known
+    tick = Tick(loop=name, due=due)
+    if why_skipped:
+        tick.state = "skipped"
+        tick.detail = why_skipped
+    else:
+        jobs.enqueue(session, "tick", name, name)
+    session.add(tick)
+    audit.record(session, f"tick.{tick.state}", loop=name, due=due, detail=tick.detail)
     return tick
 
 
+def _why_skipped(session: Session, config: Config, name: str, due: datetime) -> str | None:
+    if held := holds.reason(session, config, name):
+        return held
+    last = pending(session, name)
+    if last is None:
+        return None
+    unfinished = f"The tick of {last.due:%Y-%m-%d %H:%M:%S} UTC has not finished."
+    if due - last.due > STALLED:
+        notices.trouble(session, config, name, "tick", unfinished)
+    return unfinished
+
+
 def _record_missed(session: Session, config: Config, state: LoopState, missed: list[datetime]) -> None:
-    if not missed:
-        return
-    taken = set(session.exec(select(Tick.due).where(Tick.loop == state.name, Tick.due > state.accounted)))
-    span = f"after {state.accounted:%Y-%m-%d %H:%M:%S} up to {missed[-1]:%Y-%m-%d %H:%M:%S} UTC"
+    name = state.name
+    since = state.accounted
+    span = f"after {since:%Y-%m-%d %H:%M:%S} up to {missed[-1]:%Y-%m-%d %H:%M:%S} UTC"
     detail = f"loopd was down for every tick {span}."
-    session.add_all(
-        Tick(loop=state.name, due=due, state="missed", detail=detail) for due in missed if due not in taken
-    )
-    audit.record(
-        session, "tick.missed", loop=state.name, due=missed[-1], after=state.accounted, detail=detail
-    )
-    if not config.loop(state.name).worker and not state.paused:
+    recorded = set(session.exec(select(Tick.due).where(Tick.loop == name, Tick.due > since)))
+    for due in missed:
+        if due not in recorded:
+            session.add(Tick(loop=name, due=due, state="missed", detail=detail))
+    audit.record(session, "tick.missed", loop=name, due=missed[-1], after=since, detail=detail)
+    if not config.loop(name).worker and not state.paused:
         text = f"{detail} It catches up once now."
-        notices.send(session, config, f"{state.name} stopped ticking", text, loop=state.name)
+        notices.send(session, config, f"{name} stopped ticking", text, loop=name)

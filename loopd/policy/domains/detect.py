@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from loopd.change import Change
 from loopd.config import pattern
@@ -12,20 +11,10 @@ from loopd.policy.domains import evidence
 from loopd.policy.domains.changed_file import ChangedFile, read
 from loopd.policy.domains.sign import WHOLE_FILE
 from loopd.policy.domains.vocabulary import fold
+from loopd.results import Hit
 
 MAX_HITS = 1000
 """For each file and domain. One more hit then says that there are others."""
-
-
-class Hit(NamedTuple):
-    domain: str
-    path: str
-    line: int
-    """0 for the whole file."""
-    reason: str
-    """Quotes the policy's words, never the file's values."""
-    removed: bool = False
-    """The line is in the old text."""
 
 
 def detect(changes: Sequence[Change], policy: Policy) -> list[Hit]:

@@ -1,0 +1,24 @@
+"""`detect.check`: one finding while a command fails."""
+
+from loopd.config.step import Step
+from loopd.engine.detect.detection import Detection, Found
+from loopd.engine.step_runner import StepRunner
+from loopd.errors import LoopdError
+from loopd.text import clip, one_line
+
+# The shell's exit statuses for a command that it cannot find, or cannot execute.
+_CANNOT_RUN = (126, 127)
+
+
+def detect(runner: StepRunner) -> Detection:
+    assert runner.loop.detect and runner.loop.detect.check
+    command = runner.loop.detect.check
+    runner.checkout(runner.space.base)
+    result = runner.run("detect", Step(run=command))
+    output = clip(runner.masked(result.stdout + result.stderr), 8000).strip()
+    if result.outcome != "done" or result.exit_code in _CANNOT_RUN:
+        raise LoopdError(f"detect.check gave no answer: {result.detail or output}")
+    if result.exit_code == 0:
+        return Detection()
+    title = f"`{one_line(command, 80)}` fails"
+    return Detection([Found("check", title, data={"command": command, "output": output})])

@@ -1,0 +1,38 @@
+"""The table of detectors, and running one on one repository."""
+
+from collections.abc import Callable
+
+from loopd.config.folder import Config
+from loopd.engine.detect import catalogue, check, command, doctor, evals, lessons
+from loopd.engine.detect.detection import MAX_FINDINGS, Detection
+from loopd.engine.state.jobs import Claim
+from loopd.engine.step_runner import StepRunner
+from loopd.errors import LoopdError
+from loopd.git.workspace import workspace
+
+# By their keys under `detect:`.
+DETECTORS: dict[str, Callable[[StepRunner], Detection]] = {
+    "run": command.detect,
+    "check": check.detect,
+    "catalogue": catalogue.detect,
+    "doctor": doctor.detect,
+    "eval": evals.detect,
+    "lessons": lessons.detect,
+}
+
+
+def detect(claim: Claim, config: Config, name: str, repo: str) -> Detection:
+    engine = claim.engine
+    loop = config.loop(name)
+    key = next(key for key in DETECTORS if getattr(loop.detect, key) is not None)
+    remote = None
+    base = ""
+    if repo:
+        remote = engine.remote(repo, claim.stop)
+        _, base = remote.fetch(loop.branch)
+    with workspace(engine.state / "work", remote.objects if remote else None, base) as space:
+        detection = DETECTORS[key](StepRunner(claim, config, name, loop, remote, space))
+    if len(detection.found) > MAX_FINDINGS:
+        raise LoopdError(f"There are over {MAX_FINDINGS:,} findings. Narrow the detector, or add exceptions.")
+    detection.evidence["commit"] = base
+    return detection

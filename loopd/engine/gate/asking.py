@@ -1,0 +1,63 @@
+"""Asking people for an approval, reminding them, and giving up."""
+
+from datetime import timedelta
+
+from sqlmodel import Session
+
+from loopd.clock import now
+from loopd.config.folder import Config
+from loopd.engine.state import approvals, jobs, notices, runs
+from loopd.engine.state.jobs import Claim
+from loopd.store.tables import Approval, Proposal, Run
+from loopd.store.words import ApprovalReason
+
+
+def ask(session: Session, config: Config, run: Run, reason: ApprovalReason, why: str) -> None:
+    proposal = session.get_one(Proposal, run.proposal_id)
+    approval = Approval(
+        run_id=run.id,
+        proposal_id=proposal.id,
+        digest=proposal.digest,
+        reason=reason,
+        why=why,
+        domains=run.domains,
+        objections=[each.name for each in proposal.objections],
+        expires=now() + timedelta(seconds=config.settings.approval_expiry),
+    )
+    session.add(approval)
+    runs.record(
+        session,
+        run,
+        "approval.requested",
+        approval=approval.id,
+        reason=reason,
+        commit=proposal.commit,
+        digest=proposal.digest,
+        domains=run.domains,
+        policy=config.policy.hash,
+    )
+    runs.wait_for_person(session, run, why)
+    notices.about(session, config, approval)
+    _set_timer(session, config, run, approval)
+
+
+def timer_job(claim: Claim) -> None:
+    with claim.commit() as session:
+        config = claim.engine.config(session)
+        approval = session.get_one(Approval, claim.job.subject)
+        run = session.get_one(Run, approval.run_id)
+        expire_if_due(session, config, run, approval)
+        if approval.state == "pending":
+            notices.remind(session, config, approval)
+            _set_timer(session, config, run, approval)
+
+
+def expire_if_due(session: Session, config: Config, run: Run, approval: Approval) -> None:
+    if approval.state == "pending" and approval.expires <= now():
+        approvals.close(session, config, run, approval, "expired")
+        runs.end(session, config, run, "expired", "Nobody decided in time, which is a no.")
+
+
+def _set_timer(session: Session, config: Config, run: Run, approval: Approval) -> None:
+    reminder = now() + timedelta(seconds=config.settings.remind_every)
+    jobs.enqueue(session, "timer", approval.id, run.loop, min(reminder, approval.expires))

@@ -1,0 +1,167 @@
+"""Deciding an approval. Slack and the command line both come through `decide`."""
+
+from dataclasses import asdict, dataclass
+
+from sqlmodel import Session, select
+
+from loopd.config.folder import Config
+from loopd.engine.context import Engine
+from loopd.engine.gate import asking, quorum
+from loopd.engine.gate.quorum import Voter
+from loopd.engine.state import approvals, notices, runs
+from loopd.errors import LoopdError, Refused
+from loopd.policy.catalogue.entries import mask_secrets
+from loopd.store.tables import Approval, Remark, Run, Vote
+from loopd.store.words import Choice
+from loopd.text import clip, one_line, scrub
+
+MAX_REASON = 4000
+
+
+@dataclass(frozen=True)
+class Decision:
+    run_id: str
+    message: str
+
+
+def decide(engine: Engine, approval_id: str, voter: Voter, choice: Choice, reason: str = "") -> Decision:
+    """Check the state, the deadline and the person, and count their vote, in one step. Raises Refused."""
+    with engine.db.write() as session:
+        config = engine.config(session)
+        approval = _find(session, approval_id)
+        run = session.get_one(Run, approval.run_id)
+        person = quorum.name(config.settings, voter)
+        asking.expire_if_due(session, config, run, approval)
+        refused = _refusal(session, config, approval, voter)
+        if refused is None:
+            reason = clip(mask_secrets(scrub(reason), config.policy), MAX_REASON).strip()
+            _check_usage(approval, choice, reason)
+            vote = Vote(approval_id=approval.id, person=person, choice=choice, reason=reason, **asdict(voter))
+            return Decision(run.id, _count(session, config, run, approval, vote))
+        runs.record(session, run, "vote.refused", person, approval=approval.id, choice=choice, why=refused)
+    # Outside the transaction, so that the refusal stays in the audit log.
+    raise Refused(refused)
+
+
+def refusal(engine: Engine, approval_id: str, voter: Voter) -> str | None:
+    """Why `decide` would refuse, so that nobody is asked for a reason in vain."""
+    with engine.db.read() as session:
+        return _refusal(session, engine.config(session), _find(session, approval_id), voter)
+
+
+def _find(session: Session, approval_id: str) -> Approval:
+    given = one_line(approval_id, 40)
+    if approval := session.get(Approval, given):
+        return approval
+    pending = select(Approval.id).where(Approval.run_id == given, Approval.state == "pending")
+    if meant := session.exec(pending).first():
+        fix = f"An approval is about one exact proposal, and this run's is {meant}."
+        raise LoopdError(f"That is a run's id. {fix}")
+    raise LoopdError(f"There is no approval {given}. `loopd approvals` lists those that wait.")
+
+
+def _refusal(session: Session, config: Config, approval: Approval, voter: Voter) -> str | None:
+    settings = config.settings
+    if approval.state != "pending":
+        people = dict.fromkeys(vote.person for vote in approvals.votes(session, approval))
+        by_whom = f" ({', '.join(people)})" if people else ""
+        return f"This is already {approval.state}{by_whom}. Nothing was changed."
+    if config.blockers:
+        return f"Nothing can be decided while the policy or the approvers are in doubt. {config.blockers[0]}"
+    if not quorum.may_decide(settings, approval.domains, voter):
+        needed = ", ".join(quorum.listed(settings, approval.domains)) or "the owner of .loopd/"
+        return f"{quorum.name(settings, voter)} is not an approver for this. It needs: {needed}."
+    return None
+
+
+def _check_usage(approval: Approval, choice: Choice, reason: str) -> None:
+    asks_outcome = approval.reason == "unknown-outcome"
+    if asks_outcome and choice in ("approve", "revise"):
+        raise LoopdError(
+            "Say what happened: approve with `--outcome done` or `--outcome again`, or reject to abandon it."
+        )
+    if not asks_outcome and choice in ("done", "again"):
+        raise LoopdError("--outcome is only for an approval whose reason is unknown-outcome.")
+    if choice == "revise" and not reason:
+        raise LoopdError("Say what the worker should change, with --reason.")
+
+
+def _count(session: Session, config: Config, run: Run, approval: Approval, vote: Vote) -> str:
+    """Gives what the voter is told."""
+    earlier = approvals.votes(session, approval)
+    is_repeat = any(_is_same(config, each, vote) for each in earlier)
+    if not is_repeat:
+        _record(session, run, approval, vote)
+    if vote.choice == "reject":
+        return _reject(session, config, run, approval, vote)
+    if vote.choice == "revise":
+        return _revise(session, config, run, approval, vote)
+
+    needs = quorum.tally(config.settings, approval.domains, [*earlier, vote], vote.choice)
+    if all(need.met for need in needs):
+        return _approve(session, config, run, approval, vote, needs)
+    notices.about(session, config, approval)
+    counted = "You are already counted" if is_repeat else "Counted"
+    return f"{counted}: {', '.join(map(str, needs))}."
+
+
+def _is_same(config: Config, earlier: Vote, vote: Vote) -> bool:
+    return (
+        earlier.choice == vote.choice
+        and quorum.name(config.settings, earlier) == vote.person
+        and earlier.groups == vote.groups
+    )
+
+
+def _record(session: Session, run: Run, approval: Approval, vote: Vote) -> None:
+    session.add(vote)
+    runs.record(
+        session,
+        run,
+        "vote.cast",
+        vote.person,
+        approval=approval.id,
+        digest=approval.digest,
+        choice=vote.choice,
+        reason=vote.reason,
+        slack=vote.slack,
+        login=vote.login,
+        groups=vote.groups,
+    )
+
+
+def _approve(
+    session: Session, config: Config, run: Run, approval: Approval, vote: Vote, needs: list[quorum.Need]
+) -> str:
+    quorums = {need.domain: {"quorum": need.quorum, "by": need.approved_by} for need in needs}
+    approvals.close(session, config, run, approval, "approved", vote.person, quorums=quorums)
+    if vote.choice == "done":
+        detail = f"{vote.person} confirmed that it took effect."
+        runs.end(session, config, run, "applied", detail, vote.person)
+        return "Recorded as done."
+    run.intent = False
+    runs.schedule(session, run, "apply")
+    return "Approved."
+
+
+def _reject(session: Session, config: Config, run: Run, approval: Approval, vote: Vote) -> str:
+    _keep_remark(session, run, approval, vote)
+    approvals.close(session, config, run, approval, "rejected", vote.person)
+    detail = f"Rejected by {vote.person}. {vote.reason}".strip()
+    runs.end(session, config, run, "rejected", detail, vote.person)
+    return "Rejected. Its finding stays quiet until `loopd retry`."
+
+
+def _revise(session: Session, config: Config, run: Run, approval: Approval, vote: Vote) -> str:
+    _keep_remark(session, run, approval, vote)
+    approvals.close(session, config, run, approval, "revised", vote.person)
+    run.requests = [*run.requests, vote.reason]
+    run.attempt_limit = max(run.attempt_limit, run.attempts + 1)
+    runs.schedule(session, run, "work")
+    return "Sent back to the worker."
+
+
+def _keep_remark(session: Session, run: Run, approval: Approval, vote: Vote) -> None:
+    """A person's reason for saying no to the work is material for lessons."""
+    if vote.reason and approval.reason != "unknown-outcome":
+        session.add(Remark(source="person", origin=run.id, loop=run.loop, text=vote.reason))

@@ -1,0 +1,97 @@
+"""GATE: the one place that says whether a proposal may land. It is asked again at the moment of APPLY."""
+
+from typing import NamedTuple
+
+from sqlmodel import Session, col, select
+
+from loopd.config.folder import Config
+from loopd.engine.gate import asking, quorum
+from loopd.engine.state import approvals, holds, runs, snapshots
+from loopd.store.eval_tables import Evaluation
+from loopd.store.tables import Approval, Proposal, Run
+from loopd.store.words import ApprovalReason
+from loopd.text import digest, plural
+
+
+class Question(NamedTuple):
+    """Why a person must decide."""
+
+    reason: ApprovalReason
+    why: str
+
+
+def policy_stamp(config: Config, loop: str) -> str:
+    """Changes whenever a proposal must be judged again. Exceptions expire with no file changing."""
+    tags = config.loops[loop].catalogue if loop in config.loops else []
+    exceptions = [each.live for each in config.policy.exceptions]
+    return digest(repr([config.policy.hash, exceptions, tags]))
+
+
+def send_on(session: Session, config: Config, run: Run) -> None:
+    if lets_through(session, config, run):
+        runs.schedule(session, run, "apply")
+
+
+def lets_through(session: Session, config: Config, run: Run) -> bool:
+    """Whether the run may be applied now. If not, this arranges what happens instead."""
+    if held := holds.reason(session, config, run.loop):
+        runs.hold(session, run, "gate", held)
+        return False
+    proposal = session.get_one(Proposal, run.proposal_id)
+    if proposal.judged_under != policy_stamp(config, run.loop):
+        runs.schedule(session, run, "recheck")
+        return False
+    question = _question(session, config, run, proposal)
+    if question and not granted(session, config, run, proposal):
+        asking.ask(session, config, run, question.reason, question.why)
+        return False
+    return True
+
+
+def _question(session: Session, config: Config, run: Run, proposal: Proposal) -> Question | None:
+    if proposal.objections:
+        attempts = plural(run.attempts, "attempt")
+        objections = plural(len(proposal.objections), "objection")
+        return Question("retry-limit", f"After {attempts} it still has {objections}.")
+    if run.domains:
+        return Question("sensitive", f"It touches {', '.join(run.domains)}.")
+    then_and_now = [snapshots.loop_of(session, run), config.loop(run.loop)]
+    if any(loop.always_asks for loop in then_and_now):
+        return Question("always", "This loop asks for approval of every change.")
+    for loop in then_and_now:
+        if loop.depends_on and _has_regressed(session, loop.depends_on):
+            why = f"The eval suite {loop.depends_on}, which this loop depends on, has regressed."
+            return Question("always", why)
+    # A person who sent it back has not said yes to what came of that.
+    if run.requests:
+        return Question("always", "A person asked for changes to it.")
+    return None
+
+
+def _has_regressed(session: Session, suite: str) -> bool:
+    verdicts = select(Evaluation.verdict).where(
+        Evaluation.suite == suite,
+        col(Evaluation.verdict).in_(["passed", "regressed"]),
+    )
+    latest = session.exec(verdicts.order_by(col(Evaluation.started).desc())).first()
+    return latest == "regressed"
+
+
+def granted(session: Session, config: Config, run: Run, proposal: Proposal) -> Approval | None:
+    """The approval that covers this very content, its domains and its objections, by today's quorum."""
+    asked = select(Approval).where(Approval.run_id == run.id, Approval.reason != "unknown-outcome")
+    newest_first = asked.order_by(col(Approval.proposal_id).desc(), col(Approval.created).desc())
+    approval = session.exec(newest_first).first()
+    if approval is None or approval.state != "approved":
+        return None
+    covers = (
+        approval.digest == proposal.digest
+        and set(run.domains) <= set(approval.domains)
+        and {each.name for each in proposal.objections} <= set(approval.objections)
+        and all(need.met for need in needs(session, config, approval))
+    )
+    return approval if covers else None
+
+
+def needs(session: Session, config: Config, approval: Approval) -> list[quorum.Need]:
+    return quorum.tally(config.settings, approval.domains, approvals.votes(session, approval))

@@ -1,0 +1,64 @@
+"""`detect.run` and `apply.run`: the owner's own commands, which run on the host, in the loopd folder."""
+
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from loopd.engine.step_runner import MAX_TRANSCRIPT, StepRunner
+from loopd.errors import LoopdError
+from loopd.sandbox.host import run_on_host
+from loopd.sandbox.launch import Finished
+from loopd.text import clip, scrub
+
+MAX_PRINTED = 16 << 20
+
+
+@dataclass(frozen=True)
+class HostCommand:
+    runner: StepRunner
+    role: Literal["detect", "apply"]
+    command: str
+    variables: list[str]
+    """The names in loopd's environment that it may read."""
+
+    def require_variables(self) -> None:
+        for name in self.variables:
+            if name not in os.environ:
+                fix = "Set it in loopd's environment."
+                raise LoopdError(f"{self.role}.env names {name}, which is not set. {fix}")
+
+    def run(self, extra: Mapping[str, str] = {}) -> Finished:
+        self.require_variables()
+        runner = self.runner
+        env = {
+            "PATH": os.environ.get("PATH", os.defpath),
+            **{name: os.environ[name] for name in self.variables},
+            "LOOPD_CHECKOUT": str(runner.space.tree),
+            **runner.env,
+            **extra,
+        }
+        started = time.monotonic()
+        timeout = runner.loop.limits.timeout
+        finished = run_on_host(self.command, runner.engine.root, env, timeout, runner.claim.stop, MAX_PRINTED)
+        if runner.run_id:
+            outcome = "timed-out" if finished.timed_out else "done"
+            log = runner.new_log(self.role, self.command, outcome, started, self._printed(finished))
+            log.exit_code = finished.exit_code
+            runner.claim.unsaved.append(log)
+        runner.claim.check()
+        return finished
+
+    def describe_failure(self, finished: Finished) -> str:
+        name = f"{self.role}.run"
+        if finished.timed_out:
+            return f"{name} ran past limits.timeout ({self.runner.loop.limits.timeout:g} s)."
+        if finished.truncated and not finished.exit_code:
+            return f"{name} printed over 16 MiB."
+        printed = clip(self.runner.masked(self._printed(finished)), 1500).strip()
+        return f"{name} exited {finished.exit_code}. {printed}"
+
+    def _printed(self, finished: Finished) -> str:
+        ends = finished.stdout[-MAX_TRANSCRIPT:] + finished.stderr[-MAX_TRANSCRIPT:]
+        return scrub(ends.decode(errors="replace"), self.variables)

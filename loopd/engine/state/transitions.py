@@ -1,0 +1,107 @@
+"""Where a run may go from where it is. Every change of a run's state or stage goes through here.
+
+A live run is at a stage, and there it is queued (its job is due), running, or waiting (see `WaitReason`).
+"""
+
+from typing import NamedTuple
+
+from sqlmodel import Session
+
+from loopd.clock import now
+from loopd.store import audit
+from loopd.store.tables import Run
+from loopd.store.words import ENDED, Ending, JobKind, LiveState, Stage, WaitReason
+from loopd.text import clip, scrub
+
+MAX_DETAIL = 4000
+
+
+class Exits(NamedTuple):
+    job: JobKind | None = None
+    """The job that takes the run on from here."""
+    stages: tuple[Stage, ...] = ()
+    endings: tuple[Ending, ...] = ()
+
+
+TRANSITIONS: dict[Stage | Ending, Exits] = {
+    "work": Exits(
+        job="attempt",
+        stages=("verify", "recheck", "gate", "apply"),
+        endings=("unchanged", "failed", "cancelled"),
+    ),
+    "replay": Exits(
+        job="attempt",
+        stages=("verify", "work"),
+        endings=("unchanged", "failed", "cancelled"),
+    ),
+    "verify": Exits(
+        job="attempt",
+        stages=("work", "recheck", "gate", "apply"),
+        endings=("failed", "cancelled"),
+    ),
+    "recheck": Exits(
+        job="attempt",
+        stages=("work", "gate", "apply"),
+        endings=("failed", "cancelled"),
+    ),
+    "gate": Exits(
+        job="apply",
+        stages=("work", "replay", "recheck", "apply"),
+        endings=("applied", "rejected", "expired", "failed", "cancelled"),
+    ),
+    "apply": Exits(
+        job="apply",
+        stages=("replay", "recheck", "gate"),
+        endings=("applied", "failed", "cancelled"),
+    ),
+    # Its pull request may yet be closed.
+    "applied": Exits(job="watch", endings=("rejected",)),
+    "unchanged": Exits(),
+    "rejected": Exits(),
+    "expired": Exits(),
+    "cancelled": Exits(),
+    "failed": Exits(),
+}
+
+
+class NotAllowed(Exception):
+    """A fault in loopd: the table has no such transition."""
+
+
+def position(run: Run) -> Stage | Ending:
+    return run.state if run.state in ENDED else run.stage
+
+
+def move(
+    session: Session,
+    run: Run,
+    state: LiveState,
+    stage: Stage,
+    detail: str = "",
+    waits_for: WaitReason | None = None,
+) -> None:
+    here = position(run)
+    if stage != here and stage not in TRANSITIONS[here].stages:
+        raise NotAllowed(f"Run {run.id} cannot go from {here} to {stage}.")
+    detail = clip(scrub(detail), MAX_DETAIL)
+    is_new = (state, stage, detail) != (run.state, run.stage, run.detail)
+    run.state = state
+    run.stage = stage
+    run.detail = detail
+    run.waits_for = waits_for
+    if is_new:
+        audit.record(session, f"run.{state}", loop=run.loop, run=run.id, stage=stage, detail=detail)
+
+
+def end(session: Session, run: Run, ending: Ending, detail: str, actor: str) -> None:
+    here = position(run)
+    if ending not in TRANSITIONS[here].endings:
+        raise NotAllowed(f"Run {run.id} cannot go from {here} to {ending}.")
+    run.state = ending
+    run.detail = clip(scrub(detail), MAX_DETAIL)
+    run.waits_for = None
+    run.ended = now()
+    run.open = False
+    audit.record(
+        session, f"run.{ending}", actor=actor, loop=run.loop, run=run.id, detail=run.detail, result=run.result
+    )

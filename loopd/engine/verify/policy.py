@@ -1,0 +1,52 @@
+"""What the policies that bind a run say of its proposal: domains, violations and questions."""
+
+from loopd.change import Change
+from loopd.config.policy import Policy
+from loopd.engine.open_run import OpenRun
+from loopd.engine.verify.outcome import Examination
+from loopd.errors import LoopdError
+from loopd.git.files import with_utf16
+from loopd.lessons.draft import faults_of_draft
+from loopd.policy.catalogue import entries
+from loopd.policy.domains.detect import detect
+from loopd.results import Hit, Objection
+from loopd.steps.scan import scan_change
+from loopd.store.tables import Proposal
+from loopd.text import inert
+
+
+def judge(opened: OpenRun, proposal: Proposal, changes: list[Change]) -> Examination:
+    hits: list[Hit] = []
+    objections: dict[str, Objection] = {}
+    for policy in opened.policies:
+        hits += detect(changes, policy)
+        for objection in _violations(opened, proposal, changes, policy):
+            objections[objection.name] = objection
+    found = Examination(hits=list(dict.fromkeys(hits)), objections=list(objections.values()))
+    if opened.loop.detect and opened.loop.detect.lessons:
+        for fault in faults_of_draft(opened.config, opened.run.finding, changes):
+            found.objections.append(Objection("check", "draft", inert(fault)))
+    return found
+
+
+def questions(opened: OpenRun, changes: list[Change]) -> dict[str, str]:
+    """The `ask` entries that apply. Where two policies word one differently, today's wins."""
+    found: dict[str, str] = {}
+    for policy in reversed(opened.policies):
+        found |= entries.questions(opened.catalogue(policy), policy, changes)
+    return found
+
+
+def _violations(
+    opened: OpenRun, proposal: Proposal, changes: list[Change], policy: Policy
+) -> list[Objection]:
+    readable = with_utf16(opened.space.git, changes)
+    run_command = opened.runner.catalogue_runner(proposal.commit)
+    scan = scan_change(readable, opened.catalogue(policy), policy, run_command)
+    for rule, cause in scan.broken.items():
+        raise LoopdError(f"The catalogue entry {rule} could not be checked: {cause}")
+    objections = []
+    for each in scan.violations:
+        text = f"{each.path}:{each.line}: {each.message} [{each.rule}] {each.excerpt}"
+        objections.append(Objection("catalogue", inert(each.key), inert(text.strip())))
+    return objections

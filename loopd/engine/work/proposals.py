@@ -1,0 +1,116 @@
+"""Making a proposal, from the worker's tree or by replaying an earlier one, and storing it."""
+
+from dataclasses import dataclass
+
+from sqlmodel import Session
+
+from loopd.change import Change
+from loopd.config.loop import Loop
+from loopd.engine.open_run import OpenRun
+from loopd.engine.state import runs
+from loopd.git import proposal as commits
+from loopd.git.diff import changes
+from loopd.git.proposal import Unproposable
+from loopd.results import FileSummary
+from loopd.store.tables import Content, Proposal, Run
+from loopd.text import clip, digest, inert, one_line, redact, scrub, secret_values, unlinked
+
+MAX_DIFF = 5_000_000
+MAX_SUMMARY = 2000
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A proposal that is not stored yet."""
+
+    commit: str
+    changes: list[Change]
+    output: str
+    summary: str
+
+    def is_empty_for(self, loop: Loop) -> bool:
+        has_output = loop.applies_output and self.output.strip()
+        return not self.changes and not has_output
+
+
+def from_tree(opened: OpenRun, output: str, summary: str) -> Draft:
+    commit = commits.build(opened.space, _commit_message(opened.run))
+    return _draft(opened, commit, output, summary)
+
+
+def replay(opened: OpenRun) -> Draft:
+    """The last proposal, on the branch's new tip."""
+    last = opened.proposal
+    assert last
+    commit = commits.replay(opened.space, last.commit, last.base)
+    if commit is None:
+        raise Unproposable("The branch moved on, and the change conflicts with it. Make the change again.")
+    return _draft(opened, commit, last.output, last.summary)
+
+
+def _commit_message(run: Run) -> str:
+    subject = unlinked(one_line(run.title, 72))
+    return f"{subject}\n\nLoopd-Loop: {run.loop}\nLoopd-Run: {run.id}\n"
+
+
+def _draft(opened: OpenRun, commit: str, output: str, summary: str) -> Draft:
+    space = opened.space
+    changed = [] if commit == space.base else changes(space.git, space.base_tree, commit)
+    _refuse_secret_variables(opened, changed)
+    masked = opened.runner.masked
+    return Draft(commit, changed, masked(output), clip(masked(summary), MAX_SUMMARY))
+
+
+def _refuse_secret_variables(opened: OpenRun, changed: list[Change]) -> None:
+    sandbox = opened.config.settings.sandbox_for(opened.loop.sandbox)
+    for secret in secret_values(sandbox.env):
+        for change in changed:
+            if secret in (change.new or "") and secret not in (change.old or ""):
+                path = inert(change.path)
+                raise Unproposable(f"{path} holds the value of a secret variable. Leave it out.")
+
+
+def content_of(opened: OpenRun, draft: Draft) -> Content:
+    """Slow, so it is made before the transaction that stores it."""
+    patches = "".join(each.patch for each in draft.changes)
+    diff = inert(opened.runner.masked(redact(patches)))
+    bundle = commits.bundle(opened.space, draft.commit) if draft.changes else b""
+    return Content(proposal_id=0, bundle=bundle, diff=clip(diff, MAX_DIFF))
+
+
+def store(session: Session, opened: OpenRun, draft: Draft, content: Content) -> Proposal:
+    run = opened.run
+    blobs = [(each.path, each.blobs) for each in draft.changes]
+    proposal = Proposal(
+        run_id=run.id,
+        attempt=run.attempts,
+        base=opened.space.base,
+        commit=draft.commit,
+        digest=digest(repr([blobs, draft.output])),
+        files=[_summarised(each) for each in draft.changes],
+        output=draft.output,
+        summary=draft.summary,
+    )
+    session.add(proposal)
+    session.flush()
+    content.proposal_id = proposal.id
+    session.add(content)
+    run.proposal_id = proposal.id
+    run.branch = opened.branch
+    run.base = proposal.base
+    runs.record(
+        session,
+        run,
+        "proposal.made",
+        proposal=proposal.id,
+        attempt=proposal.attempt,
+        base=proposal.base,
+        commit=proposal.commit,
+        digest=proposal.digest,
+        diff=digest(content.diff),
+    )
+    return proposal
+
+
+def _summarised(change: Change) -> FileSummary:
+    return FileSummary(scrub(change.path), len(change.added), len(change.removed), change.opaque)

@@ -1,0 +1,55 @@
+"""What is known of a proposal: its files, and what VERIFY made of them."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class FileSummary:
+    path: str
+    added: int
+    removed: int
+    opaque: str | None
+    """Why its lines cannot be shown, such as binary."""
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One reason why a change touches a domain."""
+
+    domain: str
+    path: str
+    """Empty if it is about the whole change."""
+    line: int
+    """0 if it is about the whole file."""
+    reason: str
+    """Quotes the policy's words, never the file's values."""
+    removed: bool = False
+    """The line is one of the old file's."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.line else self.path
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    command: str
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reviewer: str
+    passed: bool
+    summary: str
+    asked: dict[str, str] = field(default_factory=dict)
+    """The catalogue's questions that it answered, by their entries' names."""
+
+
+@dataclass(frozen=True)
+class Objection:
+    source: Literal["catalogue", "check", "reviewer"]
+    name: str
+    """The violation's key, the check's command, or the reviewer."""
+    text: str

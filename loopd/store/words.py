@@ -1,0 +1,28 @@
+"""The states, stages, kinds and reasons that the tables hold."""
+
+from typing import Literal, get_args
+
+LiveState = Literal["queued", "running", "waiting"]
+Ending = Literal["applied", "unchanged", "rejected", "expired", "cancelled", "failed"]
+RunState = LiveState | Ending
+LIVE: tuple[LiveState, ...] = get_args(LiveState)
+ENDED: tuple[Ending, ...] = get_args(Ending)
+
+# recheck: the policy changed. replay: the base moved.
+Stage = Literal["work", "replay", "verify", "recheck", "gate", "apply"]
+# hold: the loop is paused, removed or misconfigured. trouble: something outside loopd failed.
+WaitReason = Literal["person", "hold", "budget", "quota", "trouble"]
+
+JobKind = Literal["tick", "attempt", "apply", "watch", "admit", "timer", "outbox", "housekeeping"]
+TickState = Literal["queued", "done", "inconclusive", "failed", "skipped", "missed"]
+FindingState = Literal["open", "closed"]
+Role = Literal["detect", "worker", "catalogue", "check", "reviewer", "apply"]
+
+ApprovalReason = Literal["sensitive", "always", "retry-limit", "unknown-outcome"]
+ApprovalState = Literal["pending", "approved", "rejected", "revised", "expired", "withdrawn"]
+# An unknown outcome is decided by done, again or reject; any other approval by the first three.
+Choice = Literal["approve", "reject", "revise", "done", "again"]
+
+RemarkSource = Literal["reviewer", "person", "catalogue", "import"]
+# approval: bring its messages up to date.
+NoticeKind = Literal["approval", "reminder", "message"]
