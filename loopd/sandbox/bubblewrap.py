@@ -8,9 +8,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from loopd.config.step import Sandbox
-from loopd.errors import Unavailable
+from loopd.errors import LoopdError, Unavailable
 from loopd.sandbox import host, toolchain
 from loopd.sandbox.launch import MAX_PROCESSES, SEALED, Finished, Launch
+from loopd.sandbox.machine import names_a_shortage
 from loopd.sandbox.process import run_process
 from loopd.text import one_line
 
@@ -25,19 +26,17 @@ _working: set[str] = set()
 identity = host.identity
 
 
-def unavailable(sandbox: Sandbox) -> str | None:
+def require(sandbox: Sandbox) -> None:
     if not (bwrap := _bwrap()):
-        return "bubblewrap is not installed. Install it (apt install bubblewrap), or choose another sandbox."
-    if bwrap not in _working:
-        argv = [bwrap, *_SEAL, *_system(), "--size", "4096", "--tmpfs", "/dev/shm", "/bin/sh", "-c", ":"]
-        tried = subprocess.run(argv, env={}, capture_output=True, text=True, errors="replace")
-        if tried.returncode:
-            return (
-                f"bubblewrap does not work here ({one_line(tried.stderr)}). "
-                "It needs version 0.7 or later, and a system that lets this account make user namespaces."
-            )
-        _working.add(bwrap)
-    return None
+        fix = "Install it (apt install bubblewrap), or choose another sandbox."
+        raise LoopdError(f"bubblewrap is not installed. {fix}")
+    if bwrap in _working:
+        return
+    argv = [bwrap, *_SEAL, *_system(), "--size", "4096", "--tmpfs", "/dev/shm", "/bin/sh", "-c", ":"]
+    tried = subprocess.run(argv, env={}, capture_output=True)
+    if tried.returncode:
+        raise _not_started(tried.stderr)
+    _working.add(bwrap)
 
 
 def run(launch: Launch) -> Finished:
@@ -52,8 +51,16 @@ def run(launch: Launch) -> Finished:
         launch.limit,
     )
     if finished.exit_code == 1 and finished.stderr.startswith(b"bwrap: "):
-        raise Unavailable(f"The sandbox did not start: {one_line(finished.stderr.decode(errors='replace'))}")
+        raise _not_started(finished.stderr)
     return replace(finished, exhausted=scales.tipped)
+
+
+def _not_started(stderr: bytes) -> LoopdError:
+    said = one_line(stderr.decode(errors="replace"))
+    if names_a_shortage(said):
+        return Unavailable(f"The sandbox did not start: {said}")
+    needs = "It needs version 0.7 or later, and a system that lets this account make user namespaces."
+    return LoopdError(f"bubblewrap does not work here ({said}). {needs}")
 
 
 def _bwrap() -> str:

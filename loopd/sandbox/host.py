@@ -14,8 +14,8 @@ from loopd.sandbox.scratch import new_scratch
 _CANNOT_RUN = 126
 
 
-def unavailable(sandbox: Sandbox) -> str | None:
-    return None
+def require(sandbox: Sandbox) -> None:
+    """The host is always there."""
 
 
 def identity(sandbox: Sandbox, program: str) -> str | None:
@@ -32,9 +32,10 @@ def search_path() -> str:
 
 
 def run(launch: Launch) -> Finished:
-    env, cwd, scratch = {"PATH": search_path(), **launch.env}, launch.places.tree, launch.scratch
+    env = {"PATH": search_path(), **launch.env}
+    tree = launch.places.tree
     return run_process(
-        launch.argv, cwd, env, scratch, launch.timeout, lambda _: launch.stopped(), launch.limit
+        launch.argv, tree, env, launch.scratch, launch.timeout, lambda _: launch.stopped(), launch.limit
     )
 
 

@@ -5,14 +5,18 @@ from importlib import import_module
 from typing import Protocol, cast
 
 from loopd.config.step import Sandbox, SandboxKind
+from loopd.errors import LoopdError
 from loopd.sandbox.launch import Finished, Launch
+from loopd.sandbox.machine import require_linux, shortages_reported
 
 BEST_FIRST: tuple[SandboxKind, ...] = ("docker", "bubblewrap", "host")
 
 
 class Kind(Protocol):
-    def unavailable(self, sandbox: Sandbox) -> str | None:
-        """Why this machine cannot make the sandbox, and the fix."""
+    """Each method raises Unavailable for trouble that passes, and LoopdError for what needs a person."""
+
+    def require(self, sandbox: Sandbox) -> None:
+        """Raises unless this machine can make the sandbox."""
 
     def identity(self, sandbox: Sandbox, program: str) -> str | None:
         """Text that changes when the program does. None if it is known to be missing."""
@@ -24,12 +28,25 @@ def kind_of(sandbox: Sandbox) -> Kind:
     return cast(Kind, import_module(f"loopd.sandbox.{sandbox.kind or 'docker'}"))
 
 
-def unavailable(sandbox: Sandbox) -> str | None:
+def require(sandbox: Sandbox) -> None:
+    """Raises Unavailable if the sandbox cannot be made just now, and LoopdError if waiting will not help."""
+    require_linux("Running a step")
     if unset := [name for name in sandbox.env if name not in os.environ]:
-        return f"sandbox.env names {unset[0]}, which is not set. Set it in loopd's environment."
-    return kind_of(sandbox).unavailable(sandbox)
+        raise LoopdError(f"sandbox.env names {unset[0]}, which is not set. Set it in loopd's environment.")
+    with shortages_reported():
+        kind_of(sandbox).require(sandbox)
+
+
+def unavailable(sandbox: Sandbox) -> str | None:
+    """Why this machine cannot make the sandbox, and the fix."""
+    try:
+        require(sandbox)
+    except LoopdError as error:
+        return str(error)
+    return None
 
 
 def best() -> SandboxKind:
-    """The strongest kind that works on this machine as it is."""
-    return next(kind for kind in BEST_FIRST if not unavailable(Sandbox(kind=kind)))
+    """The strongest kind that works here. Where none does, the folder is for another machine."""
+    working = (kind for kind in BEST_FIRST if not unavailable(Sandbox(kind=kind)))
+    return next(working, BEST_FIRST[0])

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
+from threading import Thread
 
 from loopd.sandbox.launch import TICK, Capture, Finished
 from loopd.sandbox.scratch import Scratch
@@ -28,7 +29,9 @@ def run_process(
     limit: int,
 ) -> Finished:
     """`stopped` is asked, with the process's id, whether to kill it early."""
-    out, err, pipe = Capture(limit), Capture(limit), subprocess.PIPE
+    out = Capture(limit)
+    err = Capture(limit)
+    pipe = subprocess.PIPE
     with subprocess.Popen(
         [*_GATE, *argv], 0, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
     ) as process:
@@ -53,7 +56,7 @@ def run_process(
 
 def _follow(pid: int, streams: dict[int, Capture], deadline: float, stopped: Callable[[int], bool]) -> bool:
     """Read until the process exits, though its children may hold the pipes open. False if time ran out."""
-    with selectors.PollSelector() as selector, FileIO(os.pidfd_open(pid)) as exited:
+    with selectors.PollSelector() as selector, _closed_at_exit(pid) as exited:
         for source in (*streams, exited.fileno()):
             selector.register(source, selectors.EVENT_READ)
         while not stopped(pid):
@@ -67,3 +70,16 @@ def _follow(pid: int, streams: dict[int, Capture], deadline: float, stopped: Cal
                 else:
                     selector.unregister(key.fd)
     return True
+
+
+def _closed_at_exit(pid: int) -> FileIO:
+    """A pipe that ends when the child does. A pidfd would do, but some builds of Python lack it."""
+    reading, writing = os.pipe()
+
+    def close_at_exit() -> None:
+        # WNOWAIT leaves the child unreaped, so that its id is still its own when its group is killed.
+        with FileIO(writing, "w"), suppress(ChildProcessError):
+            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+
+    Thread(target=close_at_exit, daemon=True).start()
+    return FileIO(reading)

@@ -2,18 +2,19 @@
 
 import os
 import resource
-import select
 import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from io import FileIO
 from pathlib import Path
 
 from loopd import holder
+from loopd.errors import Unavailable
+from loopd.sandbox.machine import require_linux, shortages_reported
 
 PREFIX = "loopd-step-"
 # Linux ignores this limit, but hands it down through fork, exec, setsid and `env -i`. So it can hold a label.
@@ -69,17 +70,32 @@ class Scratch:
 
 @contextmanager
 def new_scratch() -> Iterator[Scratch]:
-    scratch = Scratch(Path(tempfile.gettempdir(), f"{PREFIX}1{os.urandom(6).hex()}"))
-    scratch.path.mkdir(mode=0o700)
+    """A full disk, here or in the body, raises Unavailable."""
+    require_linux("Running a step")
+    scratch = Scratch(_temporary_folder() / f"{PREFIX}1{os.urandom(6).hex()}")
+    with shortages_reported():
+        scratch.path.mkdir(mode=0o700)
+        try:
+            scratch.holder.write_text(holder.me())
+            yield scratch
+        finally:
+            scratch.remove()
+
+
+def _temporary_folder() -> Path:
     try:
-        scratch.holder.write_text(holder.me())
-        yield scratch
-    finally:
-        scratch.remove()
+        return Path(tempfile.gettempdir())
+    except FileNotFoundError as error:
+        # tempfile says this when it can write to none, as on a full disk.
+        raise Unavailable(f"This machine has no room for a step: {error.strerror}.") from None
 
 
 def _await_exit(pid: int) -> None:
-    with suppress(OSError), FileIO(os.pidfd_open(pid)) as exited:
-        waiting = select.poll()
-        waiting.register(exited, select.POLLIN)
-        waiting.poll(2000)
+    """Not psutil's own wait, which would reap another thread's child, and sit out a zombie."""
+    import psutil
+
+    deadline = time.monotonic() + 2
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+            time.sleep(0.002)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopd import holder
-from loopd.errors import Unavailable
+from loopd.errors import LoopdError
 from loopd.sandbox.scratch import PREFIX, Scratch
 
 
@@ -14,7 +14,7 @@ def sweep() -> None:
     """Remove the processes, containers and temporary folders of dead holders, and only those."""
     for path in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
         # What cannot be cleared now keeps its folder, and so is tried again next time.
-        with suppress(OSError, ValueError, Unavailable):
+        with suppress(OSError, ValueError, LoopdError):
             scratch = Scratch(path)
             if path.lstat().st_uid == os.geteuid() and holder.is_dead(scratch.holder.read_text()):
                 _clear(scratch)

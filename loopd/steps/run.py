@@ -8,7 +8,7 @@ from loopd.agents.adapter import Adapter
 from loopd.agents.adapters import ADAPTERS
 from loopd.config.step import Step
 from loopd.errors import LoopdError
-from loopd.sandbox.kinds import kind_of, unavailable
+from loopd.sandbox.kinds import kind_of, require
 from loopd.sandbox.scratch import new_scratch
 from loopd.steps.agent import run_agent, upstream_for
 from loopd.steps.folders import StepFolders, step_folders
@@ -65,8 +65,7 @@ def version(task: Task) -> str | None:
 
 
 def _run(task: Task) -> Result:
-    if problem := unavailable(task.sandbox):
-        return Result("error", problem)
+    require(task.sandbox)
     if not task.tree.is_dir():
         return Result("error", f"The step's folder {task.tree} does not exist.")
     with step_folders(task) as folders:
