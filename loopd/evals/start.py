@@ -22,6 +22,8 @@ class Start:
     commit: str
     blobs: dict[str, tuple[str, str]]
     """Each path's mode and object id."""
+    modes: dict[str, str]
+    """Of submodules too."""
 
     @property
     def objects(self) -> Path:
@@ -52,7 +54,8 @@ def build(
     listed = {path: meta.split() for meta, path in rows if " blob " in meta}
     blobs = {path: (mode, blob) for path, (mode, _, blob) in listed.items()}
     commit = (folder / "refs/heads/main").read_text().strip()
-    return Start(git, commit, blobs)
+    modes = {path: meta.split()[0] for meta, path in rows}
+    return Start(git, commit, blobs, modes)
 
 
 def _adding(added: dict[str, File]) -> Iterator[bytes]:

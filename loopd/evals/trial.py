@@ -45,8 +45,9 @@ def run_trial(cell: Cell, max_tokens: int, earlier: Trial | None = None) -> Ende
 @contextmanager
 def _fresh_workspace(cell: Cell) -> Iterator[Workspace]:
     start = cell.start
-    with workspace(cell.task.tree, start.objects, start.commit) as space:
+    with workspace(cell.task.tree, start.objects, start.commit, keep_folders=True) as space:
         setup.checkout(space, start.commit, replace(cell.task, prompt=""), start.git.cwd / "setups")
+        space.know_tracked(start.modes)
         if made := "".join(f"/{path}\n" for path in sorted(space.provided)):
             contents.put(space, {".git/info/exclude": File(PLAIN, os.fsencode(made))})
         yield space

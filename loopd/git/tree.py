@@ -65,6 +65,15 @@ def remove(path: Path) -> None:
         subprocess.run(["rm", "-rf", path], check=False, capture_output=True)
 
 
+def clear(path: Path, keep: Container[Path], mode: int) -> None:
+    """As `remove`, but the folders in `keep` are only emptied, if they still have this st_mode."""
+    if path in keep and os.path.lexists(path) and path.lstat().st_mode == mode:
+        for child in list(path.iterdir()):
+            clear(child, keep, mode)
+    else:
+        remove(path)
+
+
 def _open_up(folder: Path) -> None:
     if folder.lstat().st_mode & 0o700 != 0o700:
         folder.chmod(0o755)

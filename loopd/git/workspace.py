@@ -13,6 +13,8 @@ from loopd.git import directory, mirror, tree
 from loopd.git.command import Git, split
 from loopd.locks import locked
 
+_GIT_FOLDERS = ("", "info", "objects", "objects/info", "objects/pack", "refs", "refs/heads", "refs/tags")
+
 
 class Workspace:
     def __init__(self, root: Path, objects: Path | None, base: str) -> None:
@@ -27,7 +29,7 @@ class Workspace:
         self.provided: set[str] = set()
         """Paths that `setup` made, which no proposal holds."""
         self._tracked: dict[str, str] | None = None
-        self.tree.mkdir()
+        self.tree.mkdir(exist_ok=True)
         directory.create(self.git_dir, base, bare=False)
         if objects:
             self.git = replace(self.git, on_failure=partial(mirror.unseal, objects.parent))
@@ -55,6 +57,10 @@ class Workspace:
             rows = split(self.git.raw("ls-files", "--stage", "-z")) if self.commit else []
             self._tracked = {row.partition("\t")[2]: row[:6] for row in rows}
         return self._tracked
+
+    def know_tracked(self, modes: dict[str, str]) -> None:
+        """Spares `tracked` its git process, for a caller that checks out one commit many times."""
+        self._tracked = modes
 
     def walk(self) -> tree.Listing:
         if self.tree.is_symlink() or not self.tree.is_dir():
@@ -86,7 +92,7 @@ class Workspace:
     def renew_git(self) -> None:
         """Give the tree a new `.git`, at the last checkout, that shares no file with the mirror."""
         throwaway = self.tree / ".git"
-        tree.remove(throwaway)
+        tree.clear(throwaway, _git_folders(throwaway), self.root.stat().st_mode)
         directory.create(throwaway, self.base, bare=False, head="ref: refs/heads/work")
         if self.objects:
             with locked(self.objects, shared=True):
@@ -103,13 +109,22 @@ class Workspace:
     def _copy_from_source(self, name: str, git_dir: Path) -> None:
         assert self.objects
         source = self.objects.parent / name
-        if source.exists():
-            (shutil.copytree if source.is_dir() else shutil.copyfile)(source, git_dir / name)
+        if source.is_dir():
+            shutil.copytree(source, git_dir / name, dirs_exist_ok=True)
+        elif source.exists():
+            shutil.copyfile(source, git_dir / name)
 
 
 @contextmanager
-def workspace(parent: Path, objects: Path | None = None, base: str = "") -> Iterator[Workspace]:
-    """A workspace in the first free numbered folder. Paths recur, so a virtual environment can be reused."""
+def workspace(
+    parent: Path, objects: Path | None = None, base: str = "", *, keep_folders: bool = False
+) -> Iterator[Workspace]:
+    """A workspace in the first free numbered folder. Paths recur, so a virtual environment can be reused.
+
+    `keep_folders` leaves the empty folders that every workspace has to the next one. On a busy disk,
+    removing them takes longer than all else in a quick trial.
+    """
+    empty = _remove_contents if keep_folders else _empty
     with ExitStack() as stack:
         for number in itertools.count():
             root = parent.resolve() / str(number)
@@ -117,8 +132,8 @@ def workspace(parent: Path, objects: Path | None = None, base: str = "") -> Iter
             with suppress(BlockingIOError):
                 stack.enter_context(locked(root, wait=False))
                 break
-        _empty(root)
-        stack.callback(_empty, root)
+        empty(root)
+        stack.callback(empty, root)
         yield Workspace(root, objects, base)
 
 
@@ -126,6 +141,15 @@ def clear_abandoned(parent: Path) -> None:
     for root in parent.glob("*"):
         with suppress(BlockingIOError), locked(root, wait=False):
             _empty(root)
+
+
+def _git_folders(git_dir: Path) -> set[Path]:
+    return {git_dir / name for name in _GIT_FOLDERS}
+
+
+def _remove_contents(root: Path) -> None:
+    keep = {root, root / "tree", *_git_folders(root / "git"), *_git_folders(root / "tree/.git")}
+    tree.clear(root, keep, root.stat().st_mode)
 
 
 def _empty(root: Path) -> None:

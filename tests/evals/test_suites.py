@@ -57,7 +57,7 @@ def test_nothing_of_one_trial_is_left_for_the_next(folder, tmp_path, extra):
         git commit -qam Fix
         git config user.name Other
         rm -r a && ln -s {folder.path}/outside a
-        mkdir -p new/deep .git/hooks && mkfifo new/pipe && chmod 500 d new
+        mkdir -p new/deep .git/hooks && mkfifo new/pipe && chmod 500 d new && chmod 700 .git/refs
     """
     folder.suite(worker, trials=3, concurrency=1)
     assert counts(folder.evaluate()) == {"default": (3, 0, 0)}
