@@ -30,7 +30,9 @@ class Record:
     answer: Any = None
     tokens: int = 0
     cost: float | None = None
-    """In US dollars; None where it is unknown."""
+    """In US dollars. None for a step that called no model."""
+    unpriced: list[str] = field(default_factory=list)
+    """Models with no known price, which were priced high."""
     model: str | None = None
     version: str | None = None
     exit_codes: list[int | None] = field(default_factory=list)

@@ -9,6 +9,7 @@ from loopd.config import schedule
 from loopd.config.schema import (
     Channel,
     Count,
+    Dollars,
     Many,
     Model,
     Name,
@@ -83,7 +84,11 @@ class Limits(Model):
     open_runs: Count = 3
     """Runs that are live, or whose pull request is still open."""
     runs_per_day: Count = 20
-    tokens_per_day: Count = 5_000_000
+    dollars_per_run: Dollars = 10
+    """A run that passes this keeps its work, and asks a person."""
+    dollars_per_day: Dollars = 50
+    tokens_per_day: Count | None = None
+    """Applies only where it is set. Tokens read from the cache count in full."""
     cooldown: Seconds = 3600
     """How long after it closed a finding that reopens waits for a new run."""
     overdue: Seconds = 7 * 86400

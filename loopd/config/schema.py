@@ -36,6 +36,7 @@ _WANTED = {
     "list_type": "Write a list, such as [a, b].",
     "string_type": "It must be one piece of text. Put it in quotes if it holds ': ' or starts with [ or {.",
     "int_parsing": "Write a whole number, with no commas or units.",
+    "float_parsing": "Write a number, with no commas, units or currency sign.",
     "missing": "This key is required. Add it.",
 }
 
@@ -115,6 +116,7 @@ Seconds = Annotated[
     WithJsonSchema({"type": "string", "examples": ["90s", "20m", "2h", "3d"]}),
 ]
 Count = Annotated[int, Field(ge=1, le=10**12)]
+Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Text = Annotated[str, matching(r"\s*\S.*", "is empty. Write something, or remove the key.")]
 Name = Annotated[str, matching(r"[^\W_][\w.-]{0,99}", "is not a name. Use letters, digits, - and _.")]
 Variable = Annotated[str, matching(r"[A-Za-z_]\w*", "is not a variable's name. Give the name, not a value.")]

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from loopd.config.schema import (
     Channel,
     Count,
+    Dollars,
     Many,
     Model,
     Name,
@@ -56,7 +57,23 @@ class Approvers(Model):
 
 class Budget(Model):
     runs_per_day: Count = 200
-    tokens_per_day: Count = 50_000_000
+    dollars_per_day: Dollars = 200
+    tokens_per_day: Count | None = None
+    """Applies only where it is set. Tokens read from the cache count in full."""
+
+
+Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Price(Model):
+    """In US dollars for a million tokens."""
+
+    input: Rate
+    output: Rate
+    cache_read: Rate | None = None
+    """Default: as `input`."""
+    cache_write: Rate | None = None
+    """Default: as `input`."""
 
 
 class Forge(Model):
@@ -87,6 +104,8 @@ class Settings(Model):
     remind_every: Annotated[Seconds, Field(ge=1)] = 86400
     limits: Budget = Budget()
     """For all loops together."""
+    prices: dict[Text, Price] = {}
+    """By model, for one whose price loopd does not know, or that costs you less."""
     upstreams: dict[Provider, Url] = {}
     """Where the proxy sends model calls: a gateway or a local model, in place of the vendor."""
     forges: dict[Text, Forge] = {}

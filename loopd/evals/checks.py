@@ -21,7 +21,7 @@ from loopd.policy.shell import commands
 from loopd.policy.shell.programs import program
 from loopd.policy.shell.trace import Call, Trace
 from loopd.steps.run import run_step
-from loopd.steps.task import Result, Task
+from loopd.steps.task import Amount, Result, Task
 from loopd.text import clip, one_line
 
 _CANNOT_START = (126, 127)
@@ -51,10 +51,10 @@ class Scene:
 
     def step(self, role: str, step: Step, **given: Any) -> Result:
         """`given` are other fields of its task."""
-        left = None if self.task.max_tokens is None else self.task.max_tokens - self.tokens
+        left = self.task.allowance - Amount(self.tokens, 0)
         if self.space.tree.is_symlink():
             raise StepError("The workspace was replaced with a link.")
-        result = run_step(replace(self.task, step=step, max_tokens=left, **given))
+        result = run_step(replace(self.task, step=step, allowance=left, **given))
         self.tokens += result.record.tokens
         self.cost = self.cost if result.record.cost is None else (self.cost or 0) + result.record.cost
         if role == "worker":

@@ -1,5 +1,6 @@
 """One trial: a fresh workspace, the worker, and then the checkers."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from loopd.evals.vitest import by_vitest
 from loopd.git import contents, diff, staging
 from loopd.git.workspace import Workspace, workspace
 from loopd.steps import setup
+from loopd.steps.task import Amount
 from loopd.store.eval_tables import Trial
 from loopd.text import clip, inert, scrub
 
@@ -34,7 +36,7 @@ def run_trial(cell: Cell, max_tokens: int, earlier: Trial | None = None) -> Ende
     trial.inputs = earlier.inputs if earlier else cell.inputs.model_dump()
     try:
         with _fresh_workspace(cell) as space:
-            scene = Scene(space, replace(cell.task, tree=space.tree, max_tokens=max_tokens))
+            scene = Scene(space, replace(cell.task, tree=space.tree, allowance=Amount(max_tokens, math.inf)))
             _run(trial, cell, scene, earlier)
     except (LoopdError, staging.Unproposable, OSError, ValueError) as error:
         trial.outcome, trial.detail = "error", scrub(str(error), cell.task.sandbox.env)

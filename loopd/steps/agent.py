@@ -29,7 +29,7 @@ def upstream_for(task: Task, adapter: Adapter) -> Upstream | None:
     url = task.settings.upstreams.get(provider)
     key = (task.key or os.environ.get(vendor.key_variable, "")).strip()
     if key:
-        meter = Meter(vendor.key_variable, task.max_tokens)
+        meter = Meter(vendor.key_variable, task.allowance)
         return Upstream(vendor, url or vendor.url, key, meter, task.is_online)
     if url:
         otherwise = "to any value if the upstream needs none"
@@ -47,13 +47,17 @@ def run_agent(
     adapter: Adapter,
     upstream: Upstream | None,
 ) -> Result:
-    meter = upstream.meter if upstream else Meter("", task.max_tokens)
+    meter = upstream.meter if upstream else Meter("", task.allowance)
     guard = StepGuard(task.policy, str(folders.inside.tree), adapter.shell_tool)
     access = ProxyAccess(task.listed_hosts, upstream, guard.answer)
     with open_bridge(task, folders, access) as bridge, adapter.tidily(folders.outside.tree):
         finished = _run_cli(task, folders, adapter, bridge, upstream)
     result = result_of(task, folders, finished)
-    return agent_result(task, adapter, result, guard, meter)
+    result = agent_result(task, adapter, result, guard, meter)
+    if task.pay:
+        with suppress(Unavailable):
+            meter.settle(task.pay)
+    return result
 
 
 def _run_cli(

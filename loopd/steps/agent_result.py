@@ -52,6 +52,7 @@ def _fill_in(record: Record, task: Task, guard: StepGuard, meter: Meter) -> None
     # The proxy's count comes first, since it covers calls that the CLI does not report.
     meter.spend(0 if meter.tokens else record.tokens)
     record.tokens = meter.tokens
+    meter.dollars = record.cost or 0
     record.model = meter.model or record.model or task.step.model
     record.denied = guard.denied
     record.files_read = _relative(record.files_read, guard.workspace)

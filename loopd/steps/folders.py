@@ -36,21 +36,29 @@ class StepFolders:
         _write(self.outside.home / name, content)
 
     def read_output(self) -> str:
-        """What the step left in $LOOPD_OUTPUT.
-
-        Call this once the step has ended, when no process is left to swap the file.
-        """
-        path = self.outside.out / "output"
-        if not os.path.lexists(path):
-            return ""
-        status = path.lstat()
-        if not stat.S_ISREG(status.st_mode) or self.outside.out.is_symlink():
-            fix = "Write to it; do not replace it."
-            raise LoopdError(f"$LOOPD_OUTPUT is no longer a plain file. {fix}")
-        if status.st_size > MAX_OUTPUT:
+        """What the step left in $LOOPD_OUTPUT."""
+        data = self._read("output", "$LOOPD_OUTPUT")
+        if len(data) > MAX_OUTPUT:
             fix = "Write less to it, and put the rest in the tree."
             raise LoopdError(f"$LOOPD_OUTPUT is over 1 MiB. {fix}")
-        return path.read_bytes().decode("utf-8-sig", errors="replace")
+        return data.decode("utf-8-sig", errors="replace")
+
+    def read_question(self) -> str:
+        if "LOOPD_QUESTION" not in self.variables:
+            return ""
+        data = self._read("question", "$LOOPD_QUESTION")
+        return data.decode("utf-8-sig", errors="replace").strip()
+
+    def _read(self, name: str, variable: str) -> bytes:
+        """For once the step has ended, when no process is left to swap the file."""
+        path = self.outside.out / name
+        if not os.path.lexists(path):
+            return b""
+        if not stat.S_ISREG(path.lstat().st_mode) or self.outside.out.is_symlink():
+            fix = "Write to it; do not replace it."
+            raise LoopdError(f"{variable} is no longer a plain file. {fix}")
+        with path.open("rb") as file:
+            return file.read(MAX_OUTPUT + 1)
 
 
 @contextmanager
@@ -65,6 +73,8 @@ def step_folders(task: Task) -> Iterator[StepFolders]:
             folders.give(name, text)
         folders.give("LOOPD_PROMPT", task.prompt)
         _write(outside.out / "output", task.output)
+        if task.may_ask:
+            _write(outside.out / "question", "")
         yield folders
 
 
@@ -89,6 +99,8 @@ def _variables(task: Task, inside: Places) -> dict[str, str]:
     variables = {name: str(inside.given / name) for name in task.files}
     variables["LOOPD_PROMPT"] = str(inside.given / "LOOPD_PROMPT")
     variables["LOOPD_OUTPUT"] = str(inside.out / "output")
+    if task.may_ask:
+        variables["LOOPD_QUESTION"] = str(inside.out / "question")
     if task.handoff:
         variables["LOOPD_HANDOFF"] = str(inside.handoff)
     return variables

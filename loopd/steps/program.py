@@ -9,7 +9,9 @@ from loopd.sandbox.kinds import kind_of
 from loopd.sandbox.launch import MAX_PROCESSES, Finished, Launch
 from loopd.steps.folders import MAX_OUTPUT, StepFolders
 from loopd.steps.task import Halt, Result, Task
+from loopd.text import clip, redact
 
+MAX_QUESTION = 4000
 _MISSING = "The sandbox lacks"
 
 
@@ -52,12 +54,16 @@ def result_of(task: Task, folders: StepFolders, finished: Finished) -> Result:
         stderr=finished.stderr.decode(errors="replace"),
         truncated=finished.truncated,
     )
-    if halt := _cut_short(task, finished, result.stderr):
-        return result.ended_by(halt)
+    halt = _cut_short(task, finished, result.stderr)
     try:
-        return replace(result, output=folders.read_output())
+        result = replace(result, output=folders.read_output())
+        question = redact(folders.read_question(), [*task.sandbox.env, *task.env])
+        result = replace(result, question=clip(question, MAX_QUESTION))
     except LoopdError as error:
-        return result.ended_by(Halt("error", str(error)))
+        halt = halt or Halt("error", str(error))
+    if halt:
+        return result.ended_by(halt)
+    return result
 
 
 def _environment(task: Task, folders: StepFolders) -> dict[str, str]:
@@ -74,7 +80,7 @@ def _environment(task: Task, folders: StepFolders) -> dict[str, str]:
 
 def _cut_short(task: Task, finished: Finished, stderr: str) -> Halt | None:
     if task.stop.is_set():
-        return Halt("error", "The step was stopped.")
+        return Halt("stopped", "The step was stopped.")
     if finished.timed_out:
         fix = "Raise its timeout, or give it less to do."
         return Halt("timed-out", f"The step timed out after {task.timeout:g} s. {fix}")

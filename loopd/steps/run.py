@@ -1,5 +1,6 @@
 """The one function that runs a step: an agent or a command, on a tree, in a sandbox."""
 
+import errno
 import re
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, cast
@@ -7,7 +8,7 @@ from typing import Any, cast
 from loopd.agents.adapter import Adapter
 from loopd.agents.adapters import ADAPTERS
 from loopd.config.step import Step
-from loopd.errors import LoopdError
+from loopd.errors import LoopdError, Unavailable
 from loopd.sandbox.kinds import kind_of, require
 from loopd.sandbox.scratch import new_scratch
 from loopd.steps.agent import run_agent, upstream_for
@@ -28,10 +29,8 @@ def run_step(task: Task) -> Result:
     """
     try:
         result = _run(task)
-    except LoopdError as error:
-        result = Result("error", str(error))
-    except (OSError, ValueError, RecursionError) as error:
-        result = Result("error", f"The step could not be run: {error}")
+    except (LoopdError, OSError, ValueError, RecursionError) as error:
+        result = _not_run(error)
     try:
         return cast(Result, _scrubbed(result, [*task.sandbox.env, *task.env]))
     except RecursionError:
@@ -62,6 +61,16 @@ def version(task: Task) -> str | None:
         return _installed_version(task, ADAPTERS[task.step.agent])
     except (LoopdError, OSError):
         return None
+
+
+def _not_run(error: Exception) -> Result:
+    if isinstance(error, Unavailable):
+        return Result("unavailable", str(error))
+    if isinstance(error, LoopdError):
+        return Result("error", str(error))
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Result("unavailable", f"The disk is full ({error}). Free some space.")
+    return Result("error", f"The step could not be run: {error}")
 
 
 def _run(task: Task) -> Result:
@@ -104,6 +113,8 @@ def _installed_version(task: Task, adapter: Adapter) -> str:
     install = f"{task.sandbox.kind} {identity}"
     if install not in _versions:
         said = _ask_version(task, adapter.program)
+        if said.outcome in ("unavailable", "timed-out"):
+            raise Unavailable(f"{adapter.program} did not start. {said.detail}")
         found = re.search(r"\d+\.\d+\S*", said.stdout)
         if said.exit_code != 0 or not found:
             cause = one_line(said.detail or said.stderr or said.stdout)

@@ -59,7 +59,10 @@ def _build(space: Workspace, task: Task, entry: Path) -> None:
         if result.outcome != "done" or result.exit_code:
             printed = clip(result.stdout + result.stderr, 2000)
             cause = result.detail or f"it exited {result.exit_code}.\n{printed}"
-            raise LoopdError(f"setup failed at `{command}`: {cause}")
+            message = f"setup failed at `{command}`: {cause}"
+            if result.outcome == "error":
+                raise LoopdError(message)
+            raise Unavailable(message)  # As when a registry is down.
     made = _made(space)
     tree.remove(entry / _FILES)
     (entry / _FILES).mkdir()

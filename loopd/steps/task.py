@@ -1,5 +1,6 @@
 """What a step is given, and what it gives back."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -12,7 +13,37 @@ from loopd.config.policy import Policy
 from loopd.config.settings import Settings
 from loopd.config.step import Sandbox, Step
 
-Outcome = Literal["done", "out-of-quota", "over-budget", "timed-out", "error"]
+Outcome = Literal[
+    "done",
+    "timed-out",
+    "over-budget",  # It spent more than `Task.allowance`, or than `Task.pay` had left.
+    "out-of-quota",  # The vendor's usage or rate limit.
+    "outage",  # The vendor or gateway is failing or unreachable, and may recover.
+    "unavailable",  # The sandbox, Docker or the disk.
+    "stopped",  # By `Task.stop`.
+    "refused",  # By the model. `record.text` has its words.
+    "error",  # What waiting cannot cure, such as a bad key or a missing CLI.
+]
+
+
+@dataclass(frozen=True)
+class Amount:
+    """What was spent, or may be."""
+
+    tokens: float
+    dollars: float
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(self.tokens + other.tokens, self.dollars + other.dollars)
+
+    def __sub__(self, other: "Amount") -> "Amount":
+        return Amount(self.tokens - other.tokens, self.dollars - other.dollars)
+
+
+NOTHING = Amount(0, 0)
+UNLIMITED = Amount(math.inf, math.inf)
+Pay = Callable[[Amount], Amount]
+"""Told of each new spending. Gives what is left, in a budget that others share."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +71,14 @@ class Task:
     """For an agent that reviews."""
     answer_schema: dict[str, Any] | None = None
     """A JSON Schema for an agent's last word, which comes back, unvalidated, as `record.answer`."""
-    max_tokens: int | None = None
-    pay: Callable[[int], int] | None = None
-    """Told of tokens as they are spent. Gives how many are left, in a budget that other steps share."""
+    may_ask: bool = False
+    """Whether the step gets the file $LOOPD_QUESTION."""
+    allowance: Amount = UNLIMITED
+    """The step is killed once it has spent more. Each answer of `pay` replaces this."""
+    pay: Pay | None = None
+    """By the step's end it has been told of all, unless it raised `Unavailable` then."""
     stop: Event = field(default_factory=Event)
-    """Set by another thread to kill the step. Its outcome is then an error."""
+    """Set by another thread to kill the step."""
     key: str | None = None
     """A key for the proxy to send in place of the real one, as to the scripted model."""
 
@@ -77,17 +111,19 @@ class Halt(NamedTuple):
 @dataclass(frozen=True)
 class Result:
     outcome: Outcome
-    """A command that ran to its end is done, whatever its exit code. An agent that failed is an error."""
+    """A command that ran to its end is done, whatever its exit code. An agent that failed is not."""
     detail: str = ""
     """Why it is not done, and the fix."""
     exit_code: int | None = None
     stdout: str = ""
     stderr: str = ""
     output: str = ""
-    """What $LOOPD_OUTPUT holds at the end."""
+    """What $LOOPD_OUTPUT holds at the end, whatever the outcome."""
+    question: str = ""
+    """What $LOOPD_QUESTION holds."""
     record: Record = field(default_factory=Record)
     retry_at: datetime | None = None
-    """When the quota comes back, if the vendor said."""
+    """When to try again, if the vendor said."""
     truncated: bool = False
     """The middle of `stdout` was left out."""
 

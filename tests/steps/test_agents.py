@@ -15,6 +15,7 @@ from loopd.cli.guard_install import install
 from loopd.config.settings import Settings
 from loopd.config.step import Step
 from loopd.steps.run import quota, run_step, version
+from loopd.steps.task import Amount
 from tests.support.agents import KEY, Answer, Call, Fail, Say, Shell, in_turn, scripted
 from tests.support.repo import Repo, write
 
@@ -187,7 +188,7 @@ def test_a_usage_limit_says_when_to_come_back(task):
 
 def test_an_agent_over_its_tokens_is_killed(task):
     with scripted(lambda _: Shell("true")) as model:
-        result = run_step(task("claude-code", "host", model, max_tokens=2 * TOKENS))
+        result = run_step(task("claude-code", "host", model, allowance=Amount(2 * TOKENS, 10)))
     assert (result.outcome, len(model.requests)) == ("over-budget", 3)
     assert result.record.tokens == 3 * TOKENS
 

@@ -79,7 +79,7 @@ def test_another_thread_can_stop_a_step(task, tree, kind):
         running.stop.set()
 
     threading.Thread(target=stop, daemon=True).start()
-    assert run_step(running).outcome == "error"
+    assert run_step(running).outcome == "stopped"
     assert not lives()
 
 
@@ -157,3 +157,11 @@ def test_a_named_variable_that_is_not_set_stops_the_step(task, tree):
     result = run_step(task("touch made", sandbox={"env": ["SHOP_UNSET"]}))
     assert (result.outcome, "SHOP_UNSET" in result.detail) == ("error", True)
     assert not (tree / "made").exists()
+
+
+def test_a_step_that_may_ask_gives_its_question_and_output_even_when_cut_short(task):
+    script = 'echo " Which tea? " >"$LOOPD_QUESTION"; echo half >"$LOOPD_OUTPUT"; sleep 60'
+    result = run_step(task(script, may_ask=True, timeout=0.5))
+    assert result.outcome == "timed-out"
+    assert (result.question, result.output) == ("Which tea?", "half\n")
+    assert run_step(task('test -z "$LOOPD_QUESTION"')).exit_code == 0

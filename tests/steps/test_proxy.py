@@ -147,7 +147,7 @@ def test_a_refusal_that_will_last_ends_the_step(proxy, failure, outcome, wait):
         assert meter.halt.retry_at is None
 
 
-@pytest.mark.parametrize(("status", "outcome"), [(429, "out-of-quota"), (529, "error")])
+@pytest.mark.parametrize(("status", "outcome"), [(429, "out-of-quota"), (529, "outage")])
 def test_a_passing_failure_is_retried_for_longer_once_there_is_work_to_lose(proxy, status, outcome):
     (fresh, post_fresh), (busy, post_busy) = (proxy(lambda _: Fail(status)) for _ in range(2))
     busy.spend(1)

@@ -41,11 +41,11 @@ def of_refusal(
         return Failure(quota, may_pass=True)
     if status >= 500:
         detail = f"The model's API keeps failing ({said}). Try again later."
-        return Failure(Halt("error", detail), may_pass=True)
+        return Failure(Halt("outage", detail, reset), may_pass=True)
     return None
 
 
 def of_connection(origin: str, error: Exception) -> Failure:
     cause = f"The model at {origin} cannot be reached ({error})."
     fix = "Check the network, and upstreams."
-    return Failure(Halt("error", f"{cause} {fix}"), may_pass=True)
+    return Failure(Halt("outage", f"{cause} {fix}"), may_pass=True)

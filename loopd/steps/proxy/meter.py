@@ -2,12 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from loopd.agents.vendors import Usage
 from loopd.steps.proxy.failures import PATIENCE, Failure
-from loopd.steps.task import Halt
+from loopd.steps.task import NOTHING, UNLIMITED, Amount, Halt, Pay
 
 # A CLI retries for minutes. That is worth waiting for only once the step has work to lose.
 _TRIES_AT_START = 3
@@ -17,13 +16,14 @@ _BYTES_A_TOKEN = 4
 @dataclass
 class Meter:
     key_variable: str
-    max_tokens: int | None = None
+    allowance: Amount = UNLIMITED
     tokens: int = 0
+    dollars: float = 0
     halt: Halt | None = None
     """Why the step must be killed now."""
     last_failure: Halt | None = None
     """What the last call's failure means, should the CLI give up on it."""
-    _paid: int = 0
+    _paid: Amount = NOTHING
     _by_model: Counter[str] = field(default_factory=Counter)
     _failure_times: list[float] = field(default_factory=list)
 
@@ -39,12 +39,12 @@ class Meter:
             self._by_model[model] += tokens
         self._check_budget()
 
-    def settle(self, pay: Callable[[int], int]) -> None:
+    def settle(self, pay: Pay) -> None:
         """Pay for new tokens from a budget that other steps share."""
-        total = self.tokens  # Read once, since the proxy's thread may add to it.
-        if total > self._paid:
+        total = Amount(self.tokens, self.dollars)  # Read once, since the proxy's thread may add to it.
+        if total != self._paid:
             left = pay(total - self._paid)
-            self.max_tokens = total + left
+            self.allowance = total + left
             self._paid = total
             self._check_budget()
 
@@ -65,10 +65,10 @@ class Meter:
             self._stop(failure.halt)
 
     def _check_budget(self) -> None:
-        if self.max_tokens is None or self.tokens <= self.max_tokens:
+        if self.tokens <= self.allowance.tokens:
             return
-        left = max(self.max_tokens, 0)
-        cause = f"The step used {self.tokens:,} tokens, over the {left:,} left for it."
+        left = max(self.allowance.tokens, 0)
+        cause = f"The step used {self.tokens:,} tokens, over the {left:,.0f} left for it."
         fix = "Raise limits.tokens_per_day, or wait."
         self._stop(Halt("over-budget", f"{cause} {fix}"))
 
