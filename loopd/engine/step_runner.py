@@ -1,5 +1,6 @@
 """Running a job's steps: under the loop's sandbox, budgets and quotas, and with each step logged."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -14,12 +15,13 @@ from loopd.engine.context import Engine
 from loopd.engine.guard_proof import GuardProof
 from loopd.engine.state import budgets, quotas
 from loopd.engine.state.jobs import Claim, Wait
+from loopd.errors import LoopdError
 from loopd.git.remote import Remote
 from loopd.git.workspace import Workspace
 from loopd.policy.catalogue.entries import mask_secrets
 from loopd.steps import setup
 from loopd.steps.run import quota, run_step
-from loopd.steps.task import Result, Task
+from loopd.steps.task import Amount, Result, Task
 from loopd.store import audit
 from loopd.store.tables import StepLog
 from loopd.store.words import Role
@@ -90,14 +92,15 @@ class StepRunner:
         while True:
             agent, tokens = self.choose_agent(step)
             self._prove_guards(agent)
-            task = replace(self.task(agent, **given), max_tokens=tokens, pay=self._pay)
+            allowance = Amount(tokens, math.inf)
+            task = replace(self.task(agent, **given), allowance=allowance, pay=self._pay)
             result = self._run_and_log(role, task)
             if result.outcome != "out-of-quota":
                 return result
             if result.record.tokens and not task.read_only:
                 raise Wait("quota", f"{agent.agent} ran out of quota part way. Its files are dropped.", now())
 
-    def choose_agent(self, step: Step) -> tuple[Step, int]:
+    def choose_agent(self, step: Step) -> tuple[Step, float]:
         """The agent to use and the tokens that it may spend. Raises Wait if there is neither."""
         fallbacks = [Step(agent=each.agent, model=each.model) for each in step.fallback]
         resets = []
@@ -164,15 +167,18 @@ class StepRunner:
         else:
             self.claim.unsaved.append(log)
         self.claim.check()
+        if result.outcome in ("outage", "unavailable", "refused"):
+            raise LoopdError(result.detail)
         return result
 
-    def _pay(self, tokens: int) -> int:
+    def _pay(self, amount: Amount) -> Amount:
         """As the step goes, so that steps that run at once share a budget, and a crash forgets nothing."""
+        tokens = int(amount.tokens)
         with self.engine.db.write() as session:
             budgets.charge(session, self.config, self.loop_name, tokens=tokens)
             left = budgets.tokens_left(session, self.engine.config(session), self.loop_name)
         self._tokens_paid += tokens
-        return left
+        return Amount(left, math.inf)
 
     def _account(self, step: Step, result: Result, log: StepLog) -> None:
         """Outside the lease: tokens are spent whether or not this job's result will count."""

@@ -20,7 +20,7 @@ class Request:
     fixtures: Collection[str] = ()
     regrade: bool = False
     resume: bool = True
-    max_tokens: int | None = None
+    max_tokens: float = float("inf")
     progress: Callable[[int, int], None] = lambda done, most: None
 
     def trials_of(self, loaded: Loaded) -> int:

@@ -18,7 +18,7 @@ from loopd.store.eval_tables import Evaluation, Trial
 from loopd.text import digest
 
 
-def gate(db: Database, config: Config, suite: str, stop: Event, max_tokens: int | None) -> Evaluation:
+def gate(db: Database, config: Config, suite: str, stop: Event, max_tokens: float) -> Evaluation:
     """Raises LoopdError if the suite, or a repository that it names, cannot be read."""
     return evaluate(db, config, load(config.root, suite), Request("gate", max_tokens=max_tokens), stop)
 
@@ -38,7 +38,7 @@ def _digest(cells: list[Cell], *more: object) -> str:
 def evaluate(db: Database, config: Config, loaded: Loaded, request: Request, stop: Event) -> Evaluation:
     suite, trials = loaded.suite, request.trials_of(loaded)
     saved = baseline.read(config.root, loaded.name) if request.mode in ("baseline", "gate") else {}
-    budget = min(each for each in (suite.limits.tokens, request.max_tokens) if each is not None)
+    budget = int(min(suite.limits.tokens, request.max_tokens))
     with plan.cells(config, loaded, request, stop) as cells:
         mode: Mode = Measuring(trials)
         if request.regrade:

@@ -55,6 +55,9 @@ def _overall(request: PageRequest, found: status.Status) -> Iterator["Metric"]:
     yield _metric("runs_ended_total", "Runs that have ended.", {s: runs.get(s, 0) for s in ENDED}, "state")
     yield _metric("tokens_today", "Tokens spent today.", found.spend.tokens)
     yield _metric("tokens_per_day", "The limit on them.", request.config.settings.limits.tokens_per_day)
+    yield _metric(
+        "dollars_per_day", "The limit on today's cost.", request.config.settings.limits.dollars_per_day
+    )
     yield _metric("cost_today_dollars", "Today's cost, where it is known.", found.spend.cost)
 
 

@@ -1,5 +1,6 @@
 """Runs and tokens a day, for each loop and overall. A day starts at midnight in loopd's time zone."""
 
+import math
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -33,8 +34,9 @@ def runs_left(session: Session, config: Config, loop: str) -> int:
     return min(limits.runs_per_day - spend.runs for limits, spend in _binding(session, config, loop))
 
 
-def tokens_left(session: Session, config: Config, loop: str) -> int:
-    return min(limits.tokens_per_day - spend.tokens for limits, spend in _binding(session, config, loop))
+def tokens_left(session: Session, config: Config, loop: str) -> float:
+    binding = _binding(session, config, loop)
+    return min((limits.tokens_per_day or math.inf) - spend.tokens for limits, spend in binding)
 
 
 def _binding(session: Session, config: Config, loop: str) -> Iterator[tuple[Budget | Limits, Spend]]:
