@@ -23,9 +23,10 @@ class Hit:
     line: int
     """0 if it is about the whole file."""
     reason: str
-    """Quotes the policy's words, never the file's values."""
+    """A rule quotes the policy's words, never the file's values."""
     removed: bool = False
     """The line is one of the old file's."""
+    source: Literal["rule", "classifier", "reviewer", "checks"] = "rule"
 
     @property
     def place(self) -> str:
@@ -45,6 +46,8 @@ class Verdict:
     summary: str
     asked: dict[str, str] = field(default_factory=dict)
     """The catalogue's questions that it answered, by their entries' names."""
+    notes: list[str] = field(default_factory=list)
+    """Remarks that need no fix."""
 
 
 @dataclass(frozen=True)
@@ -53,3 +56,5 @@ class Objection:
     name: str
     """The violation's key, the check's command, or the reviewer."""
     text: str
+    is_secret: bool = False
+    """Nobody can overrule it."""

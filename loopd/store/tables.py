@@ -174,10 +174,16 @@ class Proposal(Row, table=True):
     output: str = ""
     summary: str = ""
     """The worker's last words."""
+    unfinished: str = ""
+    """Why the worker stopped before its end. Such files are kept for the next step, and never land."""
+    left_out: list[str] = json_list()
+    """The worker's new paths that the base ignores."""
     hits: list[Hit] = records(Hit)
     checks: list[CheckResult] = records(CheckResult)
     verdicts: list[Verdict] = records(Verdict)
     objections: list[Objection] = records(Objection)
+    not_run: list[str] = json_list()
+    """The checks and reviewers that have not seen it, since an earlier objection stopped VERIFY."""
     judged_under: str = ""
     created: datetime = Field(default_factory=now)
 

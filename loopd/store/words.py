@@ -18,11 +18,13 @@ TickState = Literal["queued", "done", "inconclusive", "failed", "skipped", "miss
 FindingState = Literal["open", "closed"]
 Role = Literal["detect", "worker", "catalogue", "check", "reviewer", "apply"]
 
-ApprovalReason = Literal["sensitive", "always", "retry-limit", "unknown-outcome"]
+ApprovalReason = Literal["sensitive", "always", "retry-limit", "unknown-outcome", "question", "over-budget"]
+# The reasons for which approving says that the proposal may land.
+TO_LAND: tuple[ApprovalReason, ...] = ("sensitive", "always", "retry-limit")
 ApprovalState = Literal["pending", "approved", "rejected", "revised", "expired", "withdrawn"]
 # An unknown outcome is decided by done, again or reject; any other approval by the first three.
 Choice = Literal["approve", "reject", "revise", "done", "again"]
 
 RemarkSource = Literal["reviewer", "person", "catalogue", "import"]
-# approval: bring its messages up to date.
-NoticeKind = Literal["approval", "reminder", "message"]
+# approval: bring its messages up to date. retry: a message with a button that retries its run.
+NoticeKind = Literal["approval", "reminder", "message", "retry"]

@@ -9,7 +9,7 @@ from loopd.engine.gate import asking, quorum
 from loopd.engine.state import approvals, holds, runs, snapshots
 from loopd.store.eval_tables import Evaluation
 from loopd.store.tables import Approval, Proposal, Run
-from loopd.store.words import ApprovalReason
+from loopd.store.words import TO_LAND, ApprovalReason
 from loopd.text import digest, plural
 
 
@@ -79,7 +79,7 @@ def _has_regressed(session: Session, suite: str) -> bool:
 
 def granted(session: Session, config: Config, run: Run, proposal: Proposal) -> Approval | None:
     """The approval that covers this very content, its domains and its objections, by today's quorum."""
-    asked = select(Approval).where(Approval.run_id == run.id, Approval.reason != "unknown-outcome")
+    asked = select(Approval).where(Approval.run_id == run.id, col(Approval.reason).in_(TO_LAND))
     newest_first = asked.order_by(col(Approval.proposal_id).desc(), col(Approval.created).desc())
     approval = session.exec(newest_first).first()
     if approval is None or approval.state != "approved":

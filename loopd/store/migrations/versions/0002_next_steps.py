@@ -1,4 +1,6 @@
-"""What a run waits for."""
+"""What runs wait for, the work that they keep, and what VERIFY has yet to do."""
+
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +10,17 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    _add("proposal", "unfinished", sa.String(), "")
+    _add("proposal", "left_out", sa.JSON(), "[]")
+    _add("proposal", "not_run", sa.JSON(), "[]")
+    _say_what_runs_wait_for()
+
+
+def _add(table: str, name: str, kind: sa.types.TypeEngine[Any], default: str) -> None:
+    op.add_column(table, sa.Column(name, kind, nullable=False, server_default=default))
+
+
+def _say_what_runs_wait_for() -> None:
     op.add_column("run", sa.Column("waits_for", sa.String()))
     op.execute(
         """
