@@ -8,7 +8,7 @@ import click
 from loopd.cli.history import run_json
 from loopd.cli.output import ago, colour, json_option, print_json, say, table
 from loopd.engine.context import Engine
-from loopd.engine.queries import history
+from loopd.engine.queries import history, options
 from loopd.engine.queries.history import Story
 from loopd.store.tables import Proposal
 from loopd.text import one_line, plural
@@ -69,6 +69,10 @@ def _indented(label: str, text: str, **style: Any) -> None:
 def _proposal(proposal: Proposal) -> None:
     commit = f", commit {proposal.commit[:10]}" if proposal.files else ""
     say(f"\nAttempt {proposal.attempt}: {plural(len(proposal.files), 'file')}{commit}", bold=True)
+    if proposal.unfinished:
+        _indented("Unfinished", proposal.unfinished, fg="yellow")
+    if proposal.left_out:
+        _indented("Left out, since the repository ignores them", ", ".join(proposal.left_out))
     for label, text in {"Worker": proposal.summary, "Output": proposal.output}.items():
         if text:
             _indented(label, text)
@@ -115,7 +119,7 @@ def _approvals(story: Story, asked_for: str) -> None:
         for vote in votes:
             _indented(vote.person, f"{vote.choice}, {ago(vote.at)}. {vote.reason}")
         if approval.state == "pending":
-            outcome = " --outcome done|again" * (approval.reason == "unknown-outcome")
-            say(f"  loopd approve {approval.id}{outcome}")
+            for option in options.offered(approval, story.proposals[-1]):
+                say(f"  {option.label}: {option.command(approval)}")
         elif approval.id == asked_for and approval.proposal_id != story.proposals[-1].id:
             say("  It was about an earlier proposal than the diff below.")

@@ -7,6 +7,7 @@ from sqlmodel import Session
 from loopd.config.settings import Settings
 from loopd.engine.apply.destinations import effect_of
 from loopd.engine.gate import quorum
+from loopd.engine.queries import options
 from loopd.engine.state import approvals, snapshots
 from loopd.results import CheckResult, FileSummary, Hit, Verdict
 from loopd.slack.api import Json
@@ -16,8 +17,6 @@ from loopd.text import plural, scrub
 
 MENTIONS = 25
 
-_BUTTONS = {"approve": "Approve", "revise": "Request changes", "reject": "Reject"}
-_OUTCOME_BUTTONS = {"done": "It is done", "again": "Run again", "abandon": "Abandon"}
 _STYLES = {"approve": "primary", "done": "primary", "reject": "danger", "abandon": "danger"}
 _STATES = {
     "pending": "🟡 Approval needed",
@@ -27,13 +26,18 @@ _STATES = {
     "expired": "⌛ Expired",
     "withdrawn": "⚪ Withdrawn",
 }
-_OUTCOME_STATES = {"pending": "🟡 Did it take effect?", "approved": "✅ Settled", "rejected": "⛔ Abandoned"}
-_CHOICES = {
-    "approve": "approved",
-    "reject": "rejected",
-    "revise": "asked for changes",
-    "done": "says it is done",
-    "again": "says to run it again",
+_OWN_STATES = {
+    "unknown-outcome": {
+        "pending": "🟡 Did it take effect?",
+        "approved": "✅ Settled",
+        "rejected": "⛔ Abandoned",
+    },
+    "question": {
+        "pending": "❓ The worker has a question",
+        "revised": "💬 Answered",
+        "rejected": "⛔ Dropped",
+    },
+    "over-budget": {"pending": "💸 Over budget", "approved": "▶️ Going on", "rejected": "⛔ Dropped"},
 }
 
 
@@ -71,7 +75,7 @@ def read(session: Session, settings: Settings, approval_id: str) -> Card:
 
 
 def render(card: Card) -> Json:
-    states = _STATES | _OUTCOME_STATES if card.asks_outcome else _STATES
+    states = _STATES | _OWN_STATES.get(card.approval.reason, {})
     heading = f"{states[card.approval.state]} · {title(card.run)}"
     blocks = [paragraph([[bold(heading)], *_purpose(card)]), paragraph(_evidence(card.proposal))]
     words = {"The worker says": card.proposal.summary, "Output": card.proposal.output}
@@ -92,9 +96,13 @@ def _purpose(card: Card) -> list[Line]:
     run = card.run
     where = f"{scrub(run.repo)} ({run.branch})"
     lines: list[Line] = [[short(card.approval.why, 500)]]
+    if card.approval.reason == "question":
+        lines = [[bold("The worker asks: "), short(card.approval.why, 1000)]]
     if run.repo:
         lines.append([bold("Repository: "), short(where, 150)])
-    if card.pending:
+    if card.pending and card.approval.reason == "over-budget":
+        lines.append(["Go on allows it another dollars_per_run. Nothing lands by that."])
+    elif card.pending and card.approval.reason != "question":
         lead = "loopd tried to: " if card.asks_outcome else "If approved: "
         lines.append([bold(lead), short(scrub(card.effect), 200)])
     return lines
@@ -137,7 +145,10 @@ def _verdict(verdict: Verdict) -> str:
 
 
 def _votes(card: Card) -> list[Line]:
-    said = [f"{v.person} {_CHOICES[v.choice]}{v.reason and ': '}{v.reason}" for v in card.votes]
+    said = [
+        f"{v.person} {options.chosen(card.approval.reason, v.choice).past}{v.reason and ': '}{v.reason}"
+        for v in card.votes
+    ]
     return [[line] for line in some(list(dict.fromkeys(reversed(said))), 4, 250)]
 
 
@@ -177,7 +188,7 @@ def _ids(card: Card) -> Line:
 
 
 def _buttons(card: Card) -> Json:
-    offered = _OUTCOME_BUTTONS if card.asks_outcome else _BUTTONS
+    offered = {each.action: each.label for each in options.offered(card.approval, card.proposal)}
     elements = [
         {"type": "button", "action_id": action, "value": card.approval.id, "text": label(text)}
         | ({"style": _STYLES[action]} if action in _STYLES else {})

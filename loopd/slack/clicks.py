@@ -1,14 +1,14 @@
 """Buttons, and the form that asks for a reason. Each gives the words that the person is answered with."""
 
 import json
-from typing import cast
 
 from loopd.engine.context import Engine
 from loopd.engine.gate import decisions
 from loopd.engine.gate.quorum import Voter
+from loopd.engine.queries import options
 from loopd.engine.state import runs
 from loopd.errors import Refused
-from loopd.slack import people
+from loopd.slack import people, retry
 from loopd.slack.api import Json, connect
 from loopd.slack.blocks import label
 from loopd.store.tables import Approval, Run
@@ -17,37 +17,41 @@ from loopd.store.words import Choice
 REASON = "reason"
 
 _AT_ONCE: dict[str, Choice] = {"approve": "approve", "done": "done", "again": "again", "abandon": "reject"}
-_QUESTIONS = {
-    "reject": ("Reject", "Why? Reasons that recur become lessons."),
-    "revise": ("Request changes", "What should the worker change?"),
-}
+_WITH_A_REASON: dict[str, Choice] = {"reject": "reject", "revise": "revise"}
 
 
 def click(engine: Engine, payload: Json) -> str:
-    action, approval_id = payload["actions"][0]["action_id"], payload["actions"][0].get("value", "")
-    if action not in _AT_ONCE | _QUESTIONS:
+    action = payload["actions"][0]["action_id"]
+    if action == retry.ACTION:
+        return retry.click(engine, payload)
+    if action not in _AT_ONCE | _WITH_A_REASON:
         raise Refused("loopd does not know that button.")
-    voter = _voter(engine, approval_id, payload["user"]["id"], action)
+    approval = _approval(engine, payload["actions"][0].get("value", ""))
+    voter = _voter(engine, approval, payload["user"]["id"], action)
     if action in _AT_ONCE:
-        return decisions.decide(engine, approval_id, voter, _AT_ONCE[action]).message
-    if refused := decisions.refusal(engine, approval_id, voter):
-        _record_refusal(engine, approval_id, voter.slack, action, refused)
+        return decisions.decide(engine, approval.id, voter, _AT_ONCE[action]).message
+    if refused := decisions.refusal(engine, approval.id, voter):
+        _record_refusal(engine, approval.id, voter.slack, action, refused)
         raise Refused(refused)
-    form = _form(action, {"approval": approval_id, "response_url": payload["response_url"]})
+    carried = {"approval": approval.id, "response_url": payload["response_url"]}
+    form = _form(options.chosen(approval.reason, action), carried)
     connect(engine.config().settings).call("views_open", trigger_id=payload["trigger_id"], view=form)
     return ""
 
 
 def submit(engine: Engine, payload: Json) -> str:
     view = payload["view"]
-    choice, approval_id = view["callback_id"], origin(payload)["approval"]
-    if choice not in _QUESTIONS:
+    choice = _WITH_A_REASON.get(view["callback_id"])
+    if choice is None:
         raise Refused("loopd does not know that form.")
+    approval = _approval(engine, origin(payload)["approval"])
     reason = view["state"]["values"][REASON][REASON].get("value") or ""
     if choice == "revise" and not reason.strip():
+        if approval.reason == "question":
+            raise Refused("Write your answer.")
         raise Refused("Say what the worker should change.")
-    voter = _voter(engine, approval_id, payload["user"]["id"], choice)
-    return decisions.decide(engine, approval_id, voter, cast(Choice, choice), reason).message
+    voter = _voter(engine, approval, payload["user"]["id"], choice)
+    return decisions.decide(engine, approval.id, voter, choice, reason).message
 
 
 def origin(payload: Json) -> Json:
@@ -55,15 +59,19 @@ def origin(payload: Json) -> Json:
     return dict(json.loads(payload["view"]["private_metadata"]))
 
 
-def _voter(engine: Engine, approval_id: str, user: str, choice: str) -> Voter:
+def _approval(engine: Engine, approval_id: str) -> Approval:
     with engine.db.read() as session:
-        settings, approval = engine.config(session).settings, session.get(Approval, approval_id)
+        approval = session.get(Approval, approval_id)
     if approval is None:
         raise Refused("This loopd has no such approval. Does another installation share its Slack app?")
+    return approval
+
+
+def _voter(engine: Engine, approval: Approval, user: str, choice: str) -> Voter:
     try:
-        return people.voter(settings, user, approval.domains)
+        return people.voter(engine.config().settings, user, approval.domains)
     except Refused as refusal:
-        _record_refusal(engine, approval_id, user, choice, str(refusal))
+        _record_refusal(engine, approval.id, user, choice, str(refusal))
         raise
 
 
@@ -74,15 +82,14 @@ def _record_refusal(engine: Engine, approval_id: str, user: str, choice: str, wh
         runs.record(session, run, "vote.refused", actor=person, approval=approval_id, choice=choice, why=why)
 
 
-def _form(choice: str, carried: Json) -> Json:
-    title, question = _QUESTIONS[choice]
+def _form(option: options.Option, carried: Json) -> Json:
     box = {"type": "plain_text_input", "action_id": REASON, "multiline": True, "max_length": 3000}
-    field = {"type": "input", "block_id": REASON, "label": label(question), "element": box}
+    field = {"type": "input", "block_id": REASON, "label": label(option.prompt), "element": box}
     return {
         "type": "modal",
-        "callback_id": choice,
+        "callback_id": option.action,
         "private_metadata": json.dumps(carried),
-        "title": label(title),
-        "submit": label(title),
-        "blocks": [field | {"optional": choice == "reject"}],
+        "title": label(option.label),
+        "submit": label(option.label),
+        "blocks": [field | {"optional": option.action == "reject"}],
     }

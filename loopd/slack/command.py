@@ -21,20 +21,27 @@ USAGE = "Use /loopd status, /loopd approvals, /loopd pause [loop] or /loopd resu
 
 def obey(engine: Engine, payload: Json) -> list[Line]:
     verb, *rest = payload["text"].split() or ["status"]
-    verb, voter = verb.lower(), people.voter(engine.config().settings, payload["user_id"], None)
+    verb = verb.lower()
     if verb in ("pause", "resume") and len(rest) <= 1:
-        return [[short(_pause(engine, voter, verb, rest[0] if rest else None), 2000)]]
+        person = approver(engine, payload["user_id"], f"{verb} loops")
+        said = control.set_paused(engine, rest[0] if rest else None, verb == "pause", person)
+        return [[short(said, 2000)]]
+    people.voter(engine.config().settings, payload["user_id"], None)
     reports = {"status": _status, "approvals": _approvals}
     return reports[verb](engine) if verb in reports and not rest else [[USAGE]]
 
 
-def _pause(engine: Engine, voter: quorum.Voter, verb: str, loop: str | None) -> str:
-    """No failing group lookup can keep someone who is listed by name from stopping a loop."""
+def approver(engine: Engine, user: str, deed: str) -> str:
+    """The name of someone who is listed for any domain. Raises Refused for anyone else.
+
+    No failing group lookup can keep someone who is listed by name from stopping a loop.
+    """
     settings = engine.config().settings
+    voter = people.voter(settings, user, None)
     allowed = partial(quorum.may_decide, settings, list(settings.approvers))
-    if not (allowed(voter) or allowed(people.voter(settings, voter.slack, settings.approvers))):
-        raise Refused(f"Only a listed approver may {verb} loops.")
-    return control.set_paused(engine, loop, verb == "pause", quorum.name(settings, voter))
+    if not (allowed(voter) or allowed(people.voter(settings, user, settings.approvers))):
+        raise Refused(f"Only a listed approver may {deed}.")
+    return quorum.name(settings, voter)
 
 
 def _status(engine: Engine) -> list[Line]:

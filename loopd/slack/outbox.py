@@ -16,7 +16,7 @@ from loopd.engine.handlers import Handler
 from loopd.engine.state import jobs, notices
 from loopd.engine.state.jobs import Claim, Wait
 from loopd.errors import Unavailable
-from loopd.slack import blocks, card, routing, trouble
+from loopd.slack import blocks, card, retry, routing, trouble
 from loopd.slack.api import Declined, Json, Outage, connect
 from loopd.slack.posting import Poster
 from loopd.store.slack_tables import SlackMessage
@@ -29,6 +29,8 @@ PACING = 2
 INLINE = 3500
 """The bytes of a message's text that are shown. A longer one is attached whole."""
 
+_PLAIN = ("message", "retry")
+"""The kinds of notice that are about no approval."""
 _GONE = {"is_archived", "not_in_channel", "channel_not_found"}
 _ABOUT_CONTENT = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 
@@ -102,7 +104,8 @@ class Round:
         self.deliveries.sort(key=lambda each: (each.subject not in self.sent, each.kind != "approval"))
         for delivery in self.deliveries:
             self.poster.claim.check()
-            if self._message(delivery) if delivery.kind == "message" else self._approval(delivery):
+            send = self._message if delivery.kind in _PLAIN else self._approval
+            if send(delivery):
                 with self.poster.claim.transaction() as session:
                     session.exec(delete(Notice).where(col(Notice.id).in_(delivery.ids)))
                     session.exec(delete(SlackMessage).where(col(SlackMessage.subject) == delivery.mark))
@@ -122,7 +125,10 @@ class Round:
             [shown.strip()],
             blocks.dashboard(self.config.settings, notice.subject),
         ]
-        if not self._post(sent, blocks.message(notice.title, [blocks.paragraph(lines)])):
+        body = [blocks.paragraph(lines)]
+        if notice.kind == "retry":
+            body.append(retry.button(notice))
+        if not self._post(sent, blocks.message(notice.title, body)):
             return False
         return shown == notice.text or self._attach(sent, lambda: {"message.txt": notice.text})
 
@@ -206,7 +212,7 @@ def _deliveries(session: Session, config: Config) -> list[Delivery]:
     for notice in waiting:
         # SQLite uses a deleted row's id again.
         mark = f"{notice.id}@{notice.created.timestamp():.6f}"
-        if notice.kind == "message":
+        if notice.kind in _PLAIN:
             delivery = Delivery(notice.kind, mark, mark, [routing.for_loop(config, notice.loop)])
         else:
             delivery = Delivery(notice.kind, notice.subject, mark, routes[notice.subject])

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam
 from sqlmodel import col, func, select
 
 from loopd.engine.gate import quorum
-from loopd.engine.queries import history, status
+from loopd.engine.queries import history, options, status
 from loopd.engine.state import budgets
 from loopd.engine.state.runs import find as find_run
 from loopd.errors import LoopdError
@@ -84,7 +84,9 @@ def run(request: PageRequest) -> Page:
         if each.state == "pending"
     ]
     files = diff.files(story.diff, last.hits if last else [])
-    return Page("run", story=story, run=story.run, last=last, waiting=waiting, files=files)
+    return Page(
+        "run", story=story, run=story.run, last=last, waiting=waiting, files=files, offered=options.offered
+    )
 
 
 def whole_diff(request: PageRequest) -> str:

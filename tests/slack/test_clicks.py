@@ -2,7 +2,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
-from loopd.store.tables import AuditEntry, Vote
+from loopd.store.tables import Approval, AuditEntry, Notice, Vote
 from tests.support.slack import AIKO, BEN, BOT_TOKEN, CARA, DAN, GROUP, GUEST, OUTSIDER, TEAM
 from tests.support.team import HARMLESS, PAYMENTS, eventually
 
@@ -114,6 +114,57 @@ def test_an_unknown_outcome_offers_done_run_again_and_abandon(team, slack, servi
         assert [each.split(".")[0] for each in answers] == ["Recorded as done", "Approved", "Rejected"]
         eventually(lambda: (team.root / "effects").read_text() == "ran\n" * 4)
     assert [team.runs(name)[0].state for name in ("done", "abandon")] == ["applied", "rejected"]
+
+
+def test_an_approver_retries_a_failed_run_once(team, slack, serving):
+    team.settings()
+    team.loop(worker="exit 7", max_attempts=1)
+    failed = team.tick()
+    team.settings(**slack.settings())
+    with team.engine.db.write() as session:
+        session.add(Notice(kind="retry", subject=failed.id, loop="job", title="It failed", text="Exit 7."))
+    with serving():
+        message = slack.card()
+        key = message.buttons["retry"]
+        assert slack.click(GUEST, message, "retry") == STRANGER
+        assert slack.click(DAN, message, "retry") == "Only a listed approver may retry a run."
+        assert slack.click(AIKO, message, "retry").startswith("Retried. Run ")
+        assert not message.buttons
+        assert "Exit 7." in message.shown and "Retried by aiko" in message.shown
+        eventually(lambda: team.runs()[-1].ended)
+        assert slack.click(BEN, message, "retry", key) == "Already retried by aiko. Nothing was changed."
+    assert len(team.runs()) == 2
+
+
+def ask_instead(team, reason, why):
+    team.tick()
+    (approval,) = team.pending()
+    with team.engine.db.write() as session:
+        session.merge(Approval(**approval.model_dump() | {"reason": reason, "why": why}))
+    return approval.id
+
+
+def test_a_question_is_answered_in_a_form_and_cannot_be_approved(team, slack, serving):
+    key = ask_instead(team, "question", "Round up or down?")
+    printed = team.cli("show", key).stdout
+    assert f"Answer: loopd revise {key}" in printed and "loopd approve" not in printed
+    with serving():
+        message = slack.card()
+        assert [each["text"]["text"] for each in message.elements("button")] == ["Answer", "Drop"]
+        assert "Round up or down?" in message.shown and "If approved" not in message.shown
+        form = slack.click(AIKO, message, "revise")
+        assert slack.submit(AIKO, form, " ") == "Write your answer."
+        slack.submit(AIKO, form, "Down.")
+        eventually(lambda: "aiko answered: Down." in message.shown)
+
+
+def test_a_run_over_its_budget_offers_to_go_on(team, slack, deliver):
+    ask_instead(team, "over-budget", "It has spent $10.40.")
+    deliver()
+    message = slack.card()
+    assert [each["text"]["text"] for each in message.elements("button")] == ["Go on", "Drop"]
+    assert list(message.buttons) == ["approve", "reject"]
+    assert "$10.40" in message.shown and "Nothing lands" in message.shown
 
 
 def test_the_slash_command_shows_members_how_things_stand_and_lets_approvers_pause(team, slack, serving):

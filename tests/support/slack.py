@@ -220,6 +220,7 @@ class FakeSlack:
         pressed = {"type": "button", "action_id": action, "value": value or message.buttons[action]}
         place = {"channel_id": message.channel, "message_ts": message.ts}
         payload = {"type": "block_actions", "container": place, "actions": [pressed], **self._who(user)}
+        payload["message"] = {"ts": message.ts, "text": message.text, "blocks": message.blocks}
         self.send("interactive", payload | {"trigger_id": trigger, "response_url": url})
         return answer.result(30)
 

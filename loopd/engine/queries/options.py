@@ -1,0 +1,68 @@
+"""What a person can do about an approval: Slack's buttons, and the commands that do the same."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from loopd.store.tables import Approval, Proposal
+from loopd.store.words import ApprovalReason
+
+Action = Literal["approve", "revise", "reject", "done", "again", "abandon"]
+
+
+@dataclass(frozen=True)
+class Option:
+    action: Action
+    label: str
+    usage: str
+    past: str
+    """Follows the name of someone who chose it."""
+    prompt: str = ""
+    """What the person is asked for, if it takes a reason."""
+
+    def command(self, approval: Approval) -> str:
+        return f"loopd {self.usage.replace('ID', approval.id)}"
+
+
+_TO_LAND = [
+    Option("approve", "Approve", "approve ID", "approved"),
+    Option(
+        "revise",
+        "Request changes",
+        'revise ID --reason "…"',
+        "asked for changes",
+        "What should the worker change?",
+    ),
+    Option("reject", "Reject", "reject ID", "rejected", "Why? Reasons that recur become lessons."),
+]
+_DROP = Option("reject", "Drop", "reject ID", "dropped it", "Why? The work so far will not land.")
+_OTHERS: dict[ApprovalReason, list[Option]] = {
+    "question": [
+        Option("revise", "Answer", 'revise ID --reason "…"', "answered", "Your answer to the worker"),
+        _DROP,
+    ],
+    "over-budget": [Option("approve", "Go on", "approve ID", "said to go on"), _DROP],
+    "unknown-outcome": [
+        Option("done", "It is done", "approve ID --outcome done", "says it is done"),
+        Option("again", "Run again", "approve ID --outcome again", "says to run it again"),
+        Option("abandon", "Abandon", "reject ID", "abandoned it"),
+    ],
+}
+
+
+def for_reason(reason: ApprovalReason) -> list[Option]:
+    return _OTHERS.get(reason, _TO_LAND)
+
+
+def offered(approval: Approval, proposal: Proposal) -> list[Option]:
+    options = for_reason(approval.reason)
+    if options is _TO_LAND and any(each.is_secret for each in proposal.objections):
+        return [each for each in options if each.action != "approve"]
+    return options
+
+
+def chosen(reason: ApprovalReason, action: str) -> Option:
+    """The command line takes choices that have no button, so those of a landing stand in."""
+    if reason == "unknown-outcome" and action == "reject":
+        action = "abandon"
+    known = [*for_reason(reason), *_TO_LAND]
+    return next(each for each in known if each.action == action)

@@ -1,0 +1,67 @@
+"""The Retry button, under the message about a run that failed."""
+
+import json
+from contextlib import suppress
+from datetime import datetime
+
+from sqlmodel import col, select
+
+from loopd.engine import control
+from loopd.engine.context import Engine
+from loopd.engine.state import runs
+from loopd.errors import LoopdError, Refused
+from loopd.slack import command
+from loopd.slack.api import Json, connect
+from loopd.slack.blocks import label, paragraph, short
+from loopd.store.tables import AuditEntry, Finding, Notice
+
+ACTION = "retry"
+
+
+def button(notice: Notice) -> Json:
+    """A run can fail again after a retry, so the button says which failure it is about."""
+    value = json.dumps({"run": notice.subject, "told": notice.created.isoformat()})
+    element = {"type": "button", "action_id": ACTION, "value": value, "text": label("Retry")}
+    return {"type": "actions", "elements": [element]}
+
+
+def click(engine: Engine, payload: Json) -> str:
+    carried = json.loads(payload["actions"][0]["value"])
+    person = command.approver(engine, payload["user"]["id"], "retry a run")
+    if settled := _settled(engine, carried["run"], datetime.fromisoformat(carried["told"])):
+        _replace_button(engine, payload, settled)
+        raise Refused(f"{settled} Nothing was changed.")
+    run = control.retry(engine, carried["run"], person)
+    outcome = f"Run {run.id} is {run.state}." if run else "Its finding has closed, so nothing runs."
+    _replace_button(engine, payload, f"Retried by {person}. {outcome}")
+    return f"Retried. {outcome}"
+
+
+def _settled(engine: Engine, run_id: str, told: datetime) -> str:
+    """Why there is nothing left to retry, if that is so."""
+    with engine.db.read() as session:
+        run = runs.find(session, run_id)
+        retries = select(AuditEntry).where(AuditEntry.run == run.id, AuditEntry.event == "run.retried")
+        last = session.exec(retries.order_by(col(AuditEntry.seq).desc())).first()
+        newest = session.get_one(Finding, run.finding_id).last_run
+    if last and datetime.fromisoformat(last.at) > told:
+        return f"Already retried by {last.actor}."
+    if newest and newest != run.id:
+        return f"Its finding has had a newer run, {newest}."
+    return ""
+
+
+def _replace_button(engine: Engine, payload: Json, words: str) -> None:
+    """If Slack fails now, the button stays, and the next click on it takes it away."""
+    shown = payload["message"]
+    blocks = [block for block in shown["blocks"] if block["type"] != "actions"]
+    blocks.append(paragraph([[f"🔁 {short(words, 300)}"]]))
+    with suppress(LoopdError):
+        connect(engine.config().settings).call(
+            "chat_update",
+            channel=payload["container"]["channel_id"],
+            ts=payload["container"]["message_ts"],
+            text=shown["text"],
+            blocks=blocks,
+            parse="none",
+        )
