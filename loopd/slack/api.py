@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
+from urllib.error import HTTPError
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
@@ -49,6 +50,10 @@ class Outage(Unavailable):
     """No answer came. The call may have taken effect."""
 
     wait = 0.0
+
+    def __init__(self, message: str, timed_out: bool = False) -> None:
+        super().__init__(message)
+        self.timed_out = timed_out
 
 
 class Declined(LoopdError):
@@ -109,8 +114,7 @@ class Slack:
                 self._limited[limit] = time.monotonic() + failure.wait
             raise failure from None
         except NETWORK_ERRORS as error:
-            cause = one_line(scrub(str(getattr(error, "reason", error))))
-            raise Outage(f"Slack cannot be reached: {cause}. loopd keeps trying.") from None
+            raise _network_failure(error) from None
         return reply
 
     def _explain(self, reply: SlackResponse) -> LoopdError:
@@ -125,6 +129,15 @@ class Slack:
         if code == "missing_scope":
             return Declined(code, f"Give {self.variable} the scope {one_line(str(reply['needed']))}.")
         return Declined(code)
+
+
+def _network_failure(error: Exception) -> LoopdError:
+    # Only the host that takes files answers with a bare HTTP status.
+    if isinstance(error, HTTPError) and error.code < 500 and error.code not in (408, 429):
+        return Declined(f"HTTP {error.code}")
+    reason = getattr(error, "reason", error)
+    cause = one_line(scrub(str(reason)))
+    return Outage(f"Slack cannot be reached: {cause}. loopd keeps trying.", isinstance(reason, TimeoutError))
 
 
 def _rate_limit(wait: float) -> Declined:

@@ -18,7 +18,7 @@ from loopd.engine.state.jobs import Claim, Wait
 from loopd.errors import Unavailable
 from loopd.slack import blocks, card, retry, routing, trouble
 from loopd.slack.api import Declined, Json, Outage, connect
-from loopd.slack.posting import Poster
+from loopd.slack.posting import GONE, Poster, stops_every_file
 from loopd.store.slack_tables import SlackMessage
 from loopd.store.tables import Approval, Content, Job, Notice, Run
 
@@ -31,7 +31,6 @@ INLINE = 3500
 
 _PLAIN = ("message", "retry")
 """The kinds of notice that are about no approval."""
-_GONE = {"is_archived", "not_in_channel", "channel_not_found"}
 _ABOUT_CONTENT = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 
 
@@ -89,7 +88,11 @@ class Round:
     """One pass over the outbox. What Slack declines is not tried again in it, and holds up nothing else."""
 
     def __init__(self, poster: Poster, config: Config) -> None:
-        self.poster, self.config, self.db = poster, config, poster.claim.engine.db
+        self.poster = poster
+        self.config = config
+        self.db = poster.claim.engine.db
+        self.closed_to_files: set[str] = set()
+        self.has_upload_timed_out = False
         self.failed: dict[str, Declined | Outage] = {}
         self.sent: dict[str, dict[str, SlackMessage]] = defaultdict(dict)
         with self.db.read() as session:
@@ -160,7 +163,7 @@ class Round:
                 self.poster.edit(sent, content)
             except Declined as error:
                 # A channel that has gone is given up once nothing names it.
-                if error.code not in _GONE or routing.is_named(self.config, sent.channel):
+                if error.code not in GONE or routing.is_named(self.config, sent.channel):
                     raise
 
         return self._try(f"Editing in {sent.channel}", sent, edit)
@@ -178,13 +181,23 @@ class Round:
         return bool(sent.ts) or self._try(part, sent, lambda: self.poster.post(sent, content, thread))
 
     def _attach(self, sent: SlackMessage, files: Callable[[], dict[str, str]]) -> bool:
+        if sent.attached:
+            return True
+        # Each try at a silent host takes long, so only files that have had none still get one.
+        if sent.channel in self.closed_to_files or (self.has_upload_timed_out and sent.started):
+            return False
         part = f"Uploading to {sent.channel}"
         try:
-            return sent.attached or self._try(part, sent, lambda: self.poster.attach(sent, files()))
+            self.poster.attach(sent, files())
+        except Declined as error:
+            self.failed[part] = error
+            if stops_every_file(error):
+                self.closed_to_files.add(sent.channel)
         except Outage as error:
             # Files go to a host of their own, which a firewall may block while messages get through.
             self.failed[part] = error
-            return False
+            self.has_upload_timed_out |= error.timed_out
+        return sent.attached
 
     def _try(self, part: str, sent: SlackMessage, action: Callable[[], None]) -> bool:
         if part in self.failed:

@@ -10,7 +10,7 @@ from slack_sdk.web import SlackResponse
 
 from loopd.clock import now
 from loopd.engine.state.jobs import Claim
-from loopd.slack.api import Declined, Json, Slack
+from loopd.slack.api import Declined, Json, Outage, Slack
 from loopd.slack.blocks import bold, fit, message, paragraph
 from loopd.store.slack_tables import SlackMessage
 from loopd.text import digest
@@ -20,8 +20,11 @@ SNIPPET_LIMIT = 1_000_000
 AS_TEXT = 10_000
 """The bytes of its files that a thread shows, where Slack takes none."""
 
-_NO_FILES = {"file_uploads_disabled", "file_uploads_except_images_disabled", "file_type_not_allowed"}
-_NO_FILES |= {"file_upload_size_restricted", "storage_limit_reached"}
+UPLOAD_PATIENCE = timedelta(hours=1)
+"""How long an upload may fail for no stated reason before it is given up."""
+
+GONE = {"is_archived", "not_in_channel", "channel_not_found"}
+_ELSEWHERE = "loopd's command line and dashboard have it all."
 _UNEDITABLE = {"message_not_found", "cant_update_message", "edit_window_closed"}
 
 
@@ -69,10 +72,19 @@ class Poster:
             self.slack.call(
                 "files_upload_v2", channel=sent.channel_id, thread_ts=sent.ts, file_uploads=uploads
             )
-        except Declined as error:
-            if error.code not in _NO_FILES:
+        except (Declined, Outage) as error:
+            if not (cause := _why_given_up(error, sent)):
                 raise
-            self._say(sent.channel, sent.ts, _marked("files", _as_text(files, error.code)))
+            self._give_up(sent, files, cause)
+
+    def _give_up(self, sent: SlackMessage, files: Mapping[str, str], cause: str) -> None:
+        try:
+            self._say(sent.channel, sent.ts, _marked("files", _as_text(files, cause)))
+        except Declined as error:
+            if error.unsure or stops_every_file(error):
+                raise
+            word = f"Slack refused a file ({cause}), and its text. {_ELSEWHERE}"
+            self._say(sent.channel, sent.ts, _marked("files", message(word, [paragraph([[word]])])))
 
     def _say(self, channel: str, thread: str | None, content: Json) -> SlackResponse:
         quiet = {"unfurl_links": False, "unfurl_media": False, "mrkdwn": False, "parse": "none"}
@@ -121,6 +133,23 @@ class Poster:
                 raise
 
 
+def stops_every_file(error: Declined) -> bool:
+    """It is about the pace, the app or the channel. Any other refusal is taken to be about the file."""
+    return bool(error.wait) or error.code in GONE or error.code == "missing_scope"
+
+
+def _why_given_up(error: Declined | Outage, sent: SlackMessage) -> str | None:
+    """None if the file may yet be accepted."""
+    if isinstance(error, Declined):
+        if stops_every_file(error):
+            return None
+        if not error.unsure:
+            return error.code
+    if sent.started and now() - sent.started > UPLOAD_PATIENCE:
+        return "an hour of failed uploads"
+    return None
+
+
 def _marked(mark: str, content: Json) -> Json:
     first, *rest = content["blocks"]
     return content | {"blocks": [first | {"block_id": mark}, *rest]}
@@ -130,14 +159,12 @@ def _is_marked(mark: str, content: Json) -> bool:
     return any(block.get("block_id") == mark for block in content.get("blocks", []))
 
 
-def _as_text(files: Mapping[str, str], code: str) -> Json:
-    title = f"Slack refused a file ({code}), so here is its text."
+def _as_text(files: Mapping[str, str], cause: str) -> Json:
+    title = f"Slack refused a file ({cause}), so here is its text."
     blocks = [paragraph([[title]])]
     for name, text in files.items():
         shown = fit(text, AS_TEXT // len(files))
-        heading = (
-            name if shown == text else f"{name}, cut short. loopd's command line and dashboard have it all."
-        )
+        heading = name if shown == text else f"{name}, cut short. {_ELSEWHERE}"
         blocks += [paragraph([[bold(heading)]]), paragraph([[shown]], "preformatted")]
     return message(title, blocks)
 

@@ -290,6 +290,43 @@ def test_where_files_are_refused_for_good_the_thread_gets_their_text(team, slack
 
 
 @pytest.mark.parametrize(
+    ("method", "failure"),
+    [("files.completeUploadExternal", "some_new_refusal"), ("upload", 413), ("upload", 403)],
+)
+def test_a_refused_file_is_given_up_in_its_thread_and_holds_up_no_other(
+    team, slack, deliver, method, failure
+):
+    slack.fail_next(method, failure)
+    slack.fail_next("chat.postMessage", None, "some_refusal_of_the_text")
+    for title in ("refused", "fine"):
+        say(team, title, "line\n" * 1000)
+    assert deliver() == ""
+    refused, fine = slack.posted()
+    (word,) = slack.thread(refused)
+    assert str(failure) in word.shown
+    assert len(slack.files(fine)) == 1
+
+
+@pytest.mark.parametrize(
+    ("method", "failure"), [("files.completeUploadExternal", "internal_error"), ("upload", 500)]
+)
+def test_a_file_that_always_fails_holds_up_no_other_and_is_given_up_in_the_end(
+    team, slack, deliver, clock, method, failure
+):
+    slack.fail_next(method, failure)
+    for title in ("failing", "fine"):
+        say(team, title, "line\n" * 1000)
+    assert "Uploading" in deliver()
+    failing, fine = slack.posted()
+    assert len(slack.files(fine)) == 1
+    assert not slack.thread(failing)
+    clock.advance(minutes=61)
+    slack.fail_next(method, failure)
+    assert deliver() == ""
+    assert "an hour of failed uploads" in slack.thread(failing)[0].shown
+
+
+@pytest.mark.parametrize(
     ("token", "cause"),
     [
         ("", f"SLACK_BOT_TOKEN is not set. To get one, create a Slack app from {api.MANIFEST}"),

@@ -252,7 +252,10 @@ class FakeSlack:
     # Bad days.
 
     def fail_next(self, method, *failures):
-        """Each is an error's name, seconds for a 429, or "lost": it takes effect, with no reply."""
+        """Each is an error's name, seconds for a 429, or "lost": it takes effect, with no reply.
+
+        For the method "upload", which is the file's host, each is an HTTP status.
+        """
         self._next[method] += failures
 
     def drop(self):
@@ -328,6 +331,9 @@ class FakeSlack:
     async def _upload(self, request):
         if self.files_down:
             return web.Response(status=503)
+        if self._next["upload"]:
+            await request.read()
+            return web.Response(status=self._next["upload"].pop(0))
         self._uploads[request.match_info["id"]]["data"] = await request.read()
         return web.Response(text="OK")
 
