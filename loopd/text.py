@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Collection
 from functools import lru_cache
+from urllib.parse import unquote
 
 # Terminal controls, lone surrogates, and the marks that reorder text on screen.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -17,6 +18,7 @@ _ACTS_ON_FORGES = re.compile(
     r"|\[(?=(?:skip|no|ci|actions)[ -]\w+\])",
     re.IGNORECASE,
 )
+_WORD = re.compile(r"[A-Za-z][a-z]{0,14}|[A-Z]{1,15}")
 _SHORTEST = 8
 REDACTED = "[secret]"
 
@@ -53,23 +55,50 @@ def digest(data: str | bytes) -> str:
     return hashlib.sha256(raw).hexdigest()
 
 
+def _is_telling(value: str) -> bool:
+    """Could it be in a text only because it leaked? A short value or a plain word may be there by chance."""
+    return len(value) >= _SHORTEST and not _WORD.fullmatch(value)
+
+
 @lru_cache(maxsize=1024)
-def _secret_in(name: str, value: str, passed: bool) -> str:
-    if url := _URL_PASSWORD.search(value):
-        return url[2] if len(url[2]) >= _SHORTEST else ""
+def _secrets_in(name: str, value: str, passed: bool) -> tuple[str, ...]:
+    if passwords := [url[2] for url in _URL_PASSWORD.finditer(value)]:
+        return (*passwords, *map(unquote, passwords))
     looks_secret = _SECRET_NAME.search(name) or (passed and _CREDENTIAL.fullmatch(value))
-    return value if looks_secret and len(value) >= _SHORTEST and not value.startswith("/") else ""
+    if looks_secret and not value.startswith("/"):
+        return (value,)
+    return ()
 
 
-def secret_values(passed: Collection[str] = ()) -> list[str]:
+def secret_values(passed: Collection[str] = (), *, only_passed: bool = False) -> list[str]:
     """The secrets in loopd's environment, longest first. `passed` names variables handed to a command."""
-    found = {_secret_in(name, value, name in passed) for name, value in os.environ.items()}
-    return sorted(found - {""}, key=len, reverse=True)
+    found: set[str] = set()
+    for name, value in os.environ.items():
+        if name in passed or not only_passed:
+            found.update(_secrets_in(name, value, name in passed))
+    return sorted(filter(_is_telling, found), key=len, reverse=True)
+
+
+@lru_cache(maxsize=1024)
+def _masks(name: str, value: str, passed: bool) -> dict[str, str]:
+    """What to replace, and by what. A weak secret is known by what stands around it."""
+    masks = {url[0]: f"{url[1]}{REDACTED}@" for url in _URL_PASSWORD.finditer(value)}
+    for secret in _secrets_in(name, value, passed):
+        if _is_telling(secret):
+            masks[secret] = REDACTED
+        elif secret == value and len(secret) >= _SHORTEST:
+            masks[f"{name}={secret}"] = f"{name}={REDACTED}"
+    return masks
 
 
 def redact(text: str, passed: Collection[str] = ()) -> str:
-    for secret in secret_values(passed) if len(text) >= _SHORTEST else ():
-        text = text.replace(secret, REDACTED)
+    if len(text) < _SHORTEST:
+        return text
+    masks: dict[str, str] = {}
+    for name, value in os.environ.items():
+        masks.update(_masks(name, value, name in passed))
+    for secret in sorted(masks, key=len, reverse=True):
+        text = text.replace(secret, masks[secret])
     return text
 
 

@@ -63,7 +63,8 @@ def _draft(opened: OpenRun, commit: str, output: str, summary: str) -> Draft:
 
 def _refuse_secret_variables(opened: OpenRun, changed: list[Change]) -> None:
     sandbox = opened.config.settings.sandbox_for(opened.loop.sandbox)
-    for secret in secret_values(sandbox.env):
+    # With no sandbox, a step can read all of loopd's environment.
+    for secret in secret_values(sandbox.env, only_passed=sandbox.kind != "host"):
         for change in changed:
             if secret in (change.new or "") and secret not in (change.old or ""):
                 path = inert(change.path)
