@@ -10,21 +10,33 @@ from apscheduler.triggers.base import BaseTrigger
 
 from loopd.config import schedule
 from loopd.config.folder import Config
+from loopd.engine import housekeeping
 from loopd.engine.context import Engine
-from loopd.engine.state import jobs, ticks
+from loopd.engine.state import clock_change, nodes, ticks
 from loopd.errors import Unavailable
 
 log = logging.getLogger("loopd")
 
 BATCH = 50
 """Loops recorded in one transaction: few enough that a click never waits long behind them."""
+JUMP = 5
+"""Seconds by which the wall clock must move to count as set."""
+
+
+def settle_clock(engine: Engine) -> None:
+    """At a start, and when the clock goes back: what was stored may be from a clock that was ahead."""
+    with engine.db.write() as session:
+        config = engine.config(session)
+        clock_change.settle(session, config)
+        housekeeping.plan(session, config)
 
 
 class Trigger(BaseTrigger):  # type: ignore[misc]
     """APScheduler's own crontab trigger counts weekdays from Monday, and fires twice in autumn."""
 
     def __init__(self, text: str, zone: str) -> None:
-        self.text, self.zone = text, zone
+        self.text = text
+        self.zone = zone
 
     def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime | None:
         return next(schedule.due_times(self.text, self.zone, max(now, previous or now)), None)
@@ -48,11 +60,14 @@ class Scheduler:
     def follow(self, config: Config) -> None:
         """Take up these schedules. Starts over if the wall clock jumped, or a tick could not be recorded."""
         offset = time.time() - time.monotonic()
-        if offset < self._offset - 60:
-            with self.engine.db.write() as session:
-                jobs.look_again(session)
-        if self._behind or abs(offset - self._offset) > 5:
-            self._offset, self._behind, self._groups, self._config = offset, False, {}, None
+        if offset < self._offset - JUMP:
+            settle_clock(self.engine)
+            nodes.announce(self.engine)
+        if self._behind or abs(offset - self._offset) > JUMP:
+            self._offset = offset
+            self._behind = False
+            self._groups = {}
+            self._config = None
             self._scheduler.remove_all_jobs()
         if config is not self._config:
             self._config = config

@@ -11,7 +11,7 @@ from threading import Event, Thread
 from loopd import holder
 from loopd.config.folder import SETTINGS, own_state
 from loopd.daemon import health, reload, systemd
-from loopd.daemon.scheduler import Scheduler
+from loopd.daemon.scheduler import Scheduler, settle_clock
 from loopd.daemon.services import Service
 from loopd.engine import housekeeping
 from loopd.engine.activation import activate
@@ -34,10 +34,12 @@ PULSE = 15
 class Daemon:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self.stopping, self.changed = Event(), Event()
+        self.stopping = Event()
+        self.changed = Event()
         self.scheduler = Scheduler(engine)
         self.dispatcher = Dispatcher(engine, HANDLERS | {"outbox": Handler(_deliver, "clerk")})
-        self.slack, self.web = Service(self._connect_slack), Service(self._serve_web)
+        self.slack = Service(self._connect_slack)
+        self.web = Service(self._serve_web)
         self._noted: str | None = None
         self._last: dict[Callable[[Engine], None], float] = {}
         engine.on_new_config = self.changed.set
@@ -46,9 +48,18 @@ class Daemon:
         self.stopping.set()
         self.changed.set()
 
+    def abort(self) -> None:
+        """Stop, and give no time to an effect that is under way."""
+        self.dispatcher.stop()
+        for running in list(self.dispatcher.running.values()):
+            running.claim.stop.set()
+        self.stop()
+
     def run(self, seen: object, ready: Callable[[], None]) -> None:
         with ExitStack() as stack:
             stack.callback(self._sign_off)
+            stack.callback(self.web.follow, None)
+            stack.callback(self.slack.follow, None)
             self._follow()
             self._spawn(stack, self.dispatcher.run, self.dispatcher.stop)
             self._spawn(stack, lambda: reload.watch(self.engine, seen, self.stopping), self.stop)
@@ -105,8 +116,6 @@ class Daemon:
             self._last[chore] = time.monotonic()
 
     def _sign_off(self) -> None:
-        self.slack.follow(None)
-        self.web.follow(None)
         with suppress(Unavailable):
             nodes.announce(self.engine, up=False)
 
@@ -139,8 +148,7 @@ def serve(engine: Engine, ready: Callable[[], None] = lambda: None) -> None:
         note_whereabouts(engine.root, engine.db)
         for problem in config.problems:
             log.warning("%s", problem)
-        with engine.db.write() as session:
-            housekeeping.plan(session, config)
+        settle_clock(engine)
         daemon = Daemon(engine)
         if engine.db.is_sqlite:
             daemon.dispatcher.bells.append(_open_bell(engine))
@@ -152,7 +160,9 @@ def serve(engine: Engine, ready: Callable[[], None] = lambda: None) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             # In a thread: the handler could interrupt the main one while it holds an event's lock.
             signal.signal(number, lambda *_: Thread(target=daemon.stop).start())
+        engine.db.pin(engine.state, daemon.abort)
         daemon.run(seen, ready)
+        engine.db.check_pin()
 
 
 def _deliver(claim: Claim) -> None:

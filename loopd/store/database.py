@@ -17,6 +17,7 @@ from loopd.config import yaml
 from loopd.config.folder import SETTINGS, STATE, own_state
 from loopd.errors import ConfigError, LoopdError, Refused, Unavailable
 from loopd.store import audit, schema
+from loopd.store.pin import Mark, Pin
 from loopd.text import one_line, scrub
 
 log = logging.getLogger("loopd")
@@ -26,6 +27,7 @@ ELSEWHERE = "elsewhere"
 """A file that says that this folder's daemon keeps its history in some other database than FILE."""
 # A node that freezes inside a transaction loses it, or it would hold the write lock for ever.
 _POSTGRES = {"connect_timeout": 10, "options": "-c idle_in_transaction_session_timeout=15s -c timezone=UTC"}
+_NO_SUCH_TABLE = "42P01"
 
 
 class Database:
@@ -35,13 +37,27 @@ class Database:
         self.on_new_work: list[Callable[[], None]] = []
         """Called after a transaction that added or removed a job."""
         self._writer = threading.Lock()
+        self._pin: Pin | None = None
         with self._reported():
             if not schema.is_current(self.engine):
                 with self.write() as session:
                     schema.upgrade(session.connection())
 
+    def pin(self, state: Path, on_loss: Callable[[], None] = lambda: None) -> None:
+        """Once the state folder or the history is deleted or replaced, let no transaction through."""
+        paths = [state, state / ELSEWHERE]
+        if self.is_sqlite:
+            paths += [Path(f"{self.engine.url.database}{suffix}") for suffix in ("", "-wal", "-shm")]
+        with self.read() as session:
+            self._pin = Pin(paths, session, on_loss)
+
+    def check_pin(self) -> None:
+        if self._pin:
+            self._pin.check_files()
+
     @contextmanager
     def read(self) -> Iterator[Session]:
+        self.check_pin()
         with self._reported(), Session(self.engine, expire_on_commit=False) as session:
             yield session
 
@@ -51,9 +67,15 @@ class Database:
         with self._writer, self.read() as session:
             turn = "BEGIN IMMEDIATE" if self.is_sqlite else "SELECT pg_advisory_xact_lock(7410413)"
             session.connection().exec_driver_sql(turn)
+            if self._pin:
+                self._pin.check_log(session)
             yield session
             entries = audit.append_recorded(session)
             session.commit()
+            if self._pin and entries:
+                self._pin.mark = Mark(entries[-1]["seq"], entries[-1]["hash"])
+        # An effect may follow, which must not rest on an intent that went into a deleted file.
+        self.check_pin()
         for entry in entries:
             log.info("%s", entry["event"], extra={"entry": entry})
         if session.info.get("new work"):
@@ -64,7 +86,9 @@ class Database:
     def _reported(self) -> Iterator[None]:
         try:
             yield
-        except (IntegrityError, ProgrammingError):
+        except (IntegrityError, ProgrammingError) as error:
+            if self._pin and getattr(error.orig, "sqlstate", None) == _NO_SUCH_TABLE:
+                self._pin.lose("The database")
             raise
         except DBAPIError as error:
             raise Unavailable(f"The database is not usable: {one_line(scrub(str(error.orig)))}") from None
@@ -80,7 +104,8 @@ def state_folder(root: Path) -> Path:
 
 
 def open_database(root: Path) -> Database:
-    url, state = os.environ.get("LOOPD_DATABASE") or _configured_url(root), root / STATE
+    url = os.environ.get("LOOPD_DATABASE") or _configured_url(root)
+    state = root / STATE
     if not url and (state / ELSEWHERE).exists():
         raise LoopdError(
             f"This folder's history is in {(state / ELSEWHERE).read_text()}. Set LOOPD_DATABASE as the "
@@ -96,7 +121,8 @@ def open_database(root: Path) -> Database:
 
 def note_whereabouts(root: Path, db: Database) -> None:
     """A command that lacks the daemon's LOOPD_DATABASE must not pause an empty history, and say it did."""
-    url, note = db.engine.url, root / STATE / ELSEWHERE
+    url = db.engine.url
+    note = root / STATE / ELSEWHERE
     if url.database == str(root / STATE / FILE):
         note.unlink(missing_ok=True)
     else:

@@ -57,3 +57,25 @@ def test_a_changed_schedule_has_missed_nothing(team):
     team.work()
     ticks.record_due(team.engine, ["job"])
     assert not team.rows(Tick)
+
+
+def test_a_clock_that_was_an_hour_ahead_uses_up_no_due_time(team, clock):
+    team.loop(schedule="every 10m", detect="echo a >> ran")
+    team.work()
+    for minutes in (60, -60, 10, 10):
+        clock.advance(minutes=minutes)
+        ticks.record_due(team.engine, ["job"])
+        team.work()
+    assert (team.root / "ran").read_text() == "a\n" * 3
+    assert [(tick.state, tick.due <= now()) for tick in team.rows(Tick)] == [("done", True)] * 3
+
+
+def test_a_node_that_is_a_little_behind_repeats_no_tick(team, clock):
+    clock.move_to(now().replace(minute=59, second=58))
+    team.loop(schedule="@hourly", detect="true")
+    team.work()
+    for seconds in (4, -4, 4):
+        clock.advance(seconds=seconds)
+        ticks.record_due(team.engine, ["job"])
+        team.work()
+    assert len(team.rows(Tick)) == 1

@@ -125,7 +125,9 @@ def release_held(session: Session) -> None:
 
 def look_again(session: Session) -> None:
     """After the clock is set back, times that were chosen under the old one lie too far ahead."""
-    _make_due(session, col(Job.not_before).is_not(None) & (col(Job.kind) != "timer"))
+    # These act whenever they run. The rest look first, and wait again if it is too soon.
+    is_alarm = col(Job.kind).in_(["timer", "housekeeping"])
+    _make_due(session, (col(Job.not_before) < HELD) & ~is_alarm)
 
 
 def _make_due(session: Session, which: ColumnElement[bool]) -> None:
@@ -163,7 +165,10 @@ def is_under_way(session: Session, subject: str) -> bool:
 
 
 def is_abandoned(job_holder: str | None, lease_until: datetime | None) -> bool:
-    return lease_until is None or lease_until < now() or holder.is_dead(job_holder or "")
+    if lease_until is None or holder.is_dead(job_holder or ""):
+        return True
+    # No lease is this long, unless it was given before the clock was set back.
+    return not now() <= lease_until <= now() + 4 * LEASE
 
 
 def take_back(engine: Engine, which: ColumnElement[bool]) -> None:

@@ -31,7 +31,8 @@ def _heartbeats(session: Session) -> dict[str, str]:
     """When each daemon that is still up was last heard from."""
     recent = {}
     for name, at in facts.get(session, "nodes", {}).items():
-        silence = now() - datetime.fromisoformat(at)
+        # One from the future was written before the clock was set back, and proves nothing.
+        silence = abs(now() - datetime.fromisoformat(at))
         if silence < 3 * HEARTBEAT and not holder.is_dead(name):
             recent[name] = at
     return recent

@@ -18,6 +18,8 @@ from loopd.store.tables import LoopState, Tick
 MISSED_ROWS = 1000
 LOOK_BACK = (timedelta(hours=1), timedelta(days=2), timedelta(days=60))
 STALLED = timedelta(hours=1)
+SKEW = timedelta(minutes=1)
+"""How far another node's clock may be ahead, and its ticks still count as this one's."""
 
 
 def record_due(engine: Engine, names: Iterable[str]) -> None:
@@ -46,12 +48,26 @@ def pending(session: Session, name: str) -> Tick | None:
     return session.exec(select(Tick).where(Tick.state == "queued", Tick.loop == name)).first()
 
 
+def bring_back(session: Session, state: LoopState, moment: datetime) -> None:
+    """Free the due times that a clock which was ahead has used up. The audit log keeps them as they were."""
+    state.accounted = min(state.accounted, moment)
+    ahead = select(Tick).where(Tick.loop == state.name, Tick.due > moment).order_by(col(Tick.due).desc())
+    early = session.exec(ahead).all()
+    if not early or early[0].due <= moment + SKEW:
+        return
+    for place, tick in enumerate(early, start=1):
+        if tick.state == "missed":
+            session.delete(tick)
+        else:
+            tick.due = moment - timedelta(microseconds=place)
+    audit.record(session, "tick.redated", loop=state.name, ticks=len(early))
+
+
 def _catch_up(session: Session, config: Config, state: LoopState, moment: datetime) -> None:
     loop = config.loops.get(state.name)
     if not loop or not loop.schedule:
         return
-    # Only a clock that has been set back puts this in the future.
-    state.accounted = min(state.accounted, moment)
+    bring_back(session, state, moment)
     due = _due_between(loop.schedule, config.zone(loop), state.accounted, moment)
     if not due:
         return
@@ -75,7 +91,7 @@ def _due_between(text: str, zone: str, after: datetime, until: datetime) -> list
 
 def _record(session: Session, config: Config, name: str, due: datetime) -> Tick:
     why_skipped = _why_skipped(session, config, name, due)
-    # A clock that was set back can bring a due time round again.
+    # A clock that is a little behind can bring a due time round again.
     if known := session.exec(select(Tick).where(Tick.loop == name, Tick.due == due)).first():
         return known
     tick = Tick(loop=name, due=due)
