@@ -16,12 +16,13 @@ x-node: &node
   environment:
     LOOPD_DATABASE: postgresql://loopd:${POSTGRES_PASSWORD:?}@postgres/loopd
     LOOPD_WEB_TOKEN: ${LOOPD_WEB_TOKEN:?}
-    TMPDIR: /run/loopd
+    # On disk: /run is small, and runs no programs.
+    TMPDIR: /var/cache/loopd
   command: [-C, "${LOOPD_FOLDER:-/srv/loopd}", serve]
   volumes:
     # The engine mounts checkouts into steps, so each path is the same inside and out.
     - ${LOOPD_FOLDER:-/srv/loopd}:${LOOPD_FOLDER:-/srv/loopd}
-    - /run/loopd:/run/loopd
+    - /var/cache/loopd:/var/cache/loopd
     # This gives the nodes, and not their steps, root on the machine.
     - /var/run/docker.sock:/var/run/docker.sock
   # So that a node can tell that an earlier one has died, and clear up after it.

@@ -1,6 +1,7 @@
 """A name for this process, by which another can tell that it has died."""
 
 import os
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -9,7 +10,14 @@ from loopd.text import digest
 
 def me() -> str:
     pid = os.getpid()
+    if sys.platform != "linux":
+        return f"{os.uname().nodename}:{pid}"
     return f"{os.uname().nodename}:{pid}:{_started(pid)}:{_pid_space()}"
+
+
+def boot() -> str:
+    """Changes each time the machine starts."""
+    return Path("/proc/sys/kernel/random/boot_id").read_text()
 
 
 def is_dead(holder: str) -> bool:
@@ -40,5 +48,4 @@ def _started(pid: int) -> str | None:
 
 @cache
 def _pid_space() -> str:
-    boot = Path("/proc/sys/kernel/random/boot_id").read_text()
-    return digest(f"{boot}{Path('/proc/self/ns/pid').readlink()}")[:8]
+    return digest(f"{boot()}{Path('/proc/self/ns/pid').readlink()}")[:8]

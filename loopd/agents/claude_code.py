@@ -41,6 +41,9 @@ def invoke(brief: Brief) -> Invocation:
     if brief.url:
         route = {"ANTHROPIC_BASE_URL": brief.url, "ANTHROPIC_API_KEY": brief.key}
         route |= dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1,localhost,::1")
+    if brief.sealed:
+        # A rootless engine shows the step as root, to whom it refuses bypassPermissions without this.
+        route["IS_SANDBOX"] = "1"
     hook = {"type": "command", "command": brief.hook, "timeout": HOOK_SECONDS, "onFailure": "block"}
     settings = {
         "disableAllHooks": False,

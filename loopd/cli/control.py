@@ -16,6 +16,7 @@ from loopd.daemon import logs, systemd
 from loopd.engine import control
 from loopd.engine.context import Engine
 from loopd.errors import ConfigError, Exit
+from loopd.sandbox.machine import require_linux
 from loopd.store.tables import Proposal, Run, Tick
 from loopd.store.words import LIVE
 from loopd.text import plural
@@ -26,6 +27,7 @@ from loopd.text import plural
 @click.pass_obj
 def serve_command(root: Path, log: str | None) -> None:
     """Run the daemon: tick each loop on its schedule, and take up edits to the folder as they are saved."""
+    require_linux("`loopd serve`")
     from loopd.daemon.serve import serve
 
     logs.start(as_json=log == "json" if log else not sys.stderr.isatty())

@@ -20,6 +20,7 @@ from loopd.engine.queries import history, status
 from loopd.engine.state import ticks
 from loopd.errors import LoopdError
 from loopd.git.command import Git
+from loopd.sandbox.machine import require_linux
 from loopd.store.tables import Job
 from loopd.web import access
 
@@ -31,6 +32,7 @@ MARK = "shop/tools/round_refunds.py"
 @click.pass_obj
 def demo_command(root: Path) -> None:
     """Make a sample shop with three loops, and serve them. A folder that is in use gets ./loopd-demo."""
+    require_linux("`loopd demo`")
     root = next((each for each in (root, root / "loopd-demo") if _is_free(each)), root / "loopd-demo")
     if not _is_free(root):
         raise LoopdError(f"{root} holds other files. Name an empty folder with -C FOLDER.")

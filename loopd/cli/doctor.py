@@ -12,6 +12,7 @@ from loopd.doctor.examine import examine
 from loopd.doctor.loops import examine_loops
 from loopd.doctor.report import Problem, Report
 from loopd.errors import Exit
+from loopd.sandbox.machine import is_linux
 from loopd.text import one_line, plural, scrub
 
 
@@ -77,6 +78,8 @@ def _print(report: Report) -> None:
 def _why_unproved(report: Report, agent: str) -> str:
     if agent not in ADAPTERS:
         return "loopd cannot run this agent"
+    if not is_linux():
+        return "that is Linux only"
     if any(each.agent == agent for each in report.proved):
         return "see below"
     return "its CLI is not on the PATH, or no loop could start it"

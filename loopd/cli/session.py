@@ -21,6 +21,7 @@ from loopd.engine.context import Engine
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.state import nodes, ticks
 from loopd.errors import Exit, LoopdError, Refused
+from loopd.sandbox.machine import is_linux, require_linux
 from loopd.store import audit
 from loopd.store.tables import AuditEntry, Job, Run
 
@@ -75,6 +76,7 @@ def _account(uid: int) -> str:
 def see_tick_through(engine: Engine, loop: str, actor: str) -> int:
     """Fire a tick, and wait until its jobs end or wait. A daemon does them if it can: it has the secrets."""
     if not nodes.alive(engine):
+        require_linux("Running a loop")
         own_state(engine.root)
     with engine.db.read() as session:
         told = audit.head(session)[0]
@@ -96,12 +98,16 @@ def see_tick_through(engine: Engine, loop: str, actor: str) -> int:
 def _work_here(engine: Engine, scope: ColumnElement[bool]) -> None:
     from loopd.engine.dispatch import carry_on
 
+    if not is_linux():
+        say("The run is left for `loopd serve`, since running it is Linux only.", err=True)
+        return
     try:
         own_state(engine.root)
     except Refused:
         say("The run is left for `loopd serve`, since .loopd/ belongs to another account.", err=True)
         return
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    engine.db.pin(engine.state)
     carry_on(engine, scope)
     if engine.config().settings.slack and "SLACK_BOT_TOKEN" in os.environ and not nodes.alive(engine):
         from loopd.slack.outbox import flush

@@ -18,6 +18,7 @@ from loopd.doctor.rules import Rules
 from loopd.git import directory
 from loopd.sandbox.host import search_path
 from loopd.sandbox.kinds import unavailable
+from loopd.sandbox.machine import is_linux
 from loopd.sandbox.scratch import new_scratch
 from loopd.steps.task import Task
 
@@ -39,6 +40,8 @@ def examine(root: Path, agents: Sequence[str]) -> Report:
     for agent in report.examined:
         if AGENTS[agent].rules.hidden_from_above:
             report.problems += _hidden_from_above(agent, files)
+    if not is_linux():
+        return report
     installed = [name for name in ADAPTERS if name in report.examined and _has(ADAPTERS[name].program)]
     with ThreadPoolExecutor(2) as pool:
         for proved in pool.map(lambda agent: prove_on_copy(files, agent), installed):

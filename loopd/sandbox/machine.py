@@ -11,8 +11,12 @@ from loopd.errors import LoopdError, Unavailable
 _SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EAGAIN, errno.EMFILE, errno.ENFILE)
 
 
+def is_linux() -> bool:
+    return sys.platform == "linux"
+
+
 def require_linux(what: str) -> None:
-    if sys.platform != "linux":
+    if not is_linux():
         raise LoopdError(f"{what} is Linux only. Use a Linux machine, virtual machine or container.")
 
 

@@ -34,6 +34,10 @@ class Scratch:
         return self.path / "holder"
 
     @property
+    def boot(self) -> Path:
+        return self.path / "boot"
+
+    @property
     def container(self) -> Path:
         """Exists while the step may have a container."""
         return self.path / "container"
@@ -77,6 +81,7 @@ def new_scratch() -> Iterator[Scratch]:
         scratch.path.mkdir(mode=0o700)
         try:
             scratch.holder.write_text(holder.me())
+            scratch.boot.write_text(holder.boot())
             yield scratch
         finally:
             scratch.remove()

@@ -16,8 +16,17 @@ def sweep() -> None:
         # What cannot be cleared now keeps its folder, and so is tried again next time.
         with suppress(OSError, ValueError, LoopdError):
             scratch = Scratch(path)
-            if path.lstat().st_uid == os.geteuid() and holder.is_dead(scratch.holder.read_text()):
+            if path.lstat().st_uid == os.geteuid() and _is_abandoned(scratch):
                 _clear(scratch)
+
+
+def _is_abandoned(scratch: Scratch) -> bool:
+    name = scratch.holder.read_text()
+    if holder.is_dead(name):
+        return True
+    # A folder on disk outlasts a power cut, after which its holder's process id says nothing.
+    is_from_here = name.startswith(f"{os.uname().nodename}:")
+    return is_from_here and scratch.boot.read_text() not in ("", holder.boot())
 
 
 def _clear(scratch: Scratch) -> None:

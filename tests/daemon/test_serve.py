@@ -7,6 +7,7 @@ from datetime import timedelta
 from itertools import pairwise
 
 import psutil
+import yaml
 
 from loopd import shipped
 from loopd.store.tables import Tick
@@ -142,3 +143,11 @@ def test_systemd_accepts_the_unit(tmp_path):
             ["systemd-analyze", *command, tmp_path / "loopd.service"], capture_output=True, text=True
         )
         assert (done.returncode, "loopd.service:" in done.stderr) == (0, False), done.stdout + done.stderr
+
+
+def test_the_unit_and_the_compose_file_keep_steps_on_a_disk_that_they_may_write():
+    unit = (shipped.PACKAGE.parent / "systemd/loopd.service").read_text().splitlines()
+    assert {"CacheDirectory=loopd", "Environment=TMPDIR=/var/cache/loopd"} <= set(unit)
+    node = yaml.safe_load((shipped.PACKAGE.parent / "deploy/compose.yaml").read_text())["x-node"]
+    assert node["environment"]["TMPDIR"] == "/var/cache/loopd"
+    assert "/var/cache/loopd:/var/cache/loopd" in node["volumes"]

@@ -13,6 +13,7 @@ import pytest
 
 from loopd import holder
 from loopd.sandbox.kinds import best
+from loopd.sandbox.scratch import new_scratch
 from loopd.sandbox.sweep import sweep
 from loopd.steps.run import run_setup, run_step
 from tests.support.repo import write
@@ -155,3 +156,11 @@ def test_a_sweep_clears_up_after_a_killed_loopd_and_not_before(task, tree, tmp_p
     sweep()
     assert not lives()
     assert not list(temp.iterdir())
+
+
+def test_a_sweep_removes_the_folders_of_an_earlier_boot(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with new_scratch() as old, new_scratch() as current:
+        old.boot.write_text("another")
+        sweep()
+        assert list(tmp_path.iterdir()) == [current.path]
