@@ -1,4 +1,4 @@
-"""A second opinion. This emulator has no Socket Mode and no user groups, and checks no limits."""
+"""A second opinion. It checks no limits, and lacks Socket Mode, user groups and users.conversations."""
 
 import pytest
 
@@ -16,13 +16,17 @@ SEED = {
 }
 
 
+def id_of(name, listed):
+    return next(each["id"] for each in listed if each["name"] == name)
+
+
 @pytest.mark.slow
 def test_an_approval_is_posted_decided_and_edited(team, deliver, monkeypatch):
     monkeypatch.setenv("SLACK_BOT_TOKEN", BOT_TOKEN)
     with emulator("slack", SEED) as url:
         slack = api.Slack(f"{url}/api/", api.BOT, BOT_TOKEN)
-        channel = slack.channel_id("#approvals")
-        (aiko,) = [each["id"] for each in slack.pages("users_list", "members") if each["name"] == "aiko"]
+        channel = id_of("approvals", slack.pages("conversations_list", "channels"))
+        aiko = id_of("aiko", slack.pages("users_list", "members"))
         team.settings(
             slack={"channel": channel, "api_url": f"{url}/api/"},
             people={"aiko": {"slack": aiko}},
