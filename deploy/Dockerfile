@@ -2,7 +2,7 @@
 ARG BASE=debian:bookworm-slim
 FROM ${BASE}
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates git openssh-client python3-venv \
+    && apt-get install -y --no-install-recommends ca-certificates git git-lfs openssh-client python3-venv \
     && rm -rf /var/lib/apt/lists/*
 COPY pyproject.toml README.md LICENSE /src/
 COPY loopd /src/loopd

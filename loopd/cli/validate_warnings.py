@@ -13,6 +13,7 @@ from loopd.errors import LoopdError, Problem, Refused
 from loopd.forges import hosting
 from loopd.git.remote import Remote
 from loopd.policy.domains.detect import unmatched
+from loopd.steps.signing import committer_for
 
 
 def warnings_for(config: Config) -> Iterator[Problem]:
@@ -25,7 +26,19 @@ def warnings_for(config: Config) -> Iterator[Problem]:
             if any(domain.paths for domain in policy.domains.values()):
                 yield from _idle_paths(document, policy, files())
         elif file != SETTINGS:
-            yield from _repositories(config, document, config.loops[Path(file).stem])
+            loop = config.loops[Path(file).stem]
+            yield from _repositories(config, document, loop)
+            yield from _signing_key(config, document, loop)
+
+
+def _signing_key(config: Config, document: Document, loop: Loop) -> Iterator[Problem]:
+    """Only a warning, since a folder is also validated where its key is not."""
+    try:
+        committer_for(config, loop)
+    except LoopdError as error:
+        if not loop.commit.signing_key:
+            document = config.documents[SETTINGS]
+        yield document.problem(("commit", "signing_key"), str(error))
 
 
 def _remote(config: Config, repo: str) -> Remote:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loopd.config import schedule
+from loopd.config.commit import Commit
 from loopd.config.schema import (
     Channel,
     Count,
@@ -119,6 +120,8 @@ class Loop(Model):
     depends_on: Name | None = None
     """An eval suite. While it has regressed, every change needs approval."""
     apply: Annotated[Destination | ApplyCommand, BeforeValidator(_destination)] = "branch"
+    commit: Commit = Commit()
+    """Each key that is given replaces the one in loopd.yaml."""
     limits: Limits = Limits()
     sandbox: SandboxField = Sandbox()
     channel: Channel | None = None

@@ -24,7 +24,7 @@ def _environment() -> "Environment":
     return Environment(undefined=StrictUndefined, keep_trailing_newline=True)
 
 
-def checked(prompt: str) -> str:
+def checked(prompt: str, variables: set[str] = VARIABLES) -> str:
     if "{" not in prompt:
         return prompt
     from jinja2 import TemplateSyntaxError, meta
@@ -35,16 +35,20 @@ def checked(prompt: str) -> str:
         raise ValueError(
             f"Bad template: {error}. Wrap literal braces in {{% raw %}}…{{% endraw %}}."
         ) from None
-    if unknown := sorted(used - VARIABLES):
-        raise ValueError(f"Unknown variable {unknown[0]}. {choices(unknown[0], VARIABLES)}")
+    if unknown := sorted(used - variables):
+        raise ValueError(f"Unknown variable {unknown[0]}. {choices(unknown[0], variables)}")
     return prompt
 
 
 def render(prompt: str, **values: Any) -> str:
-    if "{" not in prompt:
-        return prompt
+    return fill("The prompt", prompt, **values)
+
+
+def fill(name: str, template: str, **values: Any) -> str:
+    if "{" not in template:
+        return template
     try:
-        return _environment().from_string(prompt).render(values)
+        return _environment().from_string(template).render(values)
     except Exception as error:
         fields = ", ".join(values.get("finding", {}))
-        raise LoopdError(f"The prompt cannot be filled in: {error}. The finding has: {fields}.") from None
+        raise LoopdError(f"{name} cannot be filled in: {error}. The finding has: {fields}.") from None

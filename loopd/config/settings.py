@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from loopd.config.commit import Commit
 from loopd.config.schema import (
     Channel,
     Count,
@@ -110,6 +111,8 @@ class Settings(Model):
     """Where the proxy sends model calls: a gateway or a local model, in place of the vendor."""
     forges: dict[Text, Forge] = {}
     """By host name, for pull requests. github.com needs no entry."""
+    commit: Commit = Commit()
+    """The author, message and signature of each proposal."""
     loop_folders: Many[Text] = []
     """Folders that hold further loops, beside loops/."""
     keep_transcripts: Seconds = 30 * 86400

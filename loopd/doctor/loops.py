@@ -15,6 +15,7 @@ from loopd.forges import hosting
 from loopd.git.workspace import workspace
 from loopd.sandbox.kinds import unavailable
 from loopd.steps.agent import upstream_for
+from loopd.steps.signing import committer_for
 from loopd.steps.task import Task
 
 
@@ -31,6 +32,7 @@ def examine_loops(config: Config, agents: Sequence[str]) -> Report:
         watched = (loop.detect and loop.detect.doctor) or []
         named = list(agents) or [*(step.label for step in steps), *watched]
         report.problems += _missing_keys(tasks, file)
+        report.problems += _signing_key(config, loop, file)
         if (loop.worker or (loop.detect and loop.detect.check)) and (cause := unavailable(sandbox)):
             report.problems.append(Problem("", file, "sandbox", cause))
             tasks = []
@@ -48,6 +50,13 @@ def _missing_keys(tasks: list[Task], file: str) -> Iterator[Problem]:
             upstream_for(task, ADAPTERS[task.step.agent])
         except LoopdError as error:
             yield Problem(task.step.agent, file, "key", str(error))
+
+
+def _signing_key(config: Config, loop: Loop, file: str) -> Iterator[Problem]:
+    try:
+        committer_for(config, loop)
+    except LoopdError as error:
+        yield Problem("", file, "key", str(error))
 
 
 def _examine(

@@ -96,7 +96,7 @@ def open_run(claim: Claim) -> Iterator[OpenRun]:
             bundle = session.get_one(Content, proposal.id).bundle
 
     remote = engine.remote(run.repo, claim.stop) if run.repo else None
-    branch, base = _fetch_base(remote, run, proposal)
+    branch, base = _fetch_base(remote, loop, run, proposal)
     with workspace(engine.state / "work", remote.objects if remote else None, base) as space:
         restore(space, bundle)
         runner = StepRunner(claim, config, run.loop, loop, remote, space, run.id)
@@ -105,12 +105,14 @@ def open_run(claim: Claim) -> Iterator[OpenRun]:
         yield opened
 
 
-def _fetch_base(remote: Remote | None, run: Run, proposal: Proposal | None) -> tuple[str | None, str]:
+def _fetch_base(
+    remote: Remote | None, loop: Loop, run: Run, proposal: Proposal | None
+) -> tuple[str | None, str]:
     """The branch, and the commit to work on: a proposal keeps its base until it is replayed."""
     if remote is None:
         return run.branch, run.base
     if proposal:
-        remote.ensure(proposal.base, run.branch)
+        remote.ensure(proposal.base, loop.branch)
         if run.stage != "replay":
             return run.branch, run.base
-    return remote.fetch(run.branch)
+    return remote.fetch(loop.branch)

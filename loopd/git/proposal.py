@@ -5,14 +5,16 @@ from collections import defaultdict
 from pathlib import PurePosixPath
 
 from loopd.git import generated, ignore, staging, tree
+from loopd.git.committer import Committer
 from loopd.git.staging import Unproposable as Unproposable
 from loopd.git.workspace import Workspace
 from loopd.text import one_line
 
 MAX_FILES = 10_000
+_UNSIGNED = Committer()
 
 
-def build(space: Workspace, message: str) -> str:
+def build(space: Workspace, message: str, committer: Committer = _UNSIGNED) -> str:
     """Commit the tree onto the base. Gives the base itself if nothing differs."""
     found = staging.survey(space)
     _refuse_nested(space, found)
@@ -24,7 +26,7 @@ def build(space: Workspace, message: str) -> str:
     for path in found.listing.repositories:
         tree.remove(space.tree / path)
     git = staging.stage(space, found.listing, found.new)
-    return _commit(space, git("write-tree"), message)
+    return _commit(space, git("write-tree"), message, committer)
 
 
 def left_out(space: Workspace) -> list[str]:
@@ -65,11 +67,10 @@ def _refuse_nested(space: Workspace, found: staging.Survey) -> None:
         raise Unproposable(f"{where} is in a nested repository or a submodule. Leave only plain files.")
 
 
-def _commit(space: Workspace, root: str, message: str) -> str:
+def _commit(space: Workspace, root: str, message: str, committer: Committer) -> str:
     if root == space.git("rev-parse", f"{space.base_tree}^{{tree}}"):
         return space.base
-    parents = ["-p", space.base] if space.base else []
-    return space.git("commit-tree", *parents, root, stdin=message.encode())
+    return committer.commit(space.git, root, space.base, message)
 
 
 def bundle(space: Workspace, commit: str) -> bytes:
@@ -87,11 +88,11 @@ def restore(space: Workspace, data: bytes) -> None:
         space.git("bundle", "unbundle", str(file))
 
 
-def replay(space: Workspace, commit: str, old_base: str) -> str | None:
+def replay(space: Workspace, commit: str, old_base: str, message: str, committer: Committer) -> str | None:
     """The same change on the workspace's base, or None if they conflict."""
     # A stand-in child of the old base makes that the merge base, even if history was rewritten.
     moved = space.git("commit-tree", "-p", old_base, "-m", "base", f"{space.base}^{{tree}}")
     conflicts, output = space.git.run("merge-tree", "--write-tree", moved, commit, allow=(0, 1))
     if conflicts:
         return None
-    return _commit(space, output.decode().split()[0], space.git("log", "-1", "--format=%B", commit))
+    return _commit(space, output.decode().split()[0], message, committer)

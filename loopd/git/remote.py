@@ -95,6 +95,18 @@ class Remote:
             self._download(f"+refs/heads/{branch}:{ref}")
             return branch, self.git("rev-parse", "--verify", ref)
 
+    def successor(self, branch: str, base: str) -> str:
+        """Where work goes now that began at `base`, when `branch` was the default.
+
+        A default that has another history is no new name for a branch that is still there.
+        """
+        default, _ = self.tip(None)
+        if default == branch or not self.tip(branch)[1]:
+            return default
+        if self.descends(self.fetch(default)[1], base):
+            return default
+        return branch
+
     def paths(self, branch: str | None) -> list[str]:
         """The files at a branch's tip."""
         commit = self.fetch(branch)[1]

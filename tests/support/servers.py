@@ -5,9 +5,10 @@ import pwd
 import secrets
 import shutil
 import socket
+import sqlite3
 import subprocess
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -83,6 +84,7 @@ HTTP_PORT = {port}
 ROOT_URL = http://127.0.0.1:{port}/
 DISABLE_SSH = true
 OFFLINE_MODE = true
+LFS_START_SERVER = true
 [database]
 DB_TYPE = sqlite3
 PATH = {home}/gitea.db
@@ -95,7 +97,8 @@ ENABLED = false
 
 
 class Gitea:
-    def __init__(self, port, token):
+    def __init__(self, port, token, home):
+        self.home = home
         self.host, self.token = f"127.0.0.1:{port}", token
 
     def api(self, method, path, **body):
@@ -105,6 +108,11 @@ class Gitea:
         )
         assert response.ok, response.text
         return response.json() if response.content else None
+
+    def trust_ssh_keys(self):
+        """Gitea counts a key's signatures once its owner has verified it, which has no API."""
+        with closing(sqlite3.connect(self.home / "gitea.db")) as database, database:
+            database.execute("UPDATE public_key SET verified = 1")
 
     def is_up(self):
         with suppress(requests.ConnectionError):
@@ -136,7 +144,9 @@ def gitea():
             "admin user create --username team --email team@example.com --random-password "
             "--must-change-password=false"
         )
-        server = Gitea(port, run("admin user generate-access-token -u team --scopes all --raw").split()[-1])
+        server = Gitea(
+            port, run("admin user generate-access-token -u team --scopes all --raw").split()[-1], home
+        )
         with subprocess.Popen(
             [*command, "web"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **how
         ) as process:

@@ -1,6 +1,7 @@
 """`apply: branch`."""
 
 from loopd.engine.apply import landing
+from loopd.engine.apply.target import target_branch
 from loopd.engine.open_run import OpenRun
 from loopd.errors import Refused
 from loopd.store.tables import Run
@@ -36,7 +37,7 @@ def _has_landed(opened: OpenRun) -> bool:
     """Someone may have added to the branch, or merged and deleted it, since."""
     remote = opened.runner.remote
     assert remote and opened.proposal
-    for branch in (name_for(opened.run), opened.run.branch):
+    for branch in (name_for(opened.run), target_branch(opened)):
         _, exists = remote.tip(branch)
         if exists:
             _, tip = remote.fetch(branch)

@@ -8,6 +8,7 @@ from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.apply import branch, landing
 from loopd.engine.apply.description import describe
+from loopd.engine.apply.target import target_branch
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import jobs, runs
 from loopd.engine.state.jobs import Claim
@@ -28,7 +29,7 @@ def land(opened: OpenRun) -> None:
             return
         branch.push(opened)
         title = unlinked(one_line(run.title))
-        pull = forge.ensure(host, name, run.created, run.branch or "", title, describe(opened))
+        pull = forge.ensure(host, name, run.created, target_branch(opened), title, describe(opened))
     with opened.finishing() as session:
         landing.record_result(session, opened, pull.url)
         _follow(session, opened.config, opened.run, pull.state)

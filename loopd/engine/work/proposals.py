@@ -9,11 +9,14 @@ from loopd.config.loop import Loop
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import runs
 from loopd.git import proposal as commits
+from loopd.git.committer import Committer
 from loopd.git.diff import changes
+from loopd.git.message import compose
 from loopd.git.proposal import Unproposable
 from loopd.results import FileSummary
-from loopd.store.tables import Content, Proposal, Run
-from loopd.text import clip, digest, inert, one_line, redact, scrub, secret_values, unlinked
+from loopd.steps.signing import committer_for
+from loopd.store.tables import Content, Proposal
+from loopd.text import clip, digest, inert, redact, scrub, secret_values
 
 MAX_DIFF = 5_000_000
 MAX_SUMMARY = 2000
@@ -34,7 +37,7 @@ class Draft:
 
 
 def from_tree(opened: OpenRun, output: str, summary: str) -> Draft:
-    commit = commits.build(opened.space, _commit_message(opened.run))
+    commit = commits.build(opened.space, *message_and_committer(opened))
     return _draft(opened, commit, output, summary)
 
 
@@ -42,15 +45,17 @@ def replay(opened: OpenRun) -> Draft:
     """The last proposal, on the branch's new tip."""
     last = opened.proposal
     assert last
-    commit = commits.replay(opened.space, last.commit, last.base)
+    commit = commits.replay(opened.space, last.commit, last.base, *message_and_committer(opened))
     if commit is None:
         raise Unproposable("The branch moved on, and the change conflicts with it. Make the change again.")
     return _draft(opened, commit, last.output, last.summary)
 
 
-def _commit_message(run: Run) -> str:
-    subject = unlinked(one_line(run.title, 72))
-    return f"{subject}\n\nLoopd-Loop: {run.loop}\nLoopd-Run: {run.id}\n"
+def message_and_committer(opened: OpenRun) -> tuple[str, Committer]:
+    run = opened.run
+    style = opened.loop.commit.over(opened.config.settings.commit)
+    message = compose(style, run.title, run.data, run.loop, run.id)
+    return message, committer_for(opened.config, opened.loop)
 
 
 def _draft(opened: OpenRun, commit: str, output: str, summary: str) -> Draft:

@@ -17,10 +17,11 @@ def work(opened: OpenRun) -> Draft:
     runner = opened.runner
     steps = opened.loop.worker
     last = opened.proposal
-    # Before anything is run or paid for: a later step may have to wait.
+    # Before anything is run or paid for: a later step may have to wait, or the commit may fail.
     for step in steps:
         if step.agent:
             runner.choose_agent(step)
+    proposals.message_and_committer(opened)
 
     runner.checkout(last.commit if last else opened.space.base)
     handoff = opened.space.root / "handoff"
