@@ -48,6 +48,9 @@ class Verdict:
     """The catalogue's questions that it answered, by their entries' names."""
     notes: list[str] = field(default_factory=list)
     """Remarks that need no fix."""
+    domains: list[str] = field(default_factory=list)
+    given: str = ""
+    """A digest of the content and the prompt. Another proposal with the same gets this verdict."""
 
 
 @dataclass(frozen=True)
@@ -57,4 +60,4 @@ class Objection:
     """The violation's key, the check's command, or the reviewer."""
     text: str
     is_secret: bool = False
-    """Nobody can overrule it."""
+    """Nobody can overrule it. Only an exception lets it through."""

@@ -14,7 +14,7 @@ def model_script(request):
         return in_turn(Shell(CORRECTION if OBJECTION in request.text else PAYMENTS))(request)
     sound = "max(order.total, 0)" in request.text
     verdict = {"verdict": "pass" if sound else "object", "objections": [] if sound else [OBJECTION]}
-    return in_turn(Answer(verdict | {"summary": "I read the refund.", "domains": []}))(request)
+    return in_turn(Answer(verdict | {"summary": "I read the refund.", "notes": [], "domains": []}))(request)
 
 
 def test_a_dropped_loop_file_ends_as_exactly_the_commit_that_a_person_approved(team, shop):

@@ -91,15 +91,12 @@ def _stored_changes(opened: OpenRun) -> list[Change]:
 
 
 def _verify(opened: OpenRun, changed: list[Change]) -> None:
-    assert opened.proposal
-    if opened.run.stage == "recheck":
-        found = examine.recheck(opened, opened.proposal, changed)
-    else:
-        found = examine.verify(opened, opened.proposal, changed)
+    found = examine.verify(opened, changed)
+    standing = outcome.standing(opened, found)
     with opened.finishing() as session:
         run = opened.run
         outcome.store(session, opened, found)
-        if found.objections and run.attempts < run.attempt_limit:
+        if standing and run.attempts < run.attempt_limit:
             runs.schedule(session, run, "work")
         else:
             rules.send_on(session, opened.latest_config(session), run)

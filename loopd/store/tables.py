@@ -239,7 +239,9 @@ class Approval(Row, table=True):
     """The reason, as a sentence."""
     domains: list[str] = json_list()
     objections: list[str] = json_list()
-    """Names of the objections that approving overrules."""
+    """The names of those in `shown`."""
+    shown: list[Objection] = records(Objection)
+    """The objections that approving overrules, as they stood when it was asked."""
     state: ApprovalState = word("pending", index=True)
     created: datetime = Field(default_factory=now)
     expires: datetime

@@ -16,7 +16,9 @@ def reviewer(agent="claude-code", **keys):
 
 def verdict(*objections):
     word = "object" if objections else "pass"
-    return Answer({"verdict": word, "summary": "Read.", "objections": list(objections), "domains": []})
+    return Answer(
+        {"verdict": word, "summary": "Read.", "objections": list(objections), "notes": [], "domains": []}
+    )
 
 
 def roles(work, review):

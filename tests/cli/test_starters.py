@@ -18,7 +18,7 @@ from tests.support.cli import loopd
 from tests.support.needs import need
 from tests.support.repo import write
 
-PASS = {"verdict": "pass", "summary": "Fine.", "objections": [], "domains": []}
+PASS = {"verdict": "pass", "summary": "Fine.", "objections": [], "notes": [], "domains": []}
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ def ask(session: Session, config: Config, run: Run, reason: ApprovalReason, why:
         why=why,
         domains=run.domains,
         objections=[each.name for each in proposal.objections],
+        shown=proposal.objections,
         expires=now() + timedelta(seconds=config.settings.approval_expiry),
     )
     session.add(approval)

@@ -6,13 +6,13 @@ from sqlmodel import Session, select
 
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
-from loopd.engine.gate import asking, quorum
+from loopd.engine.gate import asking, overruling, quorum
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.state import approvals, notices, runs
 from loopd.errors import LoopdError, Refused
 from loopd.policy.catalogue.entries import mask_secrets
 from loopd.store.tables import Approval, Remark, Run, Vote
-from loopd.store.words import Choice
+from loopd.store.words import TO_LAND, Choice
 from loopd.text import clip, one_line, scrub
 
 MAX_REASON = 4000
@@ -33,6 +33,8 @@ def decide(engine: Engine, approval_id: str, voter: Voter, choice: Choice, reaso
         person = quorum.name(config.settings, voter)
         asking.expire_if_due(session, config, run, approval)
         refused = _refusal(session, config, approval, voter)
+        if refused is None and choice == "approve" and approval.reason in TO_LAND:
+            refused = overruling.refusal(approval.shown, config.policy)
         if refused is None:
             reason = clip(mask_secrets(scrub(reason), config.policy), MAX_REASON).strip()
             _check_usage(approval, choice, reason)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 from sqlmodel import Session, col, select
 
 from loopd.config.folder import Config
-from loopd.engine.gate import asking, quorum
+from loopd.engine.gate import asking, overruling, quorum
 from loopd.engine.state import approvals, holds, runs, snapshots
 from loopd.store.eval_tables import Evaluation
 from loopd.store.tables import Approval, Proposal, Run
-from loopd.store.words import TO_LAND, ApprovalReason
+from loopd.store.words import ApprovalReason
 from loopd.text import digest, plural
 
 
@@ -45,10 +45,16 @@ def lets_through(session: Session, config: Config, run: Run) -> bool:
     if question and not granted(session, config, run, proposal):
         asking.ask(session, config, run, question.reason, question.why)
         return False
+    # An objection kept these from running, and has now been overruled.
+    if proposal.not_run:
+        runs.schedule(session, run, "recheck")
+        return False
     return True
 
 
 def _question(session: Session, config: Config, run: Run, proposal: Proposal) -> Question | None:
+    if secret := overruling.refusal(proposal.objections, config.policy):
+        return Question("retry-limit", secret)
     if proposal.objections:
         attempts = plural(run.attempts, "attempt")
         objections = plural(len(proposal.objections), "objection")
@@ -59,8 +65,8 @@ def _question(session: Session, config: Config, run: Run, proposal: Proposal) ->
     if any(loop.always_asks for loop in then_and_now):
         return Question("always", "This loop asks for approval of every change.")
     for loop in then_and_now:
-        if loop.depends_on and _has_regressed(session, loop.depends_on):
-            why = f"The eval suite {loop.depends_on}, which this loop depends on, has regressed."
+        if loop.depends_on and (doubt := _doubt_about(session, loop.depends_on)):
+            why = f"The eval suite {loop.depends_on}, which this loop depends on, {doubt}."
             return Question("always", why)
     # A person who sent it back has not said yes to what came of that.
     if run.requests:
@@ -68,26 +74,27 @@ def _question(session: Session, config: Config, run: Run, proposal: Proposal) ->
     return None
 
 
-def _has_regressed(session: Session, suite: str) -> bool:
+def _doubt_about(session: Session, suite: str) -> str | None:
     verdicts = select(Evaluation.verdict).where(
         Evaluation.suite == suite,
         col(Evaluation.verdict).in_(["passed", "regressed"]),
     )
     latest = session.exec(verdicts.order_by(col(Evaluation.started).desc())).first()
-    return latest == "regressed"
+    if latest is None:
+        return "has no verdict yet"
+    if latest == "regressed":
+        return "has regressed"
+    return None
 
 
 def granted(session: Session, config: Config, run: Run, proposal: Proposal) -> Approval | None:
     """The approval that covers this very content, its domains and its objections, by today's quorum."""
-    asked = select(Approval).where(Approval.run_id == run.id, col(Approval.reason).in_(TO_LAND))
-    newest_first = asked.order_by(col(Approval.proposal_id).desc(), col(Approval.created).desc())
-    approval = session.exec(newest_first).first()
-    if approval is None or approval.state != "approved":
+    approval = overruling.latest_yes(session, proposal)
+    if approval is None:
         return None
     covers = (
-        approval.digest == proposal.digest
-        and set(run.domains) <= set(approval.domains)
-        and {each.name for each in proposal.objections} <= set(approval.objections)
+        set(run.domains) <= set(approval.domains)
+        and not overruling.standing(proposal.objections, approval, config.policy)
         and all(need.met for need in needs(session, config, approval))
     )
     return approval if covers else None

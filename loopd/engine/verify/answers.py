@@ -16,11 +16,12 @@ class Answer(BaseModel):
     verdict: Literal["pass", "object"]
     summary: str = ""
     objections: list[str] = []
+    notes: list[str] = []
     domains: list[str] = []
 
     @property
     def passed(self) -> bool:
-        return self.verdict == "pass" and not self.objections
+        return self.verdict == "pass"
 
     @property
     def faults(self) -> list[str]:
@@ -28,7 +29,18 @@ class Answer(BaseModel):
             return []
         if not self.objections:
             return [self.summary or "The reviewer objected, and gave no reason."]
-        return [clip(each, 2000) for each in self.objections[:MAX_OBJECTIONS]]
+        return _bounded(self.objections)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What need not be fixed. That is all that a reviewer says when it passes the change."""
+        if self.passed:
+            return _bounded(self.objections + self.notes)
+        return _bounded(self.notes)
+
+
+def _bounded(texts: list[str]) -> list[str]:
+    return [clip(each, 2000) for each in texts[:MAX_OBJECTIONS]]
 
 
 def schema(domains: list[str]) -> dict[str, object]:
@@ -37,6 +49,7 @@ def schema(domains: list[str]) -> dict[str, object]:
         "verdict": {"type": "string", "enum": ["pass", "object"]},
         "summary": {"type": "string"},
         "objections": {"type": "array", "items": {"type": "string"}},
+        "notes": {"type": "array", "items": {"type": "string"}},
         "domains": {"type": "array", "items": {"type": "string", "enum": domains}},
     }
     return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}

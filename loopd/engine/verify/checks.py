@@ -1,35 +1,74 @@
 """The loop's `checks`: commands that must pass on the proposal."""
 
+from dataclasses import dataclass
+
 from loopd.config.step import Step
 from loopd.engine.open_run import OpenRun
 from loopd.engine.verify.outcome import Examination
 from loopd.errors import LoopdError
 from loopd.results import CheckResult, Objection
 from loopd.steps.task import Result
-from loopd.store.tables import Proposal
-from loopd.text import clip, one_line
+from loopd.text import one_line
 
 MAX_PRINTED = 4000
 
 
-def run_all(opened: OpenRun, proposal: Proposal, diff: str) -> Examination:
-    found = Examination()
-    if not opened.loop.checks:
+@dataclass(frozen=True)
+class Checks:
+    """They share a checkout, and one may test what the last made. So they go on only from the first."""
+
+    opened: OpenRun
+    diff: str
+
+    @property
+    def names(self) -> list[str]:
+        return self.opened.loop.checks
+
+    def recall(self) -> Examination | None:
+        proposal = self.opened.proposal
+        assert proposal
+        if [each.command for each in proposal.checks] != self.names:
+            return None
+        failures = [each for each in proposal.objections if each.source == "check"]
+        objections = [each for each in failures if each.name in self.names]
+        return Examination(checks=proposal.checks, objections=objections)
+
+    def run(self) -> Examination:
+        assert self.opened.proposal
+        self.opened.runner.checkout(self.opened.proposal.commit)
+        found = Examination()
+        for command in self.names:
+            result = run_one(self.opened, command, self.diff)
+            found.checks.append(CheckResult(command, passed(result)))
+            if not passed(result):
+                found.objections.append(_objection(self.opened, command, result))
         return found
-    opened.runner.checkout(proposal.commit)
-    for command in opened.loop.checks:
-        step = Step(run=command)
-        result = opened.runner.run("check", step, files={"LOOPD_DIFF": diff}, output=proposal.output)
-        if result.outcome == "error":
-            raise LoopdError(f"The check `{one_line(command, 80)}` could not run. {result.detail}")
-        passed = result.outcome == "done" and result.exit_code == 0
-        found.checks.append(CheckResult(command, passed))
-        if not passed:
-            found.objections.append(_objection(opened, command, result))
-    return found
+
+
+def run_one(opened: OpenRun, command: str, diff: str) -> Result:
+    """On the tree as it is."""
+    assert opened.proposal
+    files = {"LOOPD_DIFF": diff}
+    result = opened.runner.run("check", Step(run=command), files=files, output=opened.proposal.output)
+    if result.outcome == "error":
+        raise LoopdError(f"The check `{one_line(command, 80)}` could not run. {result.detail}")
+    return result
+
+
+def passed(result: Result) -> bool:
+    return result.outcome == "done" and result.exit_code == 0
 
 
 def _objection(opened: OpenRun, command: str, result: Result) -> Objection:
     how = f"exited {result.exit_code}" if result.outcome == "done" else "ran past limits.timeout"
-    printed = clip(opened.runner.masked(result.stdout + result.stderr), MAX_PRINTED).strip()
-    return Objection("check", command, f"`{command}` {how}.\n{printed}".strip())
+    streams = [opened.runner.masked(each).strip() for each in (result.stdout, result.stderr)]
+    printed = [each for each in streams if each]
+    # Of each stream, so that warnings on one cannot hide the failure on the other.
+    ends = [_end(each, MAX_PRINTED // len(printed)) for each in printed]
+    return Objection("check", command, "\n".join([f"`{command}` {how}.", *ends]))
+
+
+def _end(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"…{text[-limit:]}"

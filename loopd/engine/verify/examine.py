@@ -1,40 +1,50 @@
-"""VERIFY: the catalogue, then the checks, then the reviewers. Each is asked only if the last passed."""
+"""VERIFY: the catalogue, then the checks, then the reviewers.
+
+Each runs only while no objection stands. What it says is stored as it arrives, so VERIFY may be
+entered any number of times, and goes on from where it was.
+"""
+
+from typing import Protocol
 
 from loopd.change import Change
 from loopd.engine.open_run import OpenRun
-from loopd.engine.verify import checks, policy, reviewers
+from loopd.engine.verify import outcome, policy
+from loopd.engine.verify.checks import Checks
 from loopd.engine.verify.outcome import Examination
-from loopd.store.tables import Proposal
+from loopd.engine.verify.reviewers import reviewers_of
 
 
-def verify(opened: OpenRun, proposal: Proposal, changes: list[Change]) -> Examination:
-    found = policy.judge(opened, proposal, changes)
+class Examiner(Protocol):
+    @property
+    def names(self) -> list[str]:
+        """What a person is told has not run."""
+
+    def recall(self) -> Examination | None:
+        """What it has already said of this content."""
+
+    def run(self) -> Examination: ...
+
+
+def verify(opened: OpenRun, changes: list[Change]) -> Examination:
+    assert opened.proposal
+    found = policy.judge(opened, opened.proposal, changes)
+    for examiner in _examiners(opened, changes):
+        result = examiner.recall()
+        if result is None and not outcome.standing(opened, found):
+            result = examiner.run()
+            outcome.keep(opened, result)
+        if result is None:
+            found.not_run += examiner.names
+        else:
+            found.add(result)
+    return found
+
+
+def _examiners(opened: OpenRun, changes: list[Change]) -> list[Examiner]:
+    """The cheapest first."""
     diff = "".join(each.patch for each in changes)
-    if not found.objections:
-        found.add(checks.run_all(opened, proposal, diff))
-    for step in opened.loop.reviewer:
-        if not found.objections:
-            questions = policy.questions(opened, changes)
-            found.add(reviewers.review(opened, step, proposal, diff, questions))
-    return found
-
-
-def recheck(opened: OpenRun, proposal: Proposal, changes: list[Change]) -> Examination:
-    """Judge again under a changed policy. What the checks and reviewers said stands, if they were asked."""
     questions = policy.questions(opened, changes)
-    if any(not questions.items() <= verdict.asked.items() for verdict in proposal.verdicts):
-        return verify(opened, proposal, changes)
-
-    found = policy.judge(opened, proposal, changes)
-    found.checks = proposal.checks
-    found.verdicts = proposal.verdicts
-    found.hits += [hit for hit in proposal.hits if not hit.path]
-    for objection in proposal.objections:
-        if objection.source != "catalogue" and objection not in found.objections:
-            found.objections.append(objection)
-
-    # The catalogue kept the checks and reviewers from running, and now no longer objects.
-    was_stopped = any(each.source == "catalogue" for each in proposal.objections)
-    if was_stopped and not found.objections:
-        return verify(opened, proposal, changes)
-    return found
+    return [
+        Checks(opened, diff),
+        *reviewers_of(opened, diff, questions),
+    ]

@@ -1,11 +1,12 @@
 """What VERIFY found, and storing it: on the proposal, for the next attempt, and for lessons."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, field, replace
 
 from sqlmodel import Session
 
+from loopd.engine.gate import overruling
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import runs, snapshots
 from loopd.results import CheckResult, Hit, Objection, Verdict
@@ -13,7 +14,7 @@ from loopd.store.tables import Proposal, Remark, Run
 from loopd.text import inert
 
 MAX_FEEDBACK = 30
-MAX_HITS_A_DOMAIN = 500
+MAX_HITS_A_DOMAIN = 5000
 
 
 @dataclass
@@ -22,22 +23,52 @@ class Examination:
     checks: list[CheckResult] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)
     objections: list[Objection] = field(default_factory=list)
+    not_run: list[str] = field(default_factory=list)
 
     def add(self, other: "Examination") -> None:
         self.hits += other.hits
-        self.checks += other.checks
+        self.checks = other.checks or self.checks
         self.verdicts += other.verdicts
         self.objections += other.objections
+
+
+def standing(opened: OpenRun, found: Examination) -> list[Objection]:
+    """The objections that no person has overruled."""
+    assert opened.proposal
+    if not found.objections:
+        return []
+    with opened.claim.engine.db.read() as session:
+        approval = overruling.latest_yes(session, opened.proposal)
+    return overruling.standing(found.objections, approval, opened.config.policy)
+
+
+def keep(opened: OpenRun, result: Examination) -> None:
+    """Store what one examiner has just said, in place of what it said before."""
+    reviewers = {each.reviewer for each in result.verdicts}
+    with opened.saving() as session:
+        proposal = session.get_one(Proposal, opened.run.proposal_id)
+        _keep_remarks(session, opened.run, proposal, result.objections)
+        verdicts = [each for each in proposal.verdicts if each.reviewer not in reviewers]
+        objections = [
+            each for each in proposal.objections if each.source != "reviewer" or each.name not in reviewers
+        ]
+        proposal.checks = result.checks or proposal.checks
+        proposal.verdicts = verdicts + result.verdicts
+        proposal.objections = objections + result.objections
+        # The gate takes nothing that is half examined.
+        proposal.judged_under = ""
+    opened.proposal = proposal
 
 
 def store(session: Session, opened: OpenRun, found: Examination) -> None:
     run = opened.run
     proposal = session.get_one(Proposal, run.proposal_id)
     _keep_remarks(session, run, proposal, found.objections)
-    proposal.hits = _some_of_each_domain(found.hits)
+    proposal.hits = _shared_out(found.hits)
     proposal.checks = found.checks
     proposal.verdicts = found.verdicts
     proposal.objections = found.objections
+    proposal.not_run = found.not_run
     proposal.judged_under = opened.policy_stamp
     run.domains = sorted({*run.domains, *(hit.domain for hit in found.hits)})
     run.feedback = feedback(found.objections)
@@ -49,6 +80,7 @@ def store(session: Session, opened: OpenRun, found: Examination) -> None:
         checks=[asdict(each) for each in found.checks],
         verdicts=[asdict(each) for each in found.verdicts],
         objections=run.feedback,
+        not_run=found.not_run,
         domains=run.domains,
         policies=[snapshots.keep(session, policy.text) for policy in opened.policies],
     )
@@ -62,14 +94,39 @@ def feedback(objections: list[Objection]) -> list[str]:
     return texts
 
 
-def _some_of_each_domain(hits: list[Hit]) -> list[Hit]:
-    counts: Counter[str] = Counter()
+def _shared_out(hits: list[Hit]) -> list[Hit]:
+    """Where a domain has too many hits, each file keeps a like share, and says that it has more."""
+    sizes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for hit in hits:
+        if hit.source == "rule":
+            sizes[hit.domain][hit.path] += 1
+    shares = {domain: _share(list(files.values())) for domain, files in sizes.items()}
+
+    seen: Counter[tuple[str, str]] = Counter()
     kept = []
     for hit in hits:
-        counts[hit.domain] += 1
-        if counts[hit.domain] <= MAX_HITS_A_DOMAIN:
-            kept.append(replace(hit, path=inert(hit.path)))
-    return kept
+        if hit.source != "rule":
+            kept.append(hit)
+            continue
+        share = shares[hit.domain]
+        seen[hit.domain, hit.path] += 1
+        if seen[hit.domain, hit.path] <= share:
+            kept.append(hit)
+        elif seen[hit.domain, hit.path] == share + 1:
+            reason = f"more lines are sensitive than the {share:,} that are marked"
+            kept.append(Hit(hit.domain, hit.path, 0, reason))
+    return [replace(hit, path=inert(hit.path)) for hit in kept]
+
+
+def _share(sizes: list[int]) -> int:
+    """The most hits that one file may keep. What small files do not use goes to the others."""
+    left = MAX_HITS_A_DOMAIN
+    for index, size in enumerate(sorted(sizes)):
+        share = left // (len(sizes) - index)
+        if size > share:
+            return max(share, 1)
+        left -= size
+    return MAX_HITS_A_DOMAIN
 
 
 def _keep_remarks(session: Session, run: Run, proposal: Proposal, objections: list[Objection]) -> None:

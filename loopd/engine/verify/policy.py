@@ -21,7 +21,9 @@ def judge(opened: OpenRun, proposal: Proposal, changes: list[Change]) -> Examina
     for policy in opened.policies:
         hits += detect(changes, policy)
         for objection in _violations(opened, proposal, changes, policy):
-            objections[objection.name] = objection
+            known = objections.get(objection.name)
+            if not (known and known.is_secret):
+                objections[objection.name] = objection
     found = Examination(hits=list(dict.fromkeys(hits)), objections=list(objections.values()))
     if opened.loop.detect and opened.loop.detect.lessons:
         for fault in faults_of_draft(opened.config, opened.run.finding, changes):
@@ -48,5 +50,6 @@ def _violations(
     objections = []
     for each in scan.violations:
         text = f"{each.path}:{each.line}: {each.message} [{each.rule}] {each.excerpt}"
-        objections.append(Objection("catalogue", inert(each.key), inert(text.strip())))
+        is_secret = entries.SECRETS in policy.catalogue[each.rule].tags
+        objections.append(Objection("catalogue", inert(each.key), inert(text.strip()), is_secret))
     return objections

@@ -3,14 +3,16 @@
 from loopd.config.step import Step
 from loopd.engine.open_run import OpenRun
 from loopd.engine.work.prompts import bulleted, paragraphs, task
-from loopd.store.tables import Proposal
+from loopd.results import CheckResult
 from loopd.text import clip
 
 MAX_DIFF = 80_000
+MAX_EARLIER = 30
 
 RUBRIC = """\
 You are reviewing a change that another agent made. Its files are checked out here; change nothing.
-Object only to what must be fixed, one fault to an objection, each with its place and its fix. Is the change:
+Object only to what must be fixed, one fault to an objection, each with its place and its fix.
+What need not be fixed is a note, and no reason to object. Is the change:
 - correct: it does what the task asks, and breaks nothing?
 - complete: nothing that was asked for is missing or stubbed?
 - consistent: code, tests and docs agree?
@@ -19,8 +21,12 @@ Object only to what must be fixed, one fault to an objection, each with its plac
 - honest: guesses are marked as guesses?"""
 
 
-def prompt(opened: OpenRun, step: Step, proposal: Proposal, diff: str, questions: dict[str, str]) -> str:
+def prompt(opened: OpenRun, step: Step, diff: str, questions: dict[str, str], earlier: list[str]) -> str:
+    """`earlier` holds this reviewer's objections to the run's other proposals, oldest first."""
     run = opened.run
+    proposal = opened.proposal
+    assert proposal
+    own_objections = list(dict.fromkeys(earlier))[-MAX_EARLIER:]
     named_questions = [f"[{name}] {question}" for name, question in questions.items()]
     domains = ", ".join(opened.config.policy.domains)
     return paragraphs(
@@ -31,9 +37,17 @@ def prompt(opened: OpenRun, step: Step, proposal: Proposal, diff: str, questions
             f"In `domains`, list any of these that the change touches: {domains}.",
             bulleted("The task was:", _workers_tasks(opened)),
             bulleted("A person then asked for:", run.requests),
+            bulleted("These checks ran:", [_check(each) for each in proposal.checks]),
+            bulleted("You objected to earlier attempts. Repeat only what still holds:", own_objections),
             *_work_under_review(proposal.output, diff),
         ]
     )
+
+
+def _check(check: CheckResult) -> str:
+    if check.passed:
+        return f"`{check.command}` passed."
+    return f"`{check.command}` failed, and a person accepted that."
 
 
 def _workers_tasks(opened: OpenRun) -> list[str]:

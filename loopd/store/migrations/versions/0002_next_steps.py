@@ -14,6 +14,7 @@ def upgrade() -> None:
     _add("proposal", "left_out", sa.JSON(), "[]")
     _add("proposal", "not_run", sa.JSON(), "[]")
     _say_what_runs_wait_for()
+    _say_what_approvals_showed()
 
 
 def _add(table: str, name: str, kind: sa.types.TypeEngine[Any], default: str) -> None:
@@ -34,3 +35,19 @@ def _say_what_runs_wait_for() -> None:
         WHERE state = 'waiting'
         """
     )
+
+
+def _say_what_approvals_showed() -> None:
+    _add("approval", "shown", sa.JSON(), "[]")
+    names: sa.ColumnClause[Any] = sa.column("objections", sa.JSON())
+    approval = sa.table(
+        "approval", sa.column("id"), sa.column("proposal_id"), names, sa.column("shown", sa.JSON())
+    )
+    proposal = sa.table("proposal", sa.column("id"), sa.column("objections", sa.JSON()))
+    both = sa.select(approval.c.id, names, proposal.c.objections).where(
+        proposal.c.id == approval.c.proposal_id
+    )
+    connection = op.get_bind()
+    for approval_id, named, objections in connection.execute(both).all():
+        if shown := [each for each in objections if each["name"] in named]:
+            connection.execute(approval.update().where(approval.c.id == approval_id).values(shown=shown))
