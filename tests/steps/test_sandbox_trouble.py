@@ -5,7 +5,7 @@ import os
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -16,6 +16,8 @@ from loopd.sandbox import docker, docker_engine, kinds
 from loopd.sandbox.host import run_on_host
 from loopd.steps.folders import step_folders
 from loopd.steps.program import run_program
+from loopd.steps.run import run_step
+from tests.support.agents import Say, Shell, in_turn, scripted
 from tests.support.needs import DOCKER_HOST
 from tests.support.team import eventually
 
@@ -128,3 +130,11 @@ def test_after_an_outage_in_a_step_the_next_runs_and_the_old_container_is_gone(
     with relay(tmp_path / "s"):
         assert run(second).stdout == b"back\n"
         assert not containers_on(tree)
+
+
+def test_claude_code_works_as_the_root_that_a_rootless_engine_makes_it(task, tree, monkeypatch):
+    monkeypatch.setattr(docker, "_user", lambda *_: nullcontext((0, 0)))
+    with scripted(in_turn(Shell("id -u > made"), Say("Done."))) as model:
+        result = run_step(task("claude-code", "docker", model))
+    assert result.outcome == "done", result.detail
+    assert (tree / "made").read_text() == "0\n"
