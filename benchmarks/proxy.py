@@ -18,7 +18,7 @@ from loopd.agents.vendors import VENDORS
 from loopd.config.policy import built_in
 from loopd.config.settings import Settings
 from loopd.config.step import Sandbox, Step
-from loopd.sandbox.kinds import BEST_FIRST, unavailable
+from loopd.sandbox.kinds import unavailable
 from loopd.steps.folders import step_folders
 from loopd.steps.hook import StepGuard, hook_command
 from loopd.steps.program import run_program
@@ -89,7 +89,7 @@ def main():
         call = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "cwd": tree}
         call["tool_input"] = {"command": "git status && npm test 2>&1 | tail -n 20"}
         Path(tree, "call.json").write_text(json.dumps(call))
-        for kind in reversed(BEST_FIRST):
+        for kind in ("host", "bubblewrap", "docker"):
             sandbox = Sandbox(kind=kind, image=IMAGE)
             print(kind, problem := unavailable(sandbox) or "")
             if not problem:

@@ -75,7 +75,12 @@ def _texts(session: Session, rows: list[dict[str, Any]]) -> dict[str, str]:
     texts, snapshots = {}, set()
     for row in (each for each in rows if each.get("event")):
         data = json.loads(row["data"])
-        snapshots |= {data.get("policy"), data.get("loop_hash"), *data.get("policies", ())}
+        snapshots |= {
+            data.get("policy"),
+            data.get("loop_hash"),
+            data.get("settings"),
+            *data.get("policies", ()),
+        }
         snapshots |= {each.get("policy") for each in data.get("evidence", ())}
         if row["event"] == "proposal.made":
             texts[data["diff"]] = session.exec(

@@ -27,7 +27,7 @@ def _add(run: dict[str, Any], entry: Entry, data: dict[str, Any]) -> None:
         (each for each in run["approvals"] if each["approval"] == data.get("approval")), {"votes": []}
     )
     if kind == "run" and what != "retried":
-        run |= {"state": what, **_some(data, "finding", "repo", "policy", "result")}
+        run |= {"state": what, **_some(data, "finding", "repo", "policy", "result", "asked_by")}
     elif kind in ("proposal", "apply"):
         run |= _some(
             data, "base", "commit", "digest", "diff", "domains", "checks", "verdicts", "policy", "policies"
@@ -38,6 +38,10 @@ def _add(run: dict[str, Any], entry: Entry, data: dict[str, Any]) -> None:
         )
     elif kind == "approval":
         approval |= {"state": what, **_some(data, "quorums")}
+    elif entry["event"] == "vote.lapsed":
+        for vote in approval["votes"]:
+            if vote["person"] == data["person"]:
+                vote.setdefault("lapsed", data["why"])
     elif entry["event"] == "vote.cast":
         approval["votes"].append(
             {"person": entry["actor"], "at": entry["at"], **_some(data, "choice", "reason", "slack", "login")}

@@ -87,7 +87,8 @@ def revise_command(root: Path, approval_id: str, reason: str, as_json: bool) -> 
 
 def _decide(root: Path, approval_id: str, choice: Choice, reason: str, as_json: bool) -> None:
     engine, config = here.open_engine(root)
-    decision = decisions.decide(engine, approval_id, here.voter(engine, config), choice, reason)
+    voter = here.voter(engine, config)
+    decision = decisions.decide(engine, approval_id, voter, choice, reason, here.directory(config))
     if not as_json:
         say(decision.message)
     run = here.carry_run_on(engine, decision.run_id)

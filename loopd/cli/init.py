@@ -7,7 +7,7 @@ import click
 from loopd.cli.output import say
 from loopd.config import editor
 from loopd.config.folder import SETTINGS
-from loopd.config.step import SandboxKind
+from loopd.config.step import Sandbox, SandboxKind
 from loopd.sandbox import kinds
 
 _SETTINGS = """\
@@ -31,25 +31,50 @@ _POLICY = """\
 #     paths: ["**/*.py"]
 #     forbid: '\\bprint\\('
 """
-HOST_WARNING = (
-    "Neither bubblewrap nor Docker with loopd's image works here, so loopd.yaml says `sandbox: host`. "
-    "That isolates nothing: an agent can read your files and keys, and reach your network. "
-    "Install bubblewrap, then change it."
+_BEST_FIRST: tuple[SandboxKind, ...] = ("docker", "bubblewrap")
+_APPARMOR = (
+    "On Ubuntu 24.04 and later, AppArmor keeps bubblewrap from making user namespaces. Give bwrap a "
+    "profile that allows `userns`, or set the sysctl kernel.apparmor_restrict_unprivileged_userns=0."
 )
+_HOST = "`sandbox: host` isolates nothing: an agent can read your files and keys, and reach your network."
 
 
 @click.command("init")
+@click.option("--sandbox", type=click.Choice([*_BEST_FIRST, "host"]), help="Default: the best that works.")
 @click.pass_obj
-def init_command(root: Path) -> None:
+def init_command(root: Path, sandbox: SandboxKind | None) -> None:
     """Start a loopd folder here. Files that exist are kept; the editor's schemas are renewed."""
-    sandbox = kinds.best()
-    made = start_folder(root, sandbox)
+    chosen, faults = _choose((sandbox,) if sandbox else _BEST_FIRST)
+    made = start_folder(root, chosen)
     say(f"Wrote {', '.join(made)} in {root}.")
-    if SETTINGS in made and sandbox == "host":
-        say(HOST_WARNING, fg="yellow")
-    elif SETTINGS in made:
-        say(f"Steps will run under {sandbox}.")
+    if SETTINGS in made:
+        _explain(chosen, faults)
     say("Next: `loopd new NAME` adds a loop, `loopd validate` checks it, and `loopd run NAME` tries it.")
+
+
+def _choose(candidates: tuple[SandboxKind, ...]) -> tuple[SandboxKind, dict[SandboxKind, str]]:
+    """The first that works. If none does: the last, and what is wrong with each."""
+    faults = {}
+    for kind in candidates:
+        fault = kinds.unavailable(Sandbox(kind=kind))
+        if not fault:
+            return kind, {}
+        faults[kind] = fault
+    return candidates[-1], faults
+
+
+def _explain(chosen: SandboxKind, faults: dict[SandboxKind, str]) -> None:
+    if chosen == "host":
+        say(_HOST, fg="yellow")
+    elif not faults:
+        say(f"Steps will run under {chosen}.")
+    else:
+        say(f"loopd.yaml says `sandbox: {chosen}`, but no step can run here yet.", fg="yellow")
+        for kind, fault in faults.items():
+            say(f"- {kind}: {fault}")
+        if "bubblewrap" in faults:
+            say(_APPARMOR)
+        say(f"You can also write `host` there yourself. {_HOST}")
 
 
 def start_folder(root: Path, sandbox: SandboxKind) -> list[str]:

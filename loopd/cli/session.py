@@ -19,6 +19,7 @@ from loopd.config.folder import Config, own_state
 from loopd.engine import activation
 from loopd.engine.context import Engine
 from loopd.engine.gate.quorum import Voter
+from loopd.engine.gate.voters import Directory
 from loopd.engine.state import nodes, ticks
 from loopd.errors import Exit, LoopdError, Refused
 from loopd.sandbox.machine import is_linux, require_linux
@@ -49,6 +50,14 @@ def voter(engine: Engine, config: Config) -> Voter:
     except LoopdError as error:
         say(f"Your Slack user groups do not count here. {error}", err=True)
         return local
+
+
+def directory(config: Config) -> Directory | None:
+    if not config.settings.slack:
+        return None
+    from loopd.slack import people
+
+    return people.Directory(config.settings)
 
 
 def _local_voter(engine: Engine, config: Config) -> Voter:
@@ -109,7 +118,7 @@ def _work_here(engine: Engine, scope: ColumnElement[bool]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     engine.db.pin(engine.state)
     carry_on(engine, scope)
-    if engine.config().settings.slack and "SLACK_BOT_TOKEN" in os.environ and not nodes.alive(engine):
+    if "SLACK_BOT_TOKEN" in os.environ and not nodes.alive(engine):
         from loopd.slack.outbox import flush
 
         flush(engine)

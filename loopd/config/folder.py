@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loopd.config import yaml
+from loopd.config.classifier import Classifier
 from loopd.config.loop import Loop
 from loopd.config.policy import Policy, combine
 from loopd.config.schema import Model, path_from, validate
@@ -18,6 +19,7 @@ from loopd.errors import ConfigError, LoopdError, Problem, Refused, choices
 SETTINGS = "loopd.yaml"
 STATE = ".loopd"
 BAD_NAME = "A loop's name goes into branch names. Use letters, digits, - and _."
+_EMPTY = "This file is empty, as after a bad save. Put its text back, or write {} if you mean it."
 _NAME_TAKEN = "Another loop has this name, so this one does not run. Rename one file."
 
 
@@ -42,6 +44,18 @@ class Config:
     def zone(self, loop: Loop) -> str:
         return loop.timezone or self.settings.timezone
 
+    def classifier(self, loop: Loop) -> Classifier | None:
+        """The loop's own, or the team's, or the loop's first agent."""
+        named = loop.classifier or self.settings.classifier
+        if named == "off":
+            return None
+        if named:
+            return named
+        for step in loop.worker + loop.reviewer:
+            if step.agent:
+                return Classifier(agent=step.agent, model=step.model, fallback=step.fallback)
+        return None
+
 
 def load(root: Path, last_good: Mapping[str, bytes] = {}) -> Config:
     """Read the folder. A broken file is reported, and stands as it is in `last_good`."""
@@ -57,6 +71,7 @@ def load(root: Path, last_good: Mapping[str, bytes] = {}) -> Config:
     def take(file: str) -> None:
         try:
             data = yaml.read(path_from(root, file), file)
+            _refuse_emptied(file, data, last_good.get(file, b""))
             document, parsed = _parse(file, data)
             if isinstance(parsed, Loop) and (unknown := list(_unknown_names(root, document, parsed, tags()))):
                 raise ConfigError(*unknown)
@@ -76,7 +91,11 @@ def load(root: Path, last_good: Mapping[str, bytes] = {}) -> Config:
 def load_policy(root: Path) -> Policy:
     """The policy alone, for commands that need no loops. Any problem with it is an error."""
     problems: list[Problem] = []
-    files = [_parse(file, yaml.read(root / file, file)) for file in _yaml_files(root, "policies", problems)]
+    files = []
+    for file in _yaml_files(root, "policies", problems):
+        data = yaml.read(root / file, file)
+        _refuse_emptied(file, data, b"")
+        files.append(_parse(file, data))
     policy, between = combine(files)
     if problems or between:
         raise ConfigError(*problems, *between)
@@ -116,6 +135,16 @@ def own_state(root: Path) -> Path:
     if state.stat().st_uid != os.getuid():
         raise Refused(f"{state} belongs to another account. Run this as that one: sudo -u ACCOUNT loopd …")
     return state
+
+
+def _refuse_emptied(file: str, data: bytes, last_good: bytes) -> None:
+    """Comments alone may start a file, as they do after `init`, but they cannot replace what it said."""
+    if _model(file) is Loop:
+        return  # An empty loop is never valid.
+    is_blank_policy = _model(file) is Policy and not data.strip()
+    has_no_keys = not _parse(file, data)[0].lines
+    if is_blank_policy or (has_no_keys and _parse(file, last_good)[0].data):
+        raise ConfigError(Problem(file, 1, _EMPTY))
 
 
 def _policy(files: Mapping[str, bytes]) -> tuple[Policy, list[Problem]]:

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loopd.config import schedule
 from loopd.config.commit import Commit
+from loopd.config.classifier import LoopsClassifier
 from loopd.config.schema import (
     Channel,
     Count,
@@ -35,6 +36,10 @@ Branch = Annotated[str, matching(r"(?!.*(\.\.|@\{))[^-\s~^:?*\[\\][^\s~^:?*\[\\]
 Schedule = Annotated[str, AfterValidator(schedule.checked)]
 DoctorAgent = Literal["claude-code", "codex", "gemini", "opencode", "antigravity", "cursor", "copilot"]
 Destination = Literal["branch", "pull-request", "merge", "report"]
+_NEED_A_WORKER = (
+    *("checks", "catalogue", "reviewer", "classifier", "max_attempts"),
+    *("approval", "depends_on", "apply"),
+)
 
 
 class Detect(Model):
@@ -114,6 +119,8 @@ class Loop(Model):
     """Tags of the built-in entries that proposals must pass. The team's own entries always apply."""
     reviewer: Many[Step] = []
     """One step or a list, all of which must pass."""
+    classifier: LoopsClassifier | None = None
+    """Default: the one in loopd.yaml, or else this loop's first agent."""
     max_attempts: Annotated[int, Field(ge=1, le=50)] = 3
     approval: Literal["sensitive", "always"] | None = None
     """Default: always for merge and run, and otherwise sensitive."""
@@ -131,7 +138,7 @@ class Loop(Model):
     def _makes_sense(self) -> Self:
         if not self.worker and not self.detect:
             raise ValueError("This loop does nothing. Add a worker, a detect, or both.")
-        for key in ("checks", "reviewer", "apply", "approval", "max_attempts", "depends_on", "catalogue"):
+        for key in _NEED_A_WORKER:
             if key in self.model_fields_set and not self.worker:
                 raise invalid("This has no effect without a worker. Add one, or remove the key.", key)
         for index, step in enumerate(self.worker):
@@ -170,6 +177,10 @@ class Loop(Model):
         return [Step(agent=agent, model=model) for agent, model in pairs]
 
     @property
+    def takes_effect(self) -> bool:
+        """Whether what it applies has its effect with no further step by a person."""
+        return self.apply == "merge" or isinstance(self.apply, ApplyCommand)
+
+    @property
     def always_asks(self) -> bool:
-        risky = self.apply == "merge" or isinstance(self.apply, ApplyCommand)
-        return self.approval == "always" if self.approval else risky
+        return self.approval == "always" if self.approval else self.takes_effect

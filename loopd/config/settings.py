@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from loopd.config.commit import Commit
+from loopd.config.classifier import TeamsClassifier
 from loopd.config.schema import (
     Channel,
     Count,
@@ -53,6 +54,8 @@ class Approvers(Model):
     """Names from `people`, Slack member ids (U…) and Slack user groups (S…)."""
     quorum: Count = 1
     """How many different people must approve."""
+    independent: bool = False
+    """Whoever asked for the run does not count."""
     channel: Channel | None = None
 
 
@@ -103,6 +106,8 @@ class Settings(Model):
     approval_expiry: Annotated[Seconds, Field(gt=0)] = 7 * 86400
     """An approval that nobody decides in this time is a no."""
     remind_every: Annotated[Seconds, Field(ge=1)] = 86400
+    classifier: TeamsClassifier | None = None
+    """What reads each proposal for domains that the rules miss, or off. Default: each loop's own agent."""
     limits: Budget = Budget()
     """For all loops together."""
     prices: dict[Text, Price] = {}
@@ -143,6 +148,10 @@ class Settings(Model):
             if approvers.quorum > len(people) and not groups:
                 raise invalid("The quorum is more than the people listed.", "approvers", domain, "quorum")
         return self
+
+    def approvers_for(self, domain: str) -> Approvers | None:
+        """None where nobody is listed, and the owner of the state folder decides."""
+        return self.approvers.get(domain) or self.approvers.get("default")
 
     def is_group(self, who: str) -> bool:
         return who not in self.people and bool(re.fullmatch(SLACK_GROUP, who))

@@ -40,6 +40,10 @@ def _said(event: str, actor: str, data: dict[str, Any]) -> str:
     match event:
         case "config.changed":
             return " ".join(["read the folder.", *("{}:{}: {}".format(*each) for each in data["problems"])])
+        case "config.loosened":
+            return " ".join(["loosened:", *data["changes"]])
+        case "vote.lapsed":
+            return f"a vote lapsed: {data['person']} {data['why']}"
         case "run.queued" if "finding" in data:
             return f"started for {data['finding']}"
         case "proposal.verified":

@@ -37,7 +37,10 @@ class Daemon:
         self.stopping = Event()
         self.changed = Event()
         self.scheduler = Scheduler(engine)
-        self.dispatcher = Dispatcher(engine, HANDLERS | {"outbox": Handler(_deliver, "clerk")})
+        handlers = HANDLERS.copy()
+        handlers["outbox"] = Handler(_deliver, "clerk")
+        handlers["recount"] = Handler(_recount, "clerk")
+        self.dispatcher = Dispatcher(engine, handlers)
         self.slack = Service(self._connect_slack)
         self.web = Service(self._serve_web)
         self._noted: str | None = None
@@ -163,6 +166,12 @@ def serve(engine: Engine, ready: Callable[[], None] = lambda: None) -> None:
         engine.db.pin(engine.state, daemon.abort)
         daemon.run(seen, ready)
         engine.db.check_pin()
+
+
+def _recount(claim: Claim) -> None:
+    from loopd.slack.people import recount_job
+
+    recount_job(claim)
 
 
 def _deliver(claim: Claim) -> None:

@@ -8,7 +8,9 @@ from sqlmodel import Session, col, delete, select
 from loopd.clock import now
 from loopd.config import folder
 from loopd.config.folder import Config
+from loopd.engine import versions
 from loopd.engine.context import Engine
+from loopd.engine.gate import voters
 from loopd.engine.state import jobs, nodes, notices
 from loopd.errors import LoopdError, Problem
 from loopd.store import audit, facts
@@ -32,10 +34,16 @@ def activate(engine: Engine, actor: str = "loopd") -> Config:
         before = facts.get(session, "config", {})
         if version == before:
             return config
+        previous = folder.assemble(engine.root, _stored(session), [])
         changed_files = _store(session, config.files)
         facts.put(session, "config", version)
         problems = version["problems"]
-        audit.record(session, "config.changed", actor=actor, files=changed_files, problems=problems)
+        entry: dict[str, Any] = {"files": changed_files, "problems": problems}
+        audit.record(session, "config.changed", actor=actor, **entry, **versions.keep(session, config))
+        if previous.files:
+            versions.tell_what_loosened(session, previous, config, actor)
+        for approval in voters.pending(session):
+            voters.watch(session, config, approval)
         _follow_schedules(session, config)
         _date_rules(session, config)
         new_problems = [Problem(*each) for each in problems if each not in before.get("problems", [])]

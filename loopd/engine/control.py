@@ -70,4 +70,5 @@ def retry(engine: Engine, run_id: str, actor: str) -> Run | None:
             if loop.detect:
                 return None
             findings.reopen(finding)
+        finding.asked_by = run.asked_by
         return runs.start(session, config, finding, actor)

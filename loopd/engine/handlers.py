@@ -27,7 +27,7 @@ class Handler(NamedTuple):
     """Each lane has its own threads, so that busy agents never delay a landing or a message."""
 
 
-# The daemon adds `outbox`, which is Slack's.
+# The daemon adds `outbox` and `recount`, which need Slack.
 HANDLERS: dict[JobKind, Handler] = {
     "tick": Handler(tick.tick_job, "detect"),
     "attempt": Handler(attempt, "work"),

@@ -4,12 +4,10 @@ import os
 from importlib import import_module
 from typing import Protocol, cast
 
-from loopd.config.step import Sandbox, SandboxKind
+from loopd.config.step import Sandbox
 from loopd.errors import LoopdError
 from loopd.sandbox.launch import Finished, Launch
 from loopd.sandbox.machine import require_linux, shortages_reported
-
-BEST_FIRST: tuple[SandboxKind, ...] = ("docker", "bubblewrap", "host")
 
 
 class Kind(Protocol):
@@ -44,9 +42,3 @@ def unavailable(sandbox: Sandbox) -> str | None:
     except LoopdError as error:
         return str(error)
     return None
-
-
-def best() -> SandboxKind:
-    """The strongest kind that works here. Where none does, the folder is for another machine."""
-    working = (kind for kind in BEST_FIRST if not unavailable(Sandbox(kind=kind)))
-    return next(working, BEST_FIRST[0])

@@ -29,7 +29,8 @@ def click(engine: Engine, payload: Json) -> str:
     approval = _approval(engine, payload["actions"][0].get("value", ""))
     voter = _voter(engine, approval, payload["user"]["id"], action)
     if action in _AT_ONCE:
-        return decisions.decide(engine, approval.id, voter, _AT_ONCE[action]).message
+        directory = people.Directory(engine.config().settings)
+        return decisions.decide(engine, approval.id, voter, _AT_ONCE[action], directory=directory).message
     if refused := decisions.refusal(engine, approval.id, voter):
         _record_refusal(engine, approval.id, voter.slack, action, refused)
         raise Refused(refused)

@@ -16,7 +16,7 @@ from loopd.engine.handlers import Handler
 from loopd.engine.state import jobs, notices
 from loopd.engine.state.jobs import Claim, Wait
 from loopd.errors import Unavailable
-from loopd.slack import blocks, card, retry, routing, trouble
+from loopd.slack import blocks, card, former, retry, routing, trouble
 from loopd.slack.api import Declined, Json, Outage, connect
 from loopd.slack.posting import GONE, Poster, stops_every_file
 from loopd.store.slack_tables import SlackMessage
@@ -48,6 +48,7 @@ class Delivery:
 
 def deliver(claim: Claim) -> None:
     engine, config = claim.engine, claim.engine.config()
+    former_is_told = former.deliver(claim)
     try:
         failed = Round(Poster(claim, connect(config.settings)), config).go() if config.settings.slack else {}
     except Unavailable as error:
@@ -55,8 +56,8 @@ def deliver(claim: Claim) -> None:
         raise
     causes = [f"{part}: {error}" for part, error in failed.items() if not 0 < error.wait <= PACING]
     trouble.note(engine, trouble.OUTBOX, " ".join(blocks.some(causes, 5, 300)))
-    if failed:
-        wait = min(error.wait or RETRY for error in failed.values())
+    if failed or not former_is_told:
+        wait = min((error.wait or RETRY for error in failed.values()), default=RETRY)
         raise Wait("trouble", "Some notices are not yet delivered.", now() + timedelta(seconds=wait))
     with claim.commit():
         pass
@@ -217,7 +218,7 @@ def _posting(channel: str) -> str:
 def _deliveries(session: Session, config: Config) -> list[Delivery]:
     deliveries: dict[tuple[str, str], Delivery] = {}
     heads = select(Notice.id, Notice.kind, Notice.subject, Notice.loop, Notice.created)  # type: ignore[call-overload]
-    waiting = session.exec(heads.order_by(col(Notice.id))).all()
+    waiting = session.exec(heads.where(Notice.former_slack == "").order_by(col(Notice.id))).all()
     about = select(Approval.id, Approval.domains, Run.loop).where(
         Run.id == Approval.run_id, col(Approval.id).in_(select(Notice.subject))
     )

@@ -1,12 +1,37 @@
 """Who someone is. Slack is asked each time: a remembered answer would let a removed member count."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from loopd.config.settings import Settings
-from loopd.engine.gate import quorum
+from loopd.engine.gate import quorum, recounting
 from loopd.engine.gate.quorum import Voter
+from loopd.engine.state.jobs import Claim
 from loopd.errors import Refused
 from loopd.slack.api import Declined, Slack, connect
+
+
+@dataclass
+class Directory:
+    """For one decision or one recount, in which each question is put to Slack once."""
+
+    settings: Settings
+    _active: dict[str, bool] = field(default_factory=dict)
+    _members: dict[str, list[str]] = field(default_factory=dict)
+
+    def is_active(self, user: str) -> bool:
+        if user not in self._active:
+            self._active[user] = not standing(connect(self.settings), user)
+        return self._active[user]
+
+    def members(self, group: str) -> list[str]:
+        if group not in self._members:
+            self._members[group] = _members_if_any(connect(self.settings), group)
+        return self._members[group]
+
+
+def recount_job(claim: Claim) -> None:
+    recounting.recount_all(claim, Directory(claim.engine.config().settings))
 
 
 def voter(settings: Settings, user: str, domains: Iterable[str] | None) -> Voter:
@@ -16,7 +41,7 @@ def voter(settings: Settings, user: str, domains: Iterable[str] | None) -> Voter
     if standing(slack, user):
         raise Refused("Only full members of this workspace can use loopd.")
     wanted = [] if domains is None else _groups(settings, user, list(domains))
-    return Voter(slack=user, groups=[group for group in wanted if _is_in(slack, group, user)])
+    return Voter(slack=user, groups=[group for group in wanted if user in _members_if_any(slack, group)])
 
 
 def standing(slack: Slack, user: str) -> str:
@@ -51,10 +76,10 @@ def _groups(settings: Settings, user: str, domains: list[str]) -> list[str]:
     return sorted({who for approvers in unmet for who in approvers.who if settings.is_group(who)})
 
 
-def _is_in(slack: Slack, group: str, user: str) -> bool:
+def _members_if_any(slack: Slack, group: str) -> list[str]:
     try:
-        return user in members(slack, group)
+        return members(slack, group)
     except Declined as error:
         if error.code == "no_such_subteam":
-            return False
+            return []
         raise

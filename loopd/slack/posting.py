@@ -23,6 +23,7 @@ AS_TEXT = 10_000
 UPLOAD_PATIENCE = timedelta(hours=1)
 """How long an upload may fail for no stated reason before it is given up."""
 
+QUIET = {"unfurl_links": False, "unfurl_media": False, "mrkdwn": False, "parse": "none"}
 GONE = {"is_archived", "not_in_channel", "channel_not_found"}
 _ELSEWHERE = "loopd's command line and dashboard have it all."
 _UNEDITABLE = {"message_not_found", "cant_update_message", "edit_window_closed"}
@@ -87,8 +88,7 @@ class Poster:
             self._say(sent.channel, sent.ts, _marked("files", message(word, [paragraph([[word]])])))
 
     def _say(self, channel: str, thread: str | None, content: Json) -> SlackResponse:
-        quiet = {"unfurl_links": False, "unfurl_media": False, "mrkdwn": False, "parse": "none"}
-        return self.slack.call("chat_postMessage", channel=channel, thread_ts=thread, **content, **quiet)
+        return self.slack.call("chat_postMessage", channel=channel, thread_ts=thread, **content, **QUIET)
 
     @contextmanager
     def _intent(self, sent: SlackMessage) -> Iterator[None]:

@@ -88,6 +88,7 @@ class Tick(Row, table=True):
     detail: str = ""
     findings: int = 0
     evidence: list[dict[str, Any]] = json_list()
+    asked_by: list[str] = json_list()
 
 
 class Finding(Row, table=True):
@@ -116,6 +117,8 @@ class Finding(Row, table=True):
     """A person rejected its run. It gets no other until `retry`."""
     overdue: bool = False
     last_run: str | None = None
+    asked_by: list[str] = json_list()
+    """The people who asked for its next run."""
 
 
 class Run(Row, table=True):
@@ -151,6 +154,8 @@ class Run(Row, table=True):
     requests: list[str] = json_list()
     """Changes that people asked for, which hold for every later attempt."""
     domains: list[str] = json_list()
+    asked_by: list[str] = json_list()
+    """The people who asked for it. They do not count where approvers are `independent`."""
     intent: bool = False
     """APPLY's effect has begun, and may have happened."""
     result: str = ""
@@ -242,6 +247,8 @@ class Approval(Row, table=True):
     """The names of those in `shown`."""
     shown: list[Objection] = records(Objection)
     """The objections that approving overrules, as they stood when it was asked."""
+    shortfall: str = ""
+    """Why too few people are left to meet its quorum."""
     state: ApprovalState = word("pending", index=True)
     created: datetime = Field(default_factory=now)
     expires: datetime
@@ -257,6 +264,7 @@ class Vote(Row, table=True):
     groups: list[str] = json_list()
     owner: bool = False
     """The account owns the state folder."""
+    asked_for_run: bool = False
     choice: Choice = word()
     reason: str = ""
     at: datetime = Field(default_factory=now)
@@ -284,6 +292,8 @@ class Notice(Row, table=True):
     """An approval's id or, for a message, the id of the run that it is about."""
     loop: str = ""
     """A message goes to the channel that this loop names when it is delivered."""
+    former_slack: str = ""
+    """`slack` as it was, in JSON, for the message that says that it has changed."""
     title: str = ""
     text: str = ""
     created: datetime = Field(default_factory=now)

@@ -13,10 +13,10 @@ Stage = Literal["work", "replay", "verify", "recheck", "gate", "apply"]
 # hold: the loop is paused, removed or misconfigured. trouble: something outside loopd failed.
 WaitReason = Literal["person", "hold", "budget", "quota", "trouble"]
 
-JobKind = Literal["tick", "attempt", "apply", "watch", "admit", "timer", "outbox", "housekeeping"]
+JobKind = Literal["tick", "attempt", "apply", "watch", "admit", "timer", "recount", "outbox", "housekeeping"]
 TickState = Literal["queued", "done", "inconclusive", "failed", "skipped", "missed"]
 FindingState = Literal["open", "closed"]
-Role = Literal["detect", "worker", "catalogue", "check", "reviewer", "apply"]
+Role = Literal["detect", "worker", "catalogue", "check", "reviewer", "classifier", "apply"]
 
 ApprovalReason = Literal["sensitive", "always", "retry-limit", "unknown-outcome", "question", "over-budget"]
 # The reasons for which approving says that the proposal may land.

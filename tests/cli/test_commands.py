@@ -170,6 +170,15 @@ def test_init_and_new_write_files_that_loopd_and_an_editor_accept(tmp_path):
         jsonschema.validate(yaml.safe_load(file.read_text()) or {}, json.loads(schema.read_text()))
 
 
+def test_init_says_what_is_missing_and_leaves_host_to_a_person(tmp_path, monkeypatch):
+    monkeypatch.setattr("loopd.sandbox.bubblewrap._bwrap", lambda: "")
+    said = loopd("-C", tmp_path / "a", "init", env={"DOCKER_HOST": f"unix://{tmp_path}/none"}).stdout
+    assert all(words in said for words in ("- docker:", "bubblewrap is not installed", "AppArmor"))
+    assert "\nsandbox: bubblewrap\n" in (tmp_path / "a/loopd.yaml").read_text()
+    assert "isolates nothing" in loopd("-C", tmp_path / "b", "init", "--sandbox", "host").stdout
+    assert "\nsandbox: host\n" in (tmp_path / "b/loopd.yaml").read_text()
+
+
 def test_a_backup_made_while_the_daemon_runs_restores(team, tmp_path):
     team.loop(worker=PAYMENTS)
     team.tick()

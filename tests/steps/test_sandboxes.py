@@ -12,7 +12,6 @@ import psutil
 import pytest
 
 from loopd import holder
-from loopd.sandbox.kinds import best
 from loopd.sandbox.scratch import new_scratch
 from loopd.sandbox.sweep import sweep
 from loopd.steps.run import run_setup, run_step
@@ -111,7 +110,6 @@ def test_a_missing_sandbox_is_an_error_and_never_the_host(task, tree, tmp_path, 
     assert "apt install bubblewrap" in run_step(tasks["bubblewrap"]).detail
     assert "Docker failed" in run_step(tasks["docker"]).detail
     assert not (tree / "ran").exists()
-    assert best() == "host"
 
 
 def test_a_holder_is_dead_only_when_that_is_sure():

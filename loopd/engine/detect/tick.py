@@ -85,6 +85,9 @@ def _conclude(session: Session, config: Config, tick: Tick, outcomes: Outcomes) 
     else:
         _open_own_findings(reconciler, tick)
     reconciler.record()
+    if tick.asked_by and loop.worker:
+        for finding in session.exec(findings.wanting_a_run(tick.loop)).all():
+            finding.asked_by = sorted({*finding.asked_by, *tick.asked_by})
     if not loop.worker:
         digest.send(session, config, tick.loop, reconciler.news)
     if loop.apply == "pull-request":

@@ -6,6 +6,7 @@ from sqlmodel import Session
 
 from loopd.clock import now
 from loopd.config.folder import Config
+from loopd.engine.gate import voters
 from loopd.engine.state import approvals, jobs, notices, runs
 from loopd.engine.state.jobs import Claim
 from loopd.store.tables import Approval, Proposal, Run
@@ -39,6 +40,7 @@ def ask(session: Session, config: Config, run: Run, reason: ApprovalReason, why:
     )
     runs.wait_for_person(session, run, why)
     notices.about(session, config, approval)
+    voters.watch(session, config, approval)
     _set_timer(session, config, run, approval)
 
 

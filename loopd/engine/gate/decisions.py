@@ -4,10 +4,13 @@ from dataclasses import asdict, dataclass
 
 from sqlmodel import Session, select
 
+from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
 from loopd.engine.gate import asking, overruling, quorum
+from loopd.engine.gate import asking, quorum, voters
 from loopd.engine.gate.quorum import Voter
+from loopd.engine.gate.voters import Directory
 from loopd.engine.state import approvals, notices, runs
 from loopd.errors import LoopdError, Refused
 from loopd.policy.catalogue.entries import mask_secrets
@@ -22,9 +25,55 @@ MAX_REASON = 4000
 class Decision:
     run_id: str
     message: str
+    awaits_slack: bool = False
+    """The quorum is complete, if Slack confirms that the earlier voters still count."""
 
 
-def decide(engine: Engine, approval_id: str, voter: Voter, choice: Choice, reason: str = "") -> Decision:
+def decide(
+    engine: Engine,
+    approval_id: str,
+    voter: Voter,
+    choice: Choice,
+    reason: str = "",
+    directory: Directory | None = None,
+) -> Decision:
+    """Count a vote. Raises Refused. If earlier voters cannot be looked up now, a job does it later."""
+    decision = _vote(engine, approval_id, voter, choice, reason)
+    if not decision.awaits_slack or directory is None:
+        return decision
+    try:
+        return Decision(decision.run_id, recount(engine, approval_id, directory))
+    except LoopdError as error:
+        return Decision(decision.run_id, f"{decision.message} {error}", awaits_slack=True)
+
+
+def recount(engine: Engine, approval_id: str, directory: Directory) -> str:
+    """Drop the votes of those who have left, and approve if the rest meet the quorum. Says which."""
+    with engine.db.read() as session:
+        settings = engine.config(session).settings
+        cast = approvals.votes(session, _find(session, approval_id))
+    standings = voters.look_up(settings, cast, directory)
+    with engine.db.write() as session:
+        config = engine.config(session)
+        approval = _find(session, approval_id)
+        run = session.get_one(Run, approval.run_id)
+        asking.expire_if_due(session, config, run, approval)
+        if approval.state != "pending":
+            return f"{approval.state.capitalize()}."
+        said = voters.drop_leavers(session, config, run, approval, standings)
+        # A vote that came during the lookups brings its own recount.
+        looked_at = {vote.id for vote in cast}
+        votes = [vote for vote in approvals.votes(session, approval) if vote.id in looked_at]
+        choice = votes[-1].choice if votes else "approve"
+        needs = quorum.tally(config.settings, approval.domains, votes, choice)
+        if all(need.met for need in needs) and not config.blockers:
+            said.append(_approve(session, config, run, approval, votes[-1], needs))
+        else:
+            said.append(f"Counted: {', '.join(map(str, needs))}.")
+    return " ".join(said)
+
+
+def _vote(engine: Engine, approval_id: str, voter: Voter, choice: Choice, reason: str) -> Decision:
     """Check the state, the deadline and the person, and count their vote, in one step. Raises Refused."""
     with engine.db.write() as session:
         config = engine.config(session)
@@ -39,7 +88,11 @@ def decide(engine: Engine, approval_id: str, voter: Voter, choice: Choice, reaso
             reason = clip(mask_secrets(scrub(reason), config.policy), MAX_REASON).strip()
             _check_usage(approval, choice, reason)
             vote = Vote(approval_id=approval.id, person=person, choice=choice, reason=reason, **asdict(voter))
-            return Decision(run.id, _count(session, config, run, approval, vote))
+            vote.asked_for_run = quorum.asked_for(config.settings, run, person)
+            is_no = choice in ("reject", "revise")
+            if is_no or quorum.counts_anywhere(config.settings, approval.domains, vote):
+                return _count(session, config, run, approval, vote)
+            refused = f"{person} asked for this run, so somebody else must approve it."
         runs.record(session, run, "vote.refused", person, approval=approval.id, choice=choice, why=refused)
     # Outside the transaction, so that the refusal stays in the audit log.
     raise Refused(refused)
@@ -88,23 +141,27 @@ def _check_usage(approval: Approval, choice: Choice, reason: str) -> None:
         raise LoopdError("Say what the worker should change, with --reason.")
 
 
-def _count(session: Session, config: Config, run: Run, approval: Approval, vote: Vote) -> str:
-    """Gives what the voter is told."""
+def _count(session: Session, config: Config, run: Run, approval: Approval, vote: Vote) -> Decision:
     earlier = approvals.votes(session, approval)
     is_repeat = any(_is_same(config, each, vote) for each in earlier)
     if not is_repeat:
         _record(session, run, approval, vote)
     if vote.choice == "reject":
-        return _reject(session, config, run, approval, vote)
+        return Decision(run.id, _reject(session, config, run, approval, vote))
     if vote.choice == "revise":
-        return _revise(session, config, run, approval, vote)
+        return Decision(run.id, _revise(session, config, run, approval, vote))
 
     needs = quorum.tally(config.settings, approval.domains, [*earlier, vote], vote.choice)
-    if all(need.met for need in needs):
-        return _approve(session, config, run, approval, vote, needs)
+    is_met = all(need.met for need in needs)
+    if is_met and not any(voters.rests_on_slack(config.settings, each) for each in earlier):
+        return Decision(run.id, _approve(session, config, run, approval, vote, needs))
     notices.about(session, config, approval)
+    if is_met:
+        voters.plan_recount(session, now() + voters.SOON)
+        message = "Counted. It is approved once Slack confirms that the earlier voters still count."
+        return Decision(run.id, message, awaits_slack=True)
     counted = "You are already counted" if is_repeat else "Counted"
-    return f"{counted}: {', '.join(map(str, needs))}."
+    return Decision(run.id, f"{counted}: {', '.join(map(str, needs))}.")
 
 
 def _is_same(config: Config, earlier: Vote, vote: Vote) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from loopd.config.settings import Approvers, Settings
-from loopd.store.tables import Vote
+from loopd.store.tables import Run, Vote
 from loopd.store.words import Choice
 
 DEFAULT = "default"
@@ -47,30 +47,45 @@ def tally(
 ) -> list[Need]:
     needs = []
     for domain in domains or [DEFAULT]:
-        approvers = _approvers(settings, domain)
+        approvers = settings.approvers_for(domain)
         people = []
         for vote in votes:
-            if vote.choice == choice and _is_listed(settings, approvers, vote):
+            if vote.choice == choice and _counts(settings, approvers, vote):
                 people.append(name(settings, vote))
         needs.append(Need(domain, approvers, list(dict.fromkeys(people))))
     return needs
 
 
-def may_decide(settings: Settings, domains: Sequence[str], voter: Voter) -> bool:
-    return any(_is_listed(settings, _approvers(settings, domain), voter) for domain in domains or [DEFAULT])
+def may_decide(settings: Settings, domains: Sequence[str], voter: Voter | Vote) -> bool:
+    entries = map(settings.approvers_for, domains or [DEFAULT])
+    return any(_is_listed(settings, approvers, voter) for approvers in entries)
+
+
+def counts_anywhere(settings: Settings, domains: Sequence[str], vote: Vote) -> bool:
+    return any(need.approved_by for need in tally(settings, domains, [vote], vote.choice))
+
+
+def asked_for(settings: Settings, run: Run, person: str) -> bool:
+    """The account that asked may have been given a name since."""
+    for asker in run.asked_by:
+        if person in (asker, settings.person(slack=asker, login=asker.partition("login:")[2])):
+            return True
+    return False
 
 
 def listed(settings: Settings, domains: Sequence[str]) -> list[str]:
     """The people and groups who may decide, as the settings name them."""
     everyone = []
     for domain in domains or [DEFAULT]:
-        if approvers := _approvers(settings, domain):
+        if approvers := settings.approvers_for(domain):
             everyone += approvers.who
     return list(dict.fromkeys(everyone))
 
 
-def _approvers(settings: Settings, domain: str) -> Approvers | None:
-    return settings.approvers.get(domain) or settings.approvers.get(DEFAULT)
+def _counts(settings: Settings, approvers: Approvers | None, vote: Vote) -> bool:
+    if approvers and approvers.independent and vote.asked_for_run:
+        return False
+    return _is_listed(settings, approvers, vote)
 
 
 def _is_listed(settings: Settings, approvers: Approvers | None, voter: Voter | Vote) -> bool:

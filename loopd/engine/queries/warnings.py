@@ -5,7 +5,7 @@ from sqlmodel import Session, col, func, select
 from loopd.config.folder import Config
 from loopd.git.remote import Remote
 from loopd.store import facts
-from loopd.store.tables import Fact, Notice
+from loopd.store.tables import Approval, Fact, Notice
 
 
 def warnings(session: Session, config: Config) -> list[str]:
@@ -16,6 +16,11 @@ def warnings(session: Session, config: Config) -> list[str]:
         found += _slack(session)
     if dashboard := facts.get(session, "dashboard"):
         found.append(dashboard)
+    if config.settings.classifier == "off":
+        found.append("The classifier is off, so only the rules look for sensitive changes.")
+    short = select(Approval).where(Approval.state == "pending", Approval.shortfall != "")
+    for approval in session.exec(short):
+        found.append(f"Approval {approval.id} cannot meet its quorum: {approval.shortfall}")
     found += _unread_rules(session, config)
     for each in config.policy.exceptions:
         if not each.live:

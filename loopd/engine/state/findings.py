@@ -20,6 +20,7 @@ def wanting_a_run(loop: str) -> SelectOfScalar[Finding]:
 def close(finding: Finding) -> None:
     finding.state = "closed"
     finding.closed = now()
+    finding.asked_by = []
 
 
 def reopen(finding: Finding, cooldown: float = 0) -> None:

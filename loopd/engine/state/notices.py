@@ -19,6 +19,13 @@ def send(
     _add(session, config, notice)
 
 
+def send_last(session: Session, former: Config, title: str, text: str) -> None:
+    """To the channel of settings that are being replaced."""
+    assert former.settings.slack
+    slack = former.settings.slack.model_dump_json()
+    _add(session, former, Notice(kind="message", title=title, text=scrub(text), former_slack=slack))
+
+
 def about(session: Session, config: Config, approval: Approval) -> None:
     """Post the approval's messages, or bring them up to date."""
     _add(session, config, Notice(kind="approval", subject=approval.id))

@@ -49,9 +49,11 @@ def start(session: Session, config: Config, finding: Finding, actor: str = "loop
         loop_hash=snapshots.keep_loop(session, loop),
         policy_hash=snapshots.keep(session, config.policy.text),
         attempt_limit=loop.max_attempts,
+        asked_by=sorted({*finding.asked_by, actor} - {"loopd"}),
     )
     session.add(run)
     finding.wanted = False
+    finding.asked_by = []
     finding.last_run = run.id
     budgets.charge(session, config, run.loop, runs=1)
     record(
@@ -61,6 +63,7 @@ def start(session: Session, config: Config, finding: Finding, actor: str = "loop
         actor,
         finding=run.finding,
         repo=run.repo,
+        asked_by=run.asked_by,
         loop_hash=run.loop_hash,
         policy=run.policy_hash,
     )

@@ -40,7 +40,9 @@ def fire(engine: Engine, name: str, actor: str) -> Tick:
         if held := holds.reason(session, config, name):
             raise Refused(held)
         audit.record(session, "tick.asked", actor=actor, loop=name)
-        return pending(session, name) or _record(session, config, name, now())
+        tick = pending(session, name) or _record(session, config, name, now())
+        tick.asked_by = sorted({*tick.asked_by, actor})
+        return tick
 
 
 def pending(session: Session, name: str) -> Tick | None:

@@ -13,6 +13,11 @@ def upgrade() -> None:
     _add("proposal", "unfinished", sa.String(), "")
     _add("proposal", "left_out", sa.JSON(), "[]")
     _add("proposal", "not_run", sa.JSON(), "[]")
+    for table in ("tick", "finding", "run"):
+        _add(table, "asked_by", sa.JSON(), "[]")
+    _add("vote", "asked_for_run", sa.Boolean(), "0")
+    _add("approval", "shortfall", sa.String(), "")
+    _add("notice", "former_slack", sa.String(), "")
     _say_what_runs_wait_for()
     _say_what_approvals_showed()
 

@@ -1,0 +1,81 @@
+"""Where a loop's work is verified, asked about or confined less than it was."""
+
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from loopd.config.folder import Config
+from loopd.config.loop import Loop
+from loopd.config.loosening.lists import missing, named
+from loopd.config.settings import Settings
+from loopd.config.step import Sandbox
+
+
+def loosened(before: Config, after: Config) -> Iterator[str]:
+    """What loopd.yaml loosens is said once, and not again for each loop."""
+    for_all = list(_sandbox(before, Sandbox(), after, Sandbox()))
+    yield from (f"By default, steps {each}." for each in for_all)
+    yield from _models(before.settings, after.settings)
+    for name, old in before.loops.items():
+        new = after.loops.get(name)
+        if new is None:
+            continue
+        for each in missing(_sandbox(before, old.sandbox, after, new.sandbox), for_all):
+            yield f"The steps of {name} {each}."
+        if old.worker and new.worker:
+            yield from _verification(name, old, new)
+            yield from _classifier(name, before, after)
+
+
+def _sandbox(before: Config, was: Sandbox, after: Config, now: Sandbox) -> Iterator[str]:
+    old = before.settings.sandbox_for(was)
+    new = after.settings.sandbox_for(now)
+    if old.kind != "host" and new.kind == "host":
+        yield "now run on the host, with no sandbox"
+    elif old.kind != "host" and "open" not in old.network:
+        hosts = missing(new.network, [*old.network, "model"])
+        if "open" in hosts:
+            yield "may now reach any host"
+        elif hosts:
+            yield f"may now reach {named(hosts)}"
+    if variables := missing(new.env, old.env):
+        yield f"may now read {named(variables)}"
+
+
+def _models(before: Settings, after: Settings) -> Iterator[str]:
+    if after.classifier != before.classifier and before.classifier != "off":
+        if after.classifier == "off":
+            yield "The classifier is switched off."
+        else:
+            own = "each loop's own agent"
+            yield f"The classifier is now {after.classifier or own}. It was {before.classifier or own}."
+    for provider, url in after.upstreams.items():
+        if url != before.upstreams.get(provider):
+            yield f"Calls to {provider}'s models, the classifier's too, now go to {urlsplit(url).hostname}."
+
+
+def _verification(name: str, old: Loop, new: Loop) -> Iterator[str]:
+    if old.always_asks and not new.always_asks:
+        yield f"{name} no longer asks for approval of every change."
+    elif new.apply != old.apply and new.takes_effect and not new.always_asks:
+        yield f"Changes by {name} now take effect with no person's approval, unless they are sensitive."
+    if old.depends_on and new.depends_on != old.depends_on:
+        yield f"{name} no longer asks for approval while the suite {old.depends_on} has regressed."
+    if checks := missing(old.checks, new.checks):
+        yield f"{name} no longer has to pass {named(checks)}."
+    if tags := missing(old.catalogue, new.catalogue):
+        yield f"{name} no longer has to pass the catalogue's {named(tags)}."
+    for step in old.reviewer:
+        if step not in new.reviewer:
+            yield f"The reviewer {named([step.label])} of {name} is changed or gone."
+
+
+def _classifier(name: str, before: Config, after: Config) -> Iterator[str]:
+    old = before.classifier(before.loops[name])
+    new = after.classifier(after.loops[name])
+    names_another = before.loops[name].classifier != after.loops[name].classifier
+    if old is None or old == new:
+        return
+    if new is None and (names_another or after.settings.classifier != "off"):
+        yield f"No classifier reads the changes by {name} any more."
+    elif names_another:
+        yield f"The classifier of {name} is now {new}. It was {old}."
