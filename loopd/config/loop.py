@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loopd.config import schedule
-from loopd.config.commit import Commit
 from loopd.config.classifier import LoopsClassifier
+from loopd.config.commit import Commit
 from loopd.config.schema import (
     Channel,
     Count,

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from loopd.config.commit import Commit
 from loopd.config.classifier import TeamsClassifier
+from loopd.config.commit import Commit
 from loopd.config.schema import (
     Channel,
     Count,

@@ -7,8 +7,7 @@ from sqlmodel import Session, select
 from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
-from loopd.engine.gate import asking, overruling, quorum
-from loopd.engine.gate import asking, quorum, voters
+from loopd.engine.gate import asking, overruling, quorum, voters
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.gate.voters import Directory
 from loopd.engine.state import approvals, notices, runs
