@@ -21,6 +21,7 @@ _ACTS_ON_FORGES = re.compile(
 _WORD = re.compile(r"[A-Za-z][a-z]{0,14}|[A-Z]{1,15}")
 _SHORTEST = 8
 REDACTED = "[secret]"
+_issued: dict[object, list[str]] = {}
 
 
 def inert(text: str) -> str:
@@ -70,9 +71,18 @@ def _secrets_in(name: str, value: str, passed: bool) -> tuple[str, ...]:
     return ()
 
 
+def keep_secret(holder: object, value: str) -> None:
+    """Mask a token that loopd was issued, and the holder's last one, which may still be good."""
+    _issued[holder] = [value, *_issued.get(holder, [])[:1]]
+
+
+def _issued_tokens() -> list[str]:
+    return [token for tokens in list(_issued.values()) for token in tokens]
+
+
 def secret_values(passed: Collection[str] = (), *, only_passed: bool = False) -> list[str]:
     """The secrets in loopd's environment, longest first. `passed` names variables handed to a command."""
-    found: set[str] = set()
+    found = set(_issued_tokens())
     for name, value in os.environ.items():
         if name in passed or not only_passed:
             found.update(_secrets_in(name, value, name in passed))
@@ -94,7 +104,7 @@ def _masks(name: str, value: str, passed: bool) -> dict[str, str]:
 def redact(text: str, passed: Collection[str] = ()) -> str:
     if len(text) < _SHORTEST:
         return text
-    masks: dict[str, str] = {}
+    masks = dict.fromkeys(_issued_tokens(), REDACTED)
     for name, value in os.environ.items():
         masks.update(_masks(name, value, name in passed))
     for secret in sorted(masks, key=len, reverse=True):

@@ -48,3 +48,21 @@ def postgres():
 
     with servers.postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def gitea_server():
+    from tests.support import servers
+
+    with servers.gitea() as server:
+        yield server
+
+
+@pytest.fixture(params=["github", pytest.param("gitea", marks=pytest.mark.slow)])
+def hosted(request, tmp_path, monkeypatch):
+    """A driver for each forge in turn. Choose some with `parametrize("hosted", [...], indirect=True)`."""
+    from tests.support.forges.back_ends import driving
+
+    server = request.getfixturevalue("gitea_server") if request.param == "gitea" else None
+    with driving(request.param, tmp_path, monkeypatch, server) as driver:
+        yield driver

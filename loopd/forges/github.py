@@ -1,72 +1,188 @@
-"""github.com and GitHub Enterprise Server."""
+"""github.com, GitHub Enterprise Cloud and GitHub Enterprise Server."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime
-from threading import Lock
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Any, ClassVar
+from urllib.parse import quote
 
-from loopd.forges import pulls
+from loopd.errors import Refused
+from loopd.forges import github_style as style
 from loopd.forges.address import Address
-from loopd.forges.client import Client, Token
-from loopd.forges.forge import PullRequest, ReviewComment
+from loopd.forges.client import Client, Credentials, NotFound
+from loopd.forges.github_app import AppToken
+from loopd.forges.rest import time_of
+from loopd.forges.values import Check, Comment, Feedback, Issue, Place, PullRequest, ReviewComment, User
+from loopd.text import one_line, scrub
 
 PUBLIC_HOST = "github.com"
-PAGE_SIZE = 100
+PUBLIC_SSH_HOST = "ssh.github.com"
 SPACING = 1.0
 """GitHub asks for one write at a time, this many seconds apart."""
 
-_writing = Lock()
-_last_write: dict[str, float] = {}
+_MAY_MERGE = ("clean", "unstable", "has_hooks")
+_MERGE_METHODS = {
+    "merge": "allow_merge_commit",
+    "squash": "allow_squash_merge",
+    "rebase": "allow_rebase_merge",
+}
+_NEEDS = {
+    "the permission Contents: write": ("POST", "git/refs"),
+    "the permission Pull requests: write": ("POST", "pulls"),
+    "the permission Commit statuses: write": ("POST", f"statuses/{'0' * 40}"),
+    "the permission Actions: read": ("GET", "actions/runs"),
+}
+_ISSUE_TEXT = """query($id: ID!) { node(id: $id) { ... on Issue { title body lastEditedAt } } }"""
 
 
-class GitHub:
+class GitHub(style.GitHubStyle):
     token_variable: ClassVar[str] = "GITHUB_TOKEN"
+    page_size: ClassVar[dict[str, int]] = {"per_page": 100}
+    latest_first: ClassVar[dict[str, str]] = {"sort": "updated", "direction": "desc"}
+    overlap: ClassVar[timedelta] = timedelta(minutes=1)
 
-    def __init__(self, address: Address, token: Token, api_url: str | None) -> None:
+    def __init__(self, address: Address, token: Credentials, api_url: str | None) -> None:
         self.address = address
-        api = api_url or _default_api(address)
-        self.client = Client(api, f"repos/{address.repo}", address.repo, token)
+        api = api_url or default_api(address)
+        self.client = Client(api, f"repos/{address.repo}", address.repo, token, SPACING)
 
     def git_credentials(self) -> dict[str, str]:
-        if self.address.host == PUBLIC_HOST and self.address.scheme != "https":
+        if not self.address.is_http or (_is_cloud(self.address) and self.address.scheme != "https"):
             return {}
         return self.address.git_credentials("x-access-token", self.client.token.value)
 
+    def me(self) -> User:
+        if isinstance(self.client.token, AppToken):
+            return User(self.client.token.login(), is_bot=True)
+        return style.user(self.client.get("/user").data)
+
+    def can_write(self, user: User) -> bool:
+        if not user.login:
+            return False
+        try:
+            answer = self.client.get(f"collaborators/{quote(user.login)}/permission").data
+        except NotFound:
+            self.client.get("")  # raises if the token is at fault
+            return False
+        return answer["permission"] in ("write", "admin")
+
+    def lacks(self) -> list[str]:
+        if isinstance(self.client.token, AppToken):
+            return self.client.token.lacks()
+        return self._lacks(_NEEDS)
+
     def find(self, branch: str, since: datetime) -> PullRequest | None:
         owner = self.address.repo.partition("/")[0]
-        listed = self._list("pulls", state="all", head=f"{owner}:{branch}")
-        return pulls.of_branch(listed, branch, since)
+        return self._of_branch(self._list("pulls", state="all", head=f"{owner}:{branch}"), branch, since)
 
-    def create(self, branch: str, base: str, title: str, body: str) -> PullRequest:
-        with self._turn_to_write():
-            return pulls.create(self.client, branch, base, title, body)
+    def create(self, branch: str, base: str, title: str, body: str, draft: bool = False) -> PullRequest:
+        reply = self.client.write(
+            "POST", "pulls", head=branch, base=base, title=title, body=body, draft=draft
+        )
+        return self._pull(reply.data)
 
-    def get(self, url: str) -> PullRequest:
-        return pulls.get(self.client, url)
+    def add_labels(self, number: int, labels: Sequence[str]) -> None:
+        if labels:
+            self.client.write("POST", f"issues/{number}/labels", labels=labels)
+
+    def update(self, number: int, title: str, body: str) -> None:
+        self.client.write("PATCH", f"pulls/{number}", title=title, body=body)
+
+    def feedback(self, number: int) -> Feedback:
+        listed = self._list(f"pulls/{number}/reviews")
+        reviews = [style.review(each) for each in listed if each["state"] != "PENDING"]
+        comments = self.issue_comments(number)
+        for data in self._list(f"pulls/{number}/comments"):
+            line = data.get("line") or data.get("original_line")
+            thread = data.get("in_reply_to_id") or data["id"]
+            comments.append(style.line_comment(data, line, str(thread)))
+        comments.sort(key=lambda each: each.created)
+        return Feedback(reviews, comments)
+
+    def reply(self, number: int, place: Place, text: str) -> None:
+        self.client.write("POST", f"pulls/{number}/comments/{place.thread}/replies", body=text)
 
     def review_comments(self) -> Iterator[ReviewComment]:
-        return pulls.by_people(self._list("pulls/comments", sort="created", direction="desc"))
+        return style.by_people(self._list("pulls/comments", sort="created", direction="desc"))
 
-    def _list(self, path: str, **query: str) -> Iterator[Any]:
-        for page in self.client.pages(path, per_page=PAGE_SIZE, **query):
-            yield from page.data
-            if not page.links_to_next:
-                return
+    def checks(self, commit: str) -> list[Check]:
+        found: list[Check] = []
+        for page in self._pages(f"commits/{commit}/status"):
+            found += [style.status(each, each["state"]) for each in page.data["statuses"]]
+        for page in self._pages(f"commits/{commit}/check-runs", filter="latest"):
+            found += map(_check_run, page.data["check_runs"])
+        return found
 
-    @contextmanager
-    def _turn_to_write(self) -> Iterator[None]:
-        with _writing:
-            due = _last_write.get(self.client.api, 0) + SPACING
-            time.sleep(max(due - time.monotonic(), 0))
-            try:
-                yield
-            finally:
-                _last_write[self.client.api] = time.monotonic()
+    def log(self, check: Check) -> str:
+        if not check.job:
+            return check.summary
+        return self.client.tail(f"actions/jobs/{check.job}/logs") or check.summary
+
+    def issues(self, label: str) -> list[Issue]:
+        return self._labelled(self._list("issues", state="open", labels=label), label)
+
+    def issue_comments(self, number: int) -> list[Comment]:
+        return [style.comment(each) for each in self._list(f"issues/{number}/comments")]
+
+    def _conflicts(self, data: Any) -> bool | None:
+        if data.get("mergeable") is None:
+            return None
+        return not data["mergeable"]
+
+    def _obstacle(self, data: Any) -> str:
+        """GitHub would let an admin's token merge past the branch's protection."""
+        if data["draft"]:
+            return "It is a draft."
+        if data["mergeable_state"] in _MAY_MERGE:
+            return ""
+        return f"GitHub gives its state as {data['mergeable_state']}."
+
+    def _merge(self, number: int, head: str) -> None:
+        method = self._merge_method(_MERGE_METHODS)
+        self.client.write("PUT", f"pulls/{number}/merge", sha=head, merge_method=method)
+
+    def _issue(self, data: Any, label: str) -> Issue:
+        # The text is read first, so that no edit to it can be later than what is known of edits.
+        text = self._issue_text(data["node_id"])
+        edits = [time_of(data)]
+        if text["lastEditedAt"]:
+            edits.append(time_of(text, "lastEditedAt"))
+        labelled = None
+        for event in sorted(self._list(f"issues/{data['number']}/events"), key=time_of):
+            if event["event"] == "renamed":
+                edits.append(time_of(event))
+            elif event["event"] == "labeled" and style.is_label(event["label"], label):
+                labelled = style.labelling(event, event["actor"])
+        author = style.user(data["user"])
+        return Issue(
+            data["number"], data["html_url"], text["title"], text["body"], author, max(edits), labelled
+        )
+
+    def _issue_text(self, node: str) -> Any:
+        """Only GraphQL says when the text was edited."""
+        graphql = replace(self.client, api=self.client.api.removesuffix("/v3"))
+        answer = graphql.query("/graphql", query=_ISSUE_TEXT, variables={"id": node}).data
+        if answer.get("errors"):
+            reason = one_line(scrub(answer["errors"][0]["message"]))
+            raise Refused(f"GitHub did not say when an issue of {self.client.repo} was edited: {reason}")
+        return answer["data"]["node"]
 
 
-def _default_api(address: Address) -> str:
-    if address.host == PUBLIC_HOST:
-        return "https://api.github.com"
+def default_api(address: Address) -> str:
+    if _is_cloud(address):
+        return f"https://api.{address.host.removeprefix('ssh.')}"
     return f"{address.root}/api/v3"
+
+
+def _is_cloud(address: Address) -> bool:
+    return address.host in (PUBLIC_HOST, PUBLIC_SSH_HOST) or address.host.endswith(".ghe.com")
+
+
+def _check_run(data: Any) -> Check:
+    word = data["conclusion"] if data["status"] == "completed" else "pending"
+    check = Check(
+        data["name"], style.check_state(word), data["output"]["title"] or "", data["html_url"] or ""
+    )
+    if data["app"] and data["app"]["slug"] == "github-actions":
+        return check._replace(job=str(data["id"]))
+    return check

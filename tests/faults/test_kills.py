@@ -12,7 +12,7 @@ from loopd.audit.export import verify_log
 from loopd.engine.gate import decisions
 from loopd.store.tables import Proposal
 from loopd.store.words import ENDED
-from tests.support.github import TOKEN, GitHub
+from tests.support.forges.github import TOKEN, GitHub
 from tests.support.team import OWNER, eventually
 
 KILLS = int(os.environ.get("LOOPD_TEST_KILLS", "8"))
@@ -67,7 +67,6 @@ def test_no_run_is_lost_and_no_effect_is_repeated(team, shop, tmp_path):
             eventually(
                 lambda: answer(team) or sum(run.state in ENDED for run in team.runs()) == RUNS, 15 * KILLS
             )
-        github.shutdown()
 
     runs, commits = team.runs(), {each.run_id: each.commit for each in team.rows(Proposal)}
     assert Counter((run.state, run.attempts) for run in runs) == {("applied", 1): RUNS}
@@ -77,7 +76,7 @@ def test_no_run_is_lost_and_no_effect_is_repeated(team, shop, tmp_path):
         if run.loop in ("branch", "pull-request")
     }
     assert shop.branches() == pushed
-    assert sorted(each["head"]["ref"] for each in github.pulls) == sorted(
+    assert sorted(each.branch for each in github.pulls()) == sorted(
         name for name in pushed if "pull-" in name
     )
     assert sorted((team.root / "applied").read_text().split()) == sorted(

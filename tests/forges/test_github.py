@@ -1,4 +1,4 @@
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import pytest
 
@@ -8,22 +8,19 @@ from loopd.errors import Refused, Unavailable
 from loopd.forges import forge
 from loopd.forges.hosting import forge_of
 from loopd.store.tables import Finding, Job
-from tests.support.github import TOKEN, GitHub
+from tests.support.forges.back_ends import driving
+from tests.support.forges.driver import WRITER
+from tests.support.forges.github import TOKEN
+from tests.support.forges.stand_in import ROBOT
 from tests.support.team import HARMLESS, PAYMENTS, crash, hurry
 
 
 @pytest.fixture
-def github(team, shop, tmp_path, monkeypatch):
-    with GitHub(shop) as server:
-        server.clone_url = f"{server.url}/team/shop.git"
-        (tmp_path / ".gitconfig").write_text(f'[url "{shop.path}"]\ninsteadOf = {server.clone_url}\n')
-        monkeypatch.setattr("loopd.forges.github.SPACING", 0)
-        monkeypatch.setenv("HOME", str(tmp_path))
-        monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
-        team.settings(forges={"127.0.0.1": {"kind": "github", "api_url": server.url}})
-        team.loop(repo=server.clone_url, worker=HARMLESS, apply="pull-request")
-        yield server
-        server.shutdown()
+def github(team, tmp_path, monkeypatch):
+    with driving("github", tmp_path, monkeypatch) as driver:
+        team.settings(**driver.settings)
+        team.loop(repo=driver.clone_url, worker=HARMLESS, apply="pull-request")
+        yield driver
 
 
 def client_of(github, name="shop"):
@@ -37,10 +34,10 @@ def test_the_body_carries_checks_verdict_and_approvers_as_text(team, github):
         repo=github.clone_url, worker=worker, checks=["true"], reviewer="echo Sound.", apply="pull-request"
     )
     team.tick()
-    run, (pull,) = team.decide(), github.pulls
-    assert (run.state, run.result) == ("applied", pull["html_url"])
-    assert all(each in pull["body"] for each in ("passed: true", "Sound.", "payments: login:owner"))
-    assert not any(each in pull["body"] for each in ("``` @", "@everyone", "closes #1"))
+    run, (pull,) = team.decide(), github.pulls()
+    assert (run.state, run.result) == ("applied", f"{github.url}/team/shop/pull/1")
+    assert all(each in pull.body for each in ("passed: true", "Sound.", "payments: login:owner"))
+    assert not any(each in pull.body for each in ("``` @", "@everyone", "closes #1"))
 
 
 @pytest.mark.parametrize("mishap", [(True, 502, {}), (False, 502, {}), (True, 422, {})])
@@ -48,7 +45,7 @@ def test_an_unclear_answer_never_makes_a_second_pull_request(team, github, misha
     github.mishaps = [mishap]
     team.tick()
     hurry(team)
-    assert (team.runs()[0].state, len(github.pulls)) == ("applied", 1)
+    assert (team.runs()[0].state, len(github.pulls())) == ("applied", 1)
 
 
 def test_throttling_is_waited_out(team, github):
@@ -61,14 +58,14 @@ def test_throttling_that_looks_like_a_bad_request_is_waited_out_too(team, github
     github.mishaps, github.excuse = [(False, 422, {})], "Validation Failed: was submitted too quickly"
     assert team.tick().state == "waiting"
     hurry(team)
-    assert (team.runs()[0].state, len(github.pulls)) == ("applied", 1)
+    assert (team.runs()[0].state, len(github.pulls())) == ("applied", 1)
 
 
 def test_creations_keep_their_distance(team, github, monkeypatch):
     monkeypatch.setattr("loopd.forges.github.SPACING", 1)
     team.loop(repo=github.clone_url, detect="seq 2", worker=HARMLESS, apply="pull-request")
     team.tick()
-    first, second = (datetime.fromisoformat(each["created_at"]) for each in github.pulls)
+    first, second = (each.created for each in github.topics.values())
     assert second - first >= timedelta(seconds=1)
 
 
@@ -76,7 +73,7 @@ def test_creations_keep_their_distance(team, github, monkeypatch):
 def test_a_netrc_does_not_replace_the_token(github, tmp_path, name):
     (tmp_path / ".netrc").write_text("default login someone password else\n")
     host = client_of(github, name)
-    assert host.get(github.add("branch")["html_url"]).state == "open"
+    assert host.get(github.add_pull("branch").number).state == "open"
 
 
 @pytest.mark.parametrize("token", ["", f"“{TOKEN}”", f"{TOKEN}\nmore"])
@@ -93,7 +90,7 @@ def test_a_missing_or_mangled_token_is_a_refusal_that_names_its_variable(github,
 )
 def test_a_no_is_told_from_an_outage(github, status, error):
     github.mishaps = [(False, status, {})]
-    github.repo.git("branch", "loopd/a")
+    github.push("loopd/a", {})
     with pytest.raises(error, match=github.excuse):
         client_of(github).create("loopd/a", "main", "Title", "Body")
 
@@ -103,11 +100,11 @@ def test_a_pull_request_closed_during_downtime_is_a_rejection_and_not_reopened(t
     team.tick()
     run = team.decide(work=False)
     crash(team, monkeypatch, forge, "ensure", after=True)
-    github.pulls[0]["state"] = "closed"
+    github.close(1)
     for _ in range(120):
-        github.add(f"loopd/job/{run.id}", repo_id=2)
+        github.add_pull(f"loopd/job/{run.id}", is_fork=True)
     team.work()
-    assert (team.runs()[0].state, len(github.pulls)) == ("rejected", 121)
+    assert (team.runs()[0].state, len(github.pulls())) == ("rejected", 121)
 
 
 def test_an_unmerged_pull_request_counts_as_an_open_run(team, github):
@@ -116,26 +113,25 @@ def test_an_unmerged_pull_request_counts_as_an_open_run(team, github):
     )
     team.tick()
     team.tick()
-    assert len(github.pulls) == 1
-    github.pulls[0] |= {"state": "closed", "merged_at": "2027-01-01T00:00:00Z"}
+    assert len(github.pulls()) == 1
+    github.merge(1)
     team.tick()
-    github.pulls[1]["state"] = "closed"
+    github.close(2)
     team.tick()
     assert [run.state for run in team.runs()] == ["applied", "rejected", "applied"]
     assert [each.quiet for each in team.rows(Finding)] == [False, True, False]
 
 
 def test_review_comments_become_lessons_once(team, github):
-    def comment(pull, text, kind="User"):
-        return {"html_url": f"{github.url}/team/shop/pull/{pull}#r1", "body": text, "user": {"type": kind}}
+    def comment(texts, by=WRITER):
+        lines = [("README.md", 1, each) for each in texts]
+        github.review(github.add_pull("branch").number, "commented", lines=lines, by=by)
 
-    github.comments = [
-        comment(1, "Add a timeout to this request."),
-        comment(2, "This request needs a timeout"),
-    ]
-    github.comments += [comment(n, "Coverage fell", "Bot") for n in range(150)] + [
-        comment(n, "Thanks!") for n in (3, 4)
-    ]
+    comment(["Add a timeout to this request."])
+    comment(["This request needs a timeout"])
+    comment(["Coverage fell"] * 150, by=ROBOT)
+    comment(["Thanks!"])
+    comment(["Thanks!"])
     added = [
         team.json("lessons", "add", "--repo", github.clone_url, env={"GITHUB_TOKEN": TOKEN}) for _ in range(2)
     ]
@@ -169,7 +165,7 @@ def test_a_token_goes_to_no_lookalike_host():
 def test_the_token_of_a_github_of_ones_own_does_not_go_to_github_com():
     settings = Settings(forges={"Git.Example.com": {"kind": "github"}})
     own, public = (forge_of(f"https://{host}/a/b", settings) for host in ("git.example.com", "github.com"))
-    assert (own.client.token.variable, public.client.token.variable) == ("GITHUB_TOKEN", "GITHUB_COM_TOKEN")
+    assert (own.client.token.name, public.client.token.name) == ("GITHUB_TOKEN", "GITHUB_COM_TOKEN")
 
 
 def test_a_token_never_goes_to_github_com_unencrypted(monkeypatch):

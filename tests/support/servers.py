@@ -91,6 +91,7 @@ PATH = {home}/gitea.db
 SQLITE_JOURNAL_MODE = WAL
 [security]
 INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2$1$50
 [cron.update_checker]
 ENABLED = false
 """
@@ -99,10 +100,31 @@ ENABLED = false
 class Gitea:
     def __init__(self, port, token, home):
         self.home = home
-        self.host, self.token = f"127.0.0.1:{port}", token
+        self.host = f"127.0.0.1:{port}"
+        self.token = token
+        self.tokens = {"team": token}
 
-    def api(self, method, path, **body):
-        headers = {"Authorization": f"token {self.token}"}
+    def token_of(self, login):
+        """Signs the user up, the first time."""
+        if login not in self.tokens:
+            password = secrets.token_hex(8)
+            form = {
+                "user_name": login,
+                "email": f"{login}@example.com",
+                "password": password,
+                "retype": password,
+            }
+            requests.post(f"http://{self.host}/user/sign_up", data=form, allow_redirects=False, timeout=30)
+            url = f"http://{self.host}/api/v1/users/{login}/tokens"
+            scopes = ["write:repository", "write:issue", "read:user"]
+            made = requests.post(
+                url, json={"name": "tests", "scopes": scopes}, auth=(login, password), timeout=30
+            )
+            self.tokens[login] = made.json()["sha1"]
+        return self.tokens[login]
+
+    def api(self, method, path, by="team", **body):
+        headers = {"Authorization": f"token {self.token_of(by)}"}
         response = requests.request(
             method, f"http://{self.host}/api/v1{path}", json=body, headers=headers, timeout=30
         )

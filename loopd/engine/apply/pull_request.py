@@ -13,6 +13,7 @@ from loopd.engine.open_run import OpenRun
 from loopd.engine.state import jobs, runs
 from loopd.engine.state.jobs import Claim
 from loopd.forges import forge, hosting
+from loopd.forges.values import State
 from loopd.store.tables import Run
 from loopd.text import one_line, unlinked
 
@@ -39,12 +40,12 @@ def watch_job(claim: Claim) -> None:
     with claim.engine.db.read() as session:
         config = claim.engine.config(session)
         run = session.get_one(Run, claim.job.subject)
-    pull = hosting.require(run.repo, config.settings).get(run.result)
+    pull = hosting.require(run.repo, config.settings).get(forge.number_in(run.result))
     with claim.commit() as session:
-        _follow(session, config, session.get_one(Run, run.id), pull.state)
+        _follow(session, config, session.get_one(Run, run.id), pull.state if pull else "closed")
 
 
-def _follow(session: Session, config: Config, run: Run, state: forge.State) -> None:
+def _follow(session: Session, config: Config, run: Run, state: State) -> None:
     run.open = state == "open"
     if state == "open":
         jobs.enqueue(session, "watch", run.id, run.loop, now() + WATCH_EVERY)

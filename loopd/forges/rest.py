@@ -1,0 +1,106 @@
+"""What is the same on every forge, once its JSON has been read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from typing import Any, ClassVar
+
+from loopd.errors import Refused
+from loopd.forges.client import Client, Declined, NotFound, Reply
+from loopd.forges.values import Changes, Merge, PullRequest
+
+CLOCKS_MAY_DIFFER = timedelta(days=1)
+MAX_COMMENTS = 2000
+MAX_REVIEWED_PULLS = 100
+MAX_DESCRIPTION = 140
+"""Of a commit status. GitHub refuses more."""
+
+
+class RestForge(ABC):
+    client: Client
+
+    pulls: ClassVar[str]
+    """The path of the pull requests."""
+    page_size: ClassVar[dict[str, int]]
+    latest_first: ClassVar[dict[str, str]]
+    """The query that sorts pull requests by when they changed."""
+    overlap: ClassVar[timedelta]
+    """How much later than its `updated_at` a change may come to light."""
+
+    @abstractmethod
+    def _pull(self, data: Any) -> PullRequest: ...
+
+    @abstractmethod
+    def _obstacle(self, data: Any) -> str:
+        """Why a merge of this pull request should not even be tried."""
+
+    @abstractmethod
+    def _merge(self, number: int, head: str) -> None: ...
+
+    def get(self, number: int) -> PullRequest | None:
+        try:
+            return self._pull(self._raw(number))
+        except NotFound:
+            self.client.get(self.pulls)  # raises if the token is at fault
+            return None
+
+    def changes(self, since: datetime) -> Changes:
+        found: dict[int, PullRequest] = {}
+        dates = []
+        for page in self._pages(self.pulls, state="all", **self.latest_first):
+            dates.append(page.date)
+            recent = [pull for pull in map(self._pull, page.data) if pull.updated >= since]
+            for pull in recent:
+                found.setdefault(pull.number, pull)
+            if len(recent) < len(page.data):
+                break
+        # Whatever changes during the listing moves to the first page, which has been read.
+        return Changes(list(found.values()), dates[0] - self.overlap)
+
+    def merge(self, number: int, head: str) -> Merge:
+        data = self._raw(number)
+        if settled := _settled(self._pull(data), head):
+            return settled
+        if obstacle := self._obstacle(data):
+            return Merge("not-yet", obstacle)
+        try:
+            self._merge(number, head)
+        except Declined as error:
+            if error.status not in (405, 406, 409):
+                raise
+            # A status alone does not tell a moved head from a conflict.
+            return _settled(self._pull(self._raw(number)), head) or Merge("not-yet", error.reason)
+        return Merge("merged")
+
+    def _raw(self, number: int) -> Any:
+        return self.client.get(f"{self.pulls}/{number}").data
+
+    def _of_branch(self, newest_first: Iterable[Any], branch: str, since: datetime) -> PullRequest | None:
+        """A forge's own filter cannot be relied on."""
+        for pull in map(self._pull, newest_first):
+            if pull.created <= since - CLOCKS_MAY_DIFFER:
+                break
+            if pull.branch == branch and not pull.is_fork:
+                return pull
+        return None
+
+    def _pages(self, path: str, **query: object) -> Iterator[Reply]:
+        return self.client.pages(path, **self.page_size, **query)
+
+    def _list(self, path: str, **query: object) -> Iterator[Any]:
+        for page in self._pages(path, **query):
+            yield from page.data or []
+
+
+def time_of(data: Any, field: str = "created_at") -> datetime:
+    return datetime.fromisoformat(data[field])
+
+
+def _settled(pull: PullRequest, head: str) -> Merge | None:
+    if pull.state == "merged":
+        return Merge("merged")
+    if pull.state == "closed":
+        raise Refused(f"{pull.url} is closed. Reopen it to have it merged.")
+    if pull.head != head:
+        return Merge("head-moved")
+    return None
