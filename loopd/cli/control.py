@@ -146,7 +146,7 @@ def cancel_command(root: Path, run_id: str, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def retry_command(root: Path, run_id: str, as_json: bool) -> None:
-    """Start a new run for an ended run's finding, under the loop as it is today."""
+    """Try an ended run's finding again, under the loop as it is today. A failed run keeps its work."""
     engine, config = here.open_engine(root)
     started = control.retry(engine, run_id, here.actor(engine, config))
     run = here.carry_run_on(engine, started.id) if started else None

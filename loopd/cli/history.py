@@ -1,5 +1,6 @@
 """runs and findings."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,16 +9,18 @@ import click
 
 from loopd.cli.output import ago, json_option, print_json, say, table
 from loopd.engine.context import Engine
-from loopd.engine.queries import history
+from loopd.engine.queries import history, next_steps
+from loopd.engine.queries.next_steps import NextStep
 from loopd.store.tables import Finding, Run
 from loopd.store.words import ENDED, LIVE
+from loopd.text import one_line
 
 _RUN_FIELDS = (
     *("id", "loop", "finding", "title", "state", "stage", "attempts", "domains"),
-    *("detail", "result", "repo", "branch", "base", "created", "ended"),
+    *("detail", "waits_for", "dollars", "result", "repo", "branch", "base", "created", "ended"),
 )
 _FINDING_FIELDS = (
-    *("loop", "key", "state", "title", "repo", "revision"),
+    *("id", "loop", "key", "state", "title", "repo", "revision"),
     *("opened", "closed", "quiet", "last_run", "data"),
 )
 
@@ -38,9 +41,32 @@ def print_runs(runs: Sequence[Run], empty: str) -> None:
     table(["id", "loop", "finding", "state", "attempts", "domains", "started"], rows, empty)
 
 
-def _finding_row(finding: Finding) -> tuple[str, ...]:
-    last_run = f"{finding.last_run or ''}{' (rejected)' * finding.quiet}"
-    return finding.loop, finding.title, finding.state, ago(finding.opened), last_run, finding.repo
+def _finding_json(finding: Finding, step: NextStep | None) -> dict[str, Any]:
+    fields = {name: getattr(finding, name) for name in _FINDING_FIELDS}
+    if step is None:
+        return fields | {"next": None, "next_kind": None}
+    return fields | {"next": step.sentence, "next_kind": step.kind}
+
+
+def _print_findings(found: list[Finding], steps: dict[int, NextStep]) -> None:
+    rows = []
+    for each in found:
+        kind = steps[each.id].kind if each.id in steps else ""
+        rows.append(
+            (each.loop, each.title, each.state, kind, ago(each.opened), each.last_run or "", each.repo)
+        )
+    table(["loop", "finding", "state", "next", "opened", "last run", "repo"], rows, "No findings.")
+    # Findings that wait for the same thing share a sentence.
+    titles: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for each in found:
+        if each.id in steps:
+            titles[each.loop, steps[each.id].sentence].append(each.title)
+    if titles:
+        say()
+    for (loop, sentence), (first, *others) in titles.items():
+        more = f" and {len(others):,} more" if others else ""
+        say(f"{loop}: {one_line(first, 60)}{more}", bold=True)
+        say(f"  {sentence}")
 
 
 def _limit(given: int | None, as_json: bool) -> int | None:
@@ -80,16 +106,17 @@ def runs_command(root: Path, loop: str | None, state: str | None, limit: int | N
 def findings_command(
     root: Path, loop: str | None, state: str | None, limit: int | None, as_json: bool
 ) -> None:
-    """List every open finding, and the latest closed ones."""
+    """List every open finding with its next step, and the latest closed ones."""
     limit = _limit(limit, as_json)
-    with Engine(root).db.read() as session:
+    engine = Engine(root)
+    with engine.db.read() as session:
         history.require_loop(session, loop)
         opened = history.recent_findings(session, loop, "open", None) if state != "closed" else []
         closed = history.recent_findings(session, loop, "closed", limit) if state != "open" else []
+        steps = next_steps.of_findings(session, engine.config(session), opened) if opened else {}
     found = opened + closed
     if as_json:
-        print_json([{name: getattr(each, name) for name in _FINDING_FIELDS} for each in found])
+        print_json([_finding_json(each, steps.get(each.id)) for each in found])
     else:
-        rows = map(_finding_row, found)
-        table(["loop", "finding", "state", "opened", "last run", "repo"], rows, "No findings.")
+        _print_findings(found, steps)
     _mention_rest(len(closed), limit)

@@ -43,11 +43,11 @@ def status_command(root: Path, link: bool, as_json: bool) -> None:
             ago(loop.next) or "manual",
             loop.open_findings,
             loop.open_runs,
-            f"{loop.tokens_today:,}",
+            f"${loop.dollars_today:,.2f}",
         )
         for loop in found.loops
     ]
-    headers = ["loop", "health", "last tick", "next", "findings", "open runs", "tokens today"]
+    headers = ["loop", "health", "last tick", "next", "findings", "open runs", "spent today"]
     table(headers, rows, "No loops yet. `loopd new NAME` adds one.")
     for loop in found.loops:
         if loop.detail and loop.health != "broken":
@@ -73,5 +73,7 @@ def _summary(found: Status) -> None:
     if found.approvals:
         say(f"Waiting for a person: {found.approvals:,}. See `loopd approvals`.", fg="yellow")
     spend = found.spend
-    unknown = f", and {plural(spend.unpriced, 'step')} of unknown cost" if spend.unpriced else ""
+    unknown = (
+        f", with {plural(spend.unpriced, 'step')} priced high for want of a price" if spend.unpriced else ""
+    )
     say(f"Today: {plural(spend.runs, 'run')}, {plural(spend.tokens, 'token')}, ${spend.cost:.2f}{unknown}.\n")

@@ -18,7 +18,7 @@ from loopd.engine.activation import activate
 from loopd.engine.context import Engine
 from loopd.engine.dispatch import Dispatcher
 from loopd.engine.handlers import HANDLERS, Handler
-from loopd.engine.state import nodes
+from loopd.engine.state import nodes, retries
 from loopd.engine.state.jobs import Claim
 from loopd.errors import ConfigError, LoopdError, Unavailable
 from loopd.locks import locked
@@ -152,6 +152,9 @@ def serve(engine: Engine, ready: Callable[[], None] = lambda: None) -> None:
         for problem in config.problems:
             log.warning("%s", problem)
         settle_clock(engine)
+        with engine.db.write() as session:
+            # A restart is how a new key or token arrives.
+            retries.retry_failed(session, config, config.loops, only_outside=True)
         daemon = Daemon(engine)
         if engine.db.is_sqlite:
             daemon.dispatcher.bells.append(_open_bell(engine))

@@ -1,6 +1,8 @@
 """Making the folder's files the active configuration."""
 
 import time
+from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from sqlmodel import Session, col, delete, select
@@ -11,7 +13,7 @@ from loopd.config.folder import Config
 from loopd.engine import versions
 from loopd.engine.context import Engine
 from loopd.engine.gate import voters
-from loopd.engine.state import jobs, nodes, notices
+from loopd.engine.state import jobs, nodes, notices, retries, runs
 from loopd.errors import LoopdError, Problem
 from loopd.store import audit, facts
 from loopd.store.tables import ConfigFile, LoopState
@@ -50,6 +52,7 @@ def activate(engine: Engine, actor: str = "loopd") -> Config:
         if new_problems:
             _report(session, config, new_problems)
         jobs.release_held(session)
+        _retry_what_may_be_mended(session, config, changed_files)
     return config
 
 
@@ -122,6 +125,16 @@ def _follow_schedules(session: Session, config: Config) -> None:
             state.schedule = schedule
             state.accounted = now()
         session.add(state)
+
+
+def _retry_what_may_be_mended(session: Session, config: Config, changed_files: Collection[str]) -> None:
+    """A loop's own file may mend any failure. Settings and policies mend those outside the change."""
+    shared = {file for file in changed_files if file == folder.SETTINGS or file.startswith("policies/")}
+    edited = {Path(file).stem for file in changed_files if file not in shared}
+    retries.retry_failed(session, config, edited)
+    if shared:
+        retries.retry_failed(session, config, config.loops, only_outside=True)
+    runs.admit_waiting(session, [name for name, loop in config.loops.items() if loop.worker])
 
 
 def _report(session: Session, config: Config, problems: list[Problem]) -> None:

@@ -3,16 +3,18 @@
 from sqlmodel import Session
 
 from loopd.change import Change
-from loopd.engine.gate import rules
+from loopd.engine.gate import asking, rules
 from loopd.engine.open_run import OpenRun, open_run
-from loopd.engine.state import holds, runs
+from loopd.engine.spending import OverBudget
+from loopd.engine.state import holds, rejections, runs
 from loopd.engine.state.jobs import Claim
 from loopd.engine.verify import examine, outcome
-from loopd.engine.work import proposals, worker
+from loopd.engine.work import left_out, proposals, unfinished, worker
+from loopd.engine.work.unfinished import Progress
 from loopd.git.diff import changes
 from loopd.git.proposal import Unproposable
 from loopd.store.tables import Proposal, Run
-from loopd.store.words import Stage
+from loopd.store.words import ApprovalReason, Stage
 from loopd.text import inert, plural
 
 
@@ -22,12 +24,29 @@ def attempt(claim: Claim) -> None:
         if not _enter(session, claim, run, run.stage):
             return
     with open_run(claim) as opened:
-        if run.stage in ("work", "replay"):
-            changed = _propose(opened)
-        else:
-            changed = _stored_changes(opened)
-        if changed is not None:
-            _verify(opened, changed)
+        try:
+            _go_on(opened)
+        except worker.Question as question:
+            _ask(opened, "question", str(question))
+        except OverBudget as overrun:
+            _ask(opened, "over-budget", str(overrun))
+
+
+def _go_on(opened: OpenRun) -> None:
+    if opened.run.stage in ("work", "replay"):
+        changed = _propose(opened)
+    else:
+        changed = _stored_changes(opened)
+    if changed is not None:
+        _verify(opened, changed)
+
+
+def _ask(opened: OpenRun, reason: ApprovalReason, why: str) -> None:
+    """An approval always shows some work, even if that is none."""
+    if not opened.kept and not opened.proposal:
+        unfinished.keep(opened, Progress(next_step=0), why, files=False)
+    with opened.finishing() as session:
+        asking.ask_to_go_on(session, opened.latest_config(session), opened.run, reason, why)
 
 
 def _enter(session: Session, claim: Claim, run: Run, stage: Stage) -> bool:
@@ -53,16 +72,29 @@ def _propose(opened: OpenRun) -> list[Change] | None:
         return None
 
     content = proposals.content_of(opened, draft)
+    opened.claim.wait_for_database()
     with opened.saving() as session:
         opened.run.attempts = opened.runner.attempt
         opened.proposal = proposals.store(session, opened, draft, content)
-        if draft.is_empty_for(opened.loop):
-            runs.end(session, opened.config, opened.run, "unchanged", "The worker changed nothing.")
+        opened.kept = None
+        if nothing_new := _why_nothing_is_new(session, opened, draft):
+            runs.end(session, opened.config, opened.run, "unchanged", nothing_new)
             opened.claim.finish(session)
             return None
         if not _enter(session, opened.claim, opened.run, "verify"):
             return None
     return draft.changes
+
+
+def _why_nothing_is_new(session: Session, opened: OpenRun, draft: proposals.Draft) -> str:
+    if draft.is_empty_for(opened.loop):
+        ignored = left_out.describe(draft.left_out) if draft.left_out else ""
+        return f"The worker changed nothing. {ignored}".strip()
+    if opened.loop.detect:
+        return ""
+    for rejected in rejections.of_same_content(session, opened.run):
+        return f"This is the change of run {rejected.id} again. {rejected.detail}"
+    return ""
 
 
 def _send_back(opened: OpenRun, objection: str) -> None:
@@ -72,6 +104,8 @@ def _send_back(opened: OpenRun, objection: str) -> None:
         run = opened.run
         run.attempts = opened.runner.attempt
         run.proposal_id = earlier.id if earlier else None
+        if run.stage == "replay":
+            proposals.drop_kept(session, run)
         unanswered = outcome.feedback(earlier.objections) if earlier else []
         run.feedback = [*unanswered, inert(objection)]
         runs.record(session, run, "attempt.failed", attempt=run.attempts, detail=inert(objection))

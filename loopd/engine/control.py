@@ -4,7 +4,7 @@ from sqlmodel import Session, col, select
 
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
-from loopd.engine.state import findings, holds, jobs, notices, runs
+from loopd.engine.state import holds, jobs, notices, retries, runs
 from loopd.errors import Refused
 from loopd.store import audit, facts
 from loopd.store.tables import Finding, LoopState, Run
@@ -26,6 +26,8 @@ def set_paused(engine: Engine, loop: str | None, paused: bool, actor: str) -> st
         audit.record(session, f"loop.{verb}", actor=actor, loop=loop or "")
         notices.send(session, config, f"{actor} {verb} {what}", loop=loop or "")
         jobs.release_held(session)
+        if not paused:
+            runs.admit_waiting(session, [loop] if loop else config.loops)
         caveat = "" if paused else _still_held(session, config, loop)
     return f"{verb.capitalize()} {what}. {caveat}".strip()
 
@@ -44,7 +46,7 @@ def cancel(engine: Engine, run_id: str, actor: str) -> Run:
             raise Refused(f"Run {run.id} has already ended: {run.state}.")
         detail = f"Cancelled by {actor}."
         if run.intent:
-            if jobs.is_under_way(session, run.id):
+            if jobs.is_under_way(session, run.id, "apply"):
                 raise Refused(f"Run {run.id} is being applied at this moment. Wait for it to end.")
             detail += " Its effect had begun, and may have happened."
         runs.cancel(session, engine.config(session), run, detail, actor)
@@ -52,7 +54,7 @@ def cancel(engine: Engine, run_id: str, actor: str) -> Run:
 
 
 def retry(engine: Engine, run_id: str, actor: str) -> Run | None:
-    """A new run for an ended run's finding, under today's loop. None if the finding has closed."""
+    """Another try for an ended run's finding, under today's loop. None if the finding has closed."""
     with engine.db.write() as session:
         config = engine.config(session)
         run = runs.find(session, run_id)
@@ -61,14 +63,6 @@ def retry(engine: Engine, run_id: str, actor: str) -> Run | None:
             raise Refused(f"Run {live.id} is still at work on this finding. Cancel it first.")
         if held := holds.reason(session, config, run.loop):
             raise Refused(held)
-        loop = config.loop(run.loop)
-        if not loop.worker:
+        if not config.loop(run.loop).worker:
             raise Refused(f"{run.loop} no longer has a worker.")
-        finding.quiet = False
-        runs.record(session, run, "run.retried", actor)
-        if finding.state == "closed":
-            if loop.detect:
-                return None
-            findings.reopen(finding)
-        finding.asked_by = run.asked_by
-        return runs.start(session, config, finding, actor)
+        return retries.retry(session, config, run, actor)

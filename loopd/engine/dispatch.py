@@ -16,7 +16,7 @@ from sqlmodel import col
 
 from loopd.clock import now
 from loopd.engine.context import Engine
-from loopd.engine.handlers import HANDLERS, Handler, perform
+from loopd.engine.handlers import HANDLERS, Handler, Lane, perform
 from loopd.engine.state import jobs
 from loopd.engine.state.jobs import Claim
 from loopd.engine.state.queue import Outlook, Queue
@@ -31,6 +31,7 @@ log = logging.getLogger("loopd")
 RENEW_EVERY = 10.0
 WATCH_OTHERS_EVERY = 2.0
 LONGEST_SLEEP = 30.0
+SLOW_REMOTE = 2.0
 GRACE = 25.0
 
 MAX_THREADS = 2000
@@ -120,7 +121,7 @@ class Dispatcher:
 
     def _with_room(self, due: dict[int, JobKind], concurrency: int) -> list[int]:
         """The due jobs whose lanes have a thread to spare."""
-        busy = Counter(self.handlers[each.claim.job.kind].lane for each in self.running.values())
+        busy = self._occupied_lanes(concurrency)
         chosen = []
         for job_id, kind in due.items():
             lane = self.handlers[kind].lane
@@ -128,6 +129,21 @@ class Dispatcher:
                 busy[lane] += 1
                 chosen.append(job_id)
         return chosen
+
+    def _occupied_lanes(self, concurrency: int) -> Counter[Lane]:
+        """A job gives up its place while a remote is slow, and is first to get one again."""
+        claims = [each.claim for each in self.running.values()]
+        for claim in claims:
+            since = claim.remote_since
+            if since and time.monotonic() - since > SLOW_REMOTE:
+                claim.out_of_lane = True
+        busy = Counter(self.handlers[claim.job.kind].lane for claim in claims if not claim.out_of_lane)
+        for claim in claims:
+            lane = self.handlers[claim.job.kind].lane
+            if claim.out_of_lane and not claim.remote_since and busy[lane] < concurrency:
+                busy[lane] += 1
+                claim.out_of_lane = False
+        return busy
 
     def _start(self, claim: Claim) -> None:
         assert claim.job.lease
@@ -139,6 +155,8 @@ class Dispatcher:
         limits = [LONGEST_SLEEP]
         if self.running:
             limits.append(RENEW_EVERY)
+        if outlook.due or any(each.claim.out_of_lane for each in self.running.values()):
+            limits.append(SLOW_REMOTE / 2)
         if outlook.leased.keys() - self.running.keys():
             limits.append(WATCH_OTHERS_EVERY)
         if outlook.next_due:

@@ -49,5 +49,7 @@ def perform(claim: Claim, handler: Handler) -> None:
             handler.do(claim)
         except Exception as error:
             recovery.recover(claim, error)
+        else:
+            recovery.note_success(claim)
     except Interrupted:
         log.info("%s %s was taken away", job.kind, job.subject)

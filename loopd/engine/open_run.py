@@ -27,6 +27,8 @@ class OpenRun:
     run: Run
     """As it was when last saved. Change it only inside `saving` or `finishing`."""
     proposal: Proposal | None
+    kept: Proposal | None
+    """Unfinished work that is later than the proposal."""
     branch: str | None
     """The one that the workspace's base is on."""
     policies: list[Policy]
@@ -89,18 +91,18 @@ def open_run(claim: Claim) -> Iterator[OpenRun]:
         run = session.get_one(Run, claim.job.subject)
         loop = snapshots.loop_of(session, run)
         policies = snapshots.policies_of(session, config, run)
-        proposal = None
-        bundle = b""
-        if run.proposal_id:
-            proposal = session.get_one(Proposal, run.proposal_id)
-            bundle = session.get_one(Content, proposal.id).bundle
+        proposal = session.get_one(Proposal, run.proposal_id) if run.proposal_id else None
+        kept = session.get_one(Proposal, run.kept_id) if run.kept_id else None
+        bundles = [session.get_one(Content, each.id).bundle for each in (proposal, kept) if each]
 
     remote = engine.remote(run.repo, claim.stop) if run.repo else None
-    branch, base = _fetch_base(remote, loop, run, proposal)
+    with claim.waiting_on_remote():
+        branch, base = _fetch_base(remote, loop, run, proposal or kept)
     with workspace(engine.state / "work", remote.objects if remote else None, base) as space:
-        restore(space, bundle)
+        for bundle in bundles:
+            restore(space, bundle)
         runner = StepRunner(claim, config, run.loop, loop, remote, space, run.id)
-        opened = OpenRun(runner, run, proposal, branch, policies, rules.policy_stamp(config, run.loop))
+        opened = OpenRun(runner, run, proposal, kept, branch, policies, rules.policy_stamp(config, run.loop))
         opened.set_attempt(run.attempts)
         yield opened
 

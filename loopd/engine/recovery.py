@@ -9,18 +9,18 @@ from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.config.policy import built_in
 from loopd.engine.detect import tick
-from loopd.engine.state import jobs, notices, runs
-from loopd.engine.state.jobs import Claim, Interrupted, Wait
+from loopd.engine.state import findings, jobs, notices, runs
+from loopd.engine.state.jobs import QUIET_FAILURES, Claim, Interrupted, Wait
 from loopd.errors import LoopdError, Unavailable
 from loopd.policy.catalogue.entries import mask_secrets
+from loopd.store import facts
 from loopd.store.tables import Job, Run
 from loopd.text import one_line, scrub
 
 log = logging.getLogger("loopd")
 
-QUIET_FAILURES = 3
-"""How often a job may fail in a row before people hear of it, or loopd gives up on its own fault."""
 MAX_BACKOFF = 300
+LONG_WAIT = timedelta(hours=1)
 
 
 def recover(claim: Claim, error: Exception) -> None:
@@ -30,6 +30,18 @@ def recover(claim: Claim, error: Exception) -> None:
         _wait(claim, error)
     else:
         _handle_failure(claim, error)
+
+
+def note_success(claim: Claim) -> None:
+    """The loop's other findings may have been waiting for this run to get through."""
+    job = claim.job
+    if job.kind not in runs.JOBS:
+        return
+    with claim.engine.db.read() as session:
+        others_wait = findings.loops_wanting_a_run(session, [job.loop])
+    if job.failures or others_wait:
+        with claim.engine.db.write() as session:
+            runs.look_past_trouble(session, claim.engine.config(session), job.loop)
 
 
 def _put_back(claim: Claim) -> None:
@@ -44,11 +56,24 @@ def _put_back(claim: Claim) -> None:
 def _wait(claim: Claim, wait: Wait) -> None:
     job = claim.job
     with claim.transaction() as session:
-        if run := _run_of(session, job):
+        if job.kind == "tick":
+            tick.fail(session, claim.engine.config(session), job.subject, str(wait))
+        elif run := _run_of(session, job):
             runs.wait(session, run, run.stage, wait.reason, str(wait), wait.until)
+            _tell_of_long_wait(session, claim.engine.config(session), run, wait)
         else:
             jobs.enqueue(session, job.kind, job.subject, at=wait.until)
         claim.finish(session, job.failures)
+
+
+def _tell_of_long_wait(session: Session, config: Config, run: Run, wait: Wait) -> None:
+    """Once for the loop, however many of its runs wait."""
+    fact = f"long-wait:{run.loop}"
+    told_until = datetime.fromisoformat(facts.get(session, fact, jobs.AT_ONCE.isoformat()))
+    if wait.until - now() > LONG_WAIT and told_until <= now():
+        facts.put(session, fact, wait.until.isoformat())
+        title = f"{run.loop} waits until {wait.until:%Y-%m-%d %H:%M %Z}"
+        notices.send(session, config, title, f"{wait} Its work is kept.", loop=run.loop, run=run.id)
 
 
 def _handle_failure(claim: Claim, error: Exception) -> None:
@@ -70,6 +95,7 @@ def _handle_failure(claim: Claim, error: Exception) -> None:
         elif may_pass:
             _back_off(session, config, job, run, cause, _next_try(job, error))
         else:
+            run.failed_outside = True
             runs.end(session, config, run, "failed", cause)
         claim.finish(session, job.failures + 1)
 

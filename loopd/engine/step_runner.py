@@ -1,9 +1,9 @@
 """Running a job's steps: under the loop's sandbox, budgets and quotas, and with each step logged."""
 
-import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypedDict, Unpack
 
@@ -11,17 +11,19 @@ from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
 from loopd.config.step import Step
+from loopd.engine import disk
 from loopd.engine.context import Engine
 from loopd.engine.guard_proof import GuardProof
-from loopd.engine.state import budgets, quotas
-from loopd.engine.state.jobs import Claim, Wait
-from loopd.errors import LoopdError
+from loopd.engine.spending import Account
+from loopd.engine.state import vendors
+from loopd.engine.state.jobs import Claim, Interrupted, Wait
+from loopd.errors import Unavailable
 from loopd.git.remote import Remote
 from loopd.git.workspace import Workspace
 from loopd.policy.catalogue.entries import mask_secrets
 from loopd.steps import setup
 from loopd.steps.run import quota, run_step
-from loopd.steps.task import Amount, Result, Task
+from loopd.steps.task import Amount, Outcome, Result, Task
 from loopd.store import audit
 from loopd.store.tables import StepLog
 from loopd.store.words import Role
@@ -29,6 +31,8 @@ from loopd.text import clip, scrub
 
 MAX_TRANSCRIPT = 1_000_000
 MAX_DETECTOR_TRANSCRIPT = 8000
+
+_VENDOR_TROUBLE: dict[Outcome, vendors.Cause] = {"out-of-quota": "quota", "outage": "outage"}
 
 
 class StepInput(TypedDict, total=False):
@@ -39,6 +43,7 @@ class StepInput(TypedDict, total=False):
     output: str
     handoff: Path
     read_only: bool
+    may_ask: bool
     answer_schema: dict[str, object]
 
 
@@ -53,7 +58,10 @@ class StepRunner:
     run_id: str | None = None
     attempt: int = 0
     env: dict[str, str] = field(default_factory=dict)
-    _tokens_paid: int = 0
+
+    @cached_property
+    def account(self) -> Account:
+        return Account(self.engine, self.loop_name, self.run_id)
 
     @property
     def engine(self) -> Engine:
@@ -86,35 +94,57 @@ class StepRunner:
             self.claim.check()
 
     def run(self, role: Role, step: Step, **given: Unpack[StepInput]) -> Result:
-        """Run a command, or the first of an agent and its fallbacks that has quota."""
+        """Its outcome is done, timed-out, refused or error. Whatever else stops a step is raised."""
+        result = self.run_to_any_end(role, step, **given)
+        self.raise_if_stopped(result)
+        return result
+
+    def run_to_any_end(self, role: Role, step: Step, **given: Unpack[StepInput]) -> Result:
+        """Run a command, or the first of an agent and its fallbacks whose vendor is up."""
+        self.claim.check()
         if step.run:
             return self._run_and_log(role, self.task(step, **given))
-        while True:
-            agent, tokens = self.choose_agent(step)
+        for _ in range(1 + len(step.fallback)):
+            agent = self.choose_agent(step)
             self._prove_guards(agent)
-            allowance = Amount(tokens, math.inf)
-            task = replace(self.task(agent, **given), allowance=allowance, pay=self._pay)
+            task = replace(
+                self.task(agent, **given), allowance=self.account.allowance(), pay=self.account.pay
+            )
             result = self._run_and_log(role, task)
-            if result.outcome != "out-of-quota":
-                return result
-            if result.record.tokens and not task.read_only:
-                raise Wait("quota", f"{agent.agent} ran out of quota part way. Its files are dropped.", now())
+            # An agent that has begun leaves files, and the next must be told why they are there.
+            has_begun = result.record.tokens and not task.read_only
+            if result.outcome not in _VENDOR_TROUBLE or has_begun:
+                break
+        return result
 
-    def choose_agent(self, step: Step) -> tuple[Step, float]:
-        """The agent to use and the tokens that it may spend. Raises Wait if there is neither."""
+    def raise_if_stopped(self, result: Result) -> None:
+        """For the outcomes that are no fault of the change, and so cost no attempt."""
+        if result.outcome == "stopped":
+            raise Interrupted
+        if result.outcome in ("outage", "unavailable"):
+            raise Unavailable(result.detail)
+        # The next try finds out how long to wait, or that it need not.
+        if result.outcome == "out-of-quota":
+            raise Wait("quota", result.detail, now())
+        if result.outcome == "over-budget":
+            raise Wait("budget", result.detail, now())
+
+    def choose_agent(self, step: Step) -> Step:
+        """The first whose vendor is up. Raises if there is none, or no money to spend on it."""
+        self.account.allowance()
         fallbacks = [Step(agent=each.agent, model=each.model) for each in step.fallback]
-        resets = []
+        downtimes = []
         with self.engine.db.read() as session:
-            tokens = budgets.tokens_left(session, self.engine.config(session), self.loop_name)
-            if tokens <= 0:
-                detail = "Today's tokens are spent (limits.tokens_per_day)."
-                raise Wait("budget", detail, budgets.tomorrow(self.config))
             for agent in [step, *fallbacks]:
-                reset = quotas.spent_until(session, quota(agent))
-                if reset is None:
-                    return agent, tokens
-                resets.append(reset)
-        until = min(resets)
+                downtime = vendors.downtime(session, quota(agent))
+                if downtime is None:
+                    return agent
+                downtimes.append(downtime)
+        until, cause = min(downtimes)
+        if cause == "outage":
+            raise Unavailable(
+                f"The model's API for {step.agent} is failing.", (until - now()).total_seconds()
+            )
         detail = f"{step.agent} has no quota left. It is tried again at {until:%Y-%m-%d %H:%M %Z}."
         raise Wait("quota", detail, until)
 
@@ -151,7 +181,12 @@ class StepRunner:
 
     def _run_and_log(self, role: Role, task: Task) -> Result:
         started = time.monotonic()
+        paid_before = self.account.paid
+        free_before = disk.free(self.space)
         result = run_step(task)
+        if disk.clear_if_filled(self.space, free_before):
+            result = replace(result, outcome="done", exit_code=1, stderr="It filled the disk.", question="")
+
         record = result.record
         transcript = result.stdout + result.stderr + result.detail
         log = self.new_log(role, task.step.label, result.outcome, started, transcript)
@@ -163,33 +198,23 @@ class StepRunner:
         log.commands = [self.masked(each) for each in record.commands]
         log.denied = [self.masked(each) for each in record.denied]
         if task.step.agent:
-            self._account(task.step, result, log)
+            spent = Amount(record.tokens, record.cost or 0)
+            self._settle(task.step, result, log, owed=spent - (self.account.paid - paid_before))
         else:
             self.claim.unsaved.append(log)
-        self.claim.check()
-        if result.outcome in ("outage", "unavailable", "refused"):
-            raise LoopdError(result.detail)
         return result
 
-    def _pay(self, amount: Amount) -> Amount:
-        """As the step goes, so that steps that run at once share a budget, and a crash forgets nothing."""
-        tokens = int(amount.tokens)
-        with self.engine.db.write() as session:
-            budgets.charge(session, self.config, self.loop_name, tokens=tokens)
-            left = budgets.tokens_left(session, self.engine.config(session), self.loop_name)
-        self._tokens_paid += tokens
-        return Amount(left, math.inf)
-
-    def _account(self, step: Step, result: Result, log: StepLog) -> None:
-        """Outside the lease: tokens are spent whether or not this job's result will count."""
-        owed = max(log.tokens - self._tokens_paid, 0)
-        self._tokens_paid = 0
+    def _settle(self, step: Step, result: Result, log: StepLog, owed: Amount) -> None:
+        """Outside the lease: an agent's step was paid for, whether or not this job's result will count."""
+        self.claim.wait_for_database()
+        if owed.tokens > 0:
+            self.account.pay(owed)
         with self.engine.db.write() as session:
             session.add(log)
-            cost = log.cost if log.tokens else 0
-            budgets.charge(session, self.config, self.loop_name, tokens=owed, cost=cost)
             if log.denied:
                 run = self.run_id or ""
                 audit.record(session, "guard.denied", loop=self.loop_name, run=run, commands=log.denied)
-            if result.outcome == "out-of-quota":
-                quotas.note_spent(session, quota(step), result.retry_at)
+            if result.record.unpriced:
+                self.account.report_unpriced(session, result.record.unpriced)
+            if cause := _VENDOR_TROUBLE.get(result.outcome):
+                vendors.note_down(session, quota(step), cause, result.retry_at)

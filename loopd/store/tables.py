@@ -114,8 +114,9 @@ class Finding(Row, table=True):
     """It has had no run since it opened or was revised."""
     not_before: datetime | None = None
     quiet: bool = False
-    """A person rejected its run. It gets no other until `retry`."""
+    """A person rejected its run. It gets no other until it reopens, is revised, or is retried."""
     overdue: bool = False
+    """People have been told that it has stayed open too long."""
     last_run: str | None = None
     asked_by: list[str] = json_list()
     """The people who asked for its next run."""
@@ -149,6 +150,17 @@ class Run(Row, table=True):
     attempts: int = 0
     attempt_limit: int
     proposal_id: int | None = None
+    kept_id: int | None = None
+    """Unfinished work, later than the proposal, that the worker goes on from."""
+    next_step: int = 0
+    """Which of the worker's steps goes on from it."""
+    answers: list[str] = json_list()
+    """The worker's questions, each with a person's answer."""
+    dollars: float = 0
+    dollars_approved: float = 0
+    """What it had cost when a person last let it go on."""
+    failed_outside: bool = False
+    """It failed for a cause outside the change, such as a bad key or a refused push."""
     feedback: list[str] = json_list()
     """What the next attempt must answer."""
     requests: list[str] = json_list()
@@ -175,6 +187,8 @@ class Proposal(Row, table=True):
     """The same as `base` where no file changed."""
     digest: str
     """Of each touched path's blobs before and after, and of the output: what an approval is about."""
+    content_digest: str = ""
+    """The same, without the output if any file changed: what a rejection is about."""
     files: list[FileSummary] = records(FileSummary)
     output: str = ""
     summary: str = ""
@@ -200,6 +214,8 @@ class Content(Row, table=True):
     bundle: bytes
     diff: str
     """For reading: inert, and with secrets masked. The bundle is what lands."""
+    handoff: bytes = b""
+    """For unfinished work: $LOOPD_HANDOFF, as a zip file."""
 
 
 class StepLog(Row, table=True):
@@ -231,7 +247,7 @@ class Spend(Row, table=True):
     tokens: int = Field(default=0, sa_type=BigInteger)
     cost: float = 0
     unpriced: int = 0
-    """Steps whose cost is unknown, and so not in `cost`."""
+    """Steps whose model had no known price. They are in `cost` at a high one."""
 
 
 class Approval(Row, table=True):

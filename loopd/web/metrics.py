@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from sqlmodel import col, func, select
 
 from loopd.clock import now
 from loopd.engine.queries import status
 from loopd.engine.queries.loops import LoopStatus
+from loopd.engine.queries.next_steps import Kind
 from loopd.store.tables import Approval, Job, Run
 from loopd.store.words import ENDED, LIVE
 from loopd.web.page_request import PageRequest
@@ -58,7 +59,10 @@ def _overall(request: PageRequest, found: status.Status) -> Iterator["Metric"]:
     yield _metric(
         "dollars_per_day", "The limit on today's cost.", request.config.settings.limits.dollars_per_day
     )
-    yield _metric("cost_today_dollars", "Today's cost, where it is known.", found.spend.cost)
+    yield _metric("cost_today_dollars", "Today's cost.", found.spend.cost)
+    yield _metric("dollars_per_day", "The limit on it.", request.config.settings.limits.dollars_per_day)
+    by_kind = {kind: sum(loop.next_steps.get(kind, 0) for loop in found.loops) for kind in get_args(Kind)}
+    yield _metric("findings_open", "Open findings, by their next step.", by_kind, "next")
 
 
 def _by_loop(loops: list[LoopStatus]) -> Iterator["Metric"]:
@@ -72,6 +76,7 @@ def _by_loop(loops: list[LoopStatus]) -> Iterator["Metric"]:
         ("open_findings", "open_findings", "Findings that are open."),
         ("runs_today", "runs_today", "Runs started today."),
         ("tokens_today", "tokens_today", "Tokens spent today."),
+        ("cost_today_dollars", "dollars_today", "Today's cost."),
     ):
         yield _metric(f"loop_{name}", about, {loop.name: getattr(loop, key) for loop in loops}, "loop")
 

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam
 from sqlmodel import col, func, select
 
 from loopd.engine.gate import quorum
-from loopd.engine.queries import history, options, status
+from loopd.engine.queries import history, next_steps, options, status
 from loopd.engine.state import budgets
 from loopd.engine.state.runs import find as find_run
 from loopd.errors import LoopdError
@@ -29,8 +29,12 @@ def overview(request: PageRequest) -> Page:
     found, words = status.status(request.engine), request.given.get("q", "").casefold()
     matching = [each for each in found.loops if words in f"{each.name} {each.description}".casefold()]
     loops = request.window(sorted(matching, key=lambda each: WORST_FIRST.index(each.health)))
-    # The status already tells of the files and of Slack.
-    faults = [cause for part, cause in request.health().items() if cause and part not in ("config", "slack")]
+    # The status already tells of the files, the loops and Slack.
+    faults = [
+        cause
+        for part, cause in request.health().items()
+        if cause and part not in ("config", "loops", "slack")
+    ]
     return Page(
         "overview",
         status=found,
@@ -104,7 +108,8 @@ def whole_transcript(request: PageRequest) -> str:
 def findings(request: PageRequest) -> Page:
     state = request.state("open", "closed") or "open"
     rows = history.recent_findings(request.session, request.loop, state, request.rows + 1, request.offset)
-    return Page("findings", findings=rows, state=state)
+    steps = next_steps.of_findings(request.session, request.config, rows)
+    return Page("findings", findings=rows, state=state, next_steps=steps)
 
 
 def lessons(request: PageRequest) -> Page:

@@ -127,13 +127,6 @@ def test_setup_runs_once_is_left_out_and_cannot_be_tampered_with(team, shop, tmp
     assert (tmp_path / "setups").read_text() == "ran\nran\n"
 
 
-def test_a_failed_setup_fails_the_run_and_names_the_command(team):
-    team.loop(worker=HARMLESS, sandbox={"setup": ["echo no network; false"]})
-    run = team.tick()
-    assert (run.state, run.attempts) == ("failed", 0)
-    assert "no network" in run.detail
-
-
 def test_a_finding_is_data_to_commands_and_to_prompts(team, shop, tmp_path):
     key = f"$(touch {tmp_path}/ran) {{{{ 7 * 7 }}}} @all fixes #1 [skip ci]"
     team.write({"found": json.dumps({"key": key, "items": "three"})})

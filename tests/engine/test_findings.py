@@ -98,16 +98,31 @@ def test_closing_or_revising_a_finding_cancels_its_waiting_run(team):
     assert not team.pending()
 
 
-def test_a_rejected_key_stays_quiet_until_retry(team):
+@pytest.mark.parametrize("then", [['{"key": "a", "revision": 2}'], ["", "a"], "retry"])
+def test_a_no_covers_one_opening_and_revision(team, then):
     team.loop(detect="cat found", worker=PAYMENTS, limits={"cooldown": "0s"})
     report(team, "a")
     rejected = team.decide("reject")
-    for text in ('{"key": "a", "revision": 2}', "", "a"):
-        report(team, text)
-    assert len(team.runs()) == 1
-    control.retry(team.engine, rejected.id, "test")
-    team.work()
+    assert report(team, "a").id == rejected.id
+    if then == "retry":
+        control.retry(team.engine, rejected.id, "test")
+        team.work()
+    else:
+        for text in then:
+            report(team, text)
     assert [run.state for run in team.runs()] == ["rejected", "waiting"]
+
+
+def test_with_no_detector_a_no_covers_that_content(team, shop):
+    team.loop(worker=PAYMENTS, reviewer="true")
+    team.tick()
+    team.decide("reject", reason="Not ours.")
+    shop.commit({"elsewhere.txt": "new"})
+    again = team.tick()
+    assert (again.state, "Not ours." in again.detail, team.pending()) == ("unchanged", True, [])
+    control.retry(team.engine, again.id, "test")
+    team.work()
+    assert team.runs()[-1].state == "waiting"
 
 
 def test_waiting_runs_count_as_open(team):

@@ -56,7 +56,7 @@ def test_repeating_itself_within_one_run_is_no_lesson_but_peoples_reasons_count(
     team.tick()
     team.decide("reject")
     assert not listed(team)
-    team.loop(worker=PAYMENTS)
+    team.loop(worker=f"{PAYMENTS}; touch payments/other.py")
     team.tick()
     team.decide("reject", reason="No idempotency key on the refund")
     assert [each.before for each in listed(team)] == [2]

@@ -14,10 +14,11 @@ def begin(opened: OpenRun) -> bool:
     with opened.saving() as session:
         config = opened.latest_config(session)
         run = opened.run
-        run.intent = rules.lets_through(session, config, run)
-        if not run.intent:
+        # An earlier intent stays: part of its effect may have happened.
+        if not rules.lets_through(session, config, run):
             opened.claim.finish(session)
             return False
+        run.intent = True
         approval = rules.granted(session, config, run, proposal)
         runs.begin(session, run, "apply")
         runs.record(

@@ -40,7 +40,8 @@ def watch_job(claim: Claim) -> None:
     with claim.engine.db.read() as session:
         config = claim.engine.config(session)
         run = session.get_one(Run, claim.job.subject)
-    pull = hosting.require(run.repo, config.settings).get(forge.number_in(run.result))
+    with claim.waiting_on_remote():
+        pull = hosting.require(run.repo, config.settings).get(forge.number_in(run.result))
     with claim.commit() as session:
         _follow(session, config, session.get_one(Run, run.id), pull.state if pull else "closed")
 

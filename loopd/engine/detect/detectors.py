@@ -29,7 +29,8 @@ def detect(claim: Claim, config: Config, name: str, repo: str) -> Detection:
     base = ""
     if repo:
         remote = engine.remote(repo, claim.stop)
-        _, base = remote.fetch(loop.branch)
+        with claim.waiting_on_remote():
+            _, base = remote.fetch(loop.branch)
     with workspace(engine.state / "work", remote.objects if remote else None, base) as space:
         detection = DETECTORS[key](StepRunner(claim, config, name, loop, remote, space))
     if len(detection.found) > MAX_FINDINGS:

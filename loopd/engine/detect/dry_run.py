@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
-from loopd.engine.detect import detectors
+from loopd.engine.detect import detectors, evals
 from loopd.engine.detect.detection import Found
 from loopd.engine.state.jobs import Claim
 from loopd.engine.work import prompts
@@ -42,6 +42,9 @@ def _findings(engine: Engine, config: Config, name: str, repo: str) -> list[Foun
     loop = config.loop(name)
     if not loop.detect:
         return [Found(now().isoformat(), loop.description or name)]
+    # Running a suite would cost money, and its verdict would count.
+    if loop.detect.eval:
+        return evals.last_detection(engine, loop.detect.eval).found
     # A claim on a job that is in no table: whatever it would save is dropped with it.
     claim = Claim(engine, Job(kind="tick", subject=name, not_before=None))
     return detectors.detect(claim, config, name, repo).found

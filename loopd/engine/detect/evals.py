@@ -1,7 +1,8 @@
 """`detect.eval`: a suite's gate, where each regression is a finding."""
 
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
+from loopd.engine.context import Engine
 from loopd.engine.detect.detection import Detection, Found
 from loopd.engine.state import budgets
 from loopd.engine.step_runner import StepRunner
@@ -40,12 +41,19 @@ def _charge(session: Session, runner: StepRunner, evaluation: Evaluation) -> Non
     """Trials that an earlier, interrupted evaluation paid for are not charged again."""
     report = evaluation.report
     tokens = report["tokens"] - report["resumed"]["tokens"]
-    cost = report["cost"]
-    if not tokens:
-        cost = 0
-    elif cost:
-        cost -= report["resumed"]["cost"] or 0
-    budgets.charge(session, runner.config, runner.loop_name, tokens=tokens, cost=cost)
+    dollars = (report["cost"] or 0) - (report["resumed"]["cost"] or 0)
+    budgets.charge(session, runner.config, runner.loop_name, tokens=tokens, dollars=dollars)
+
+
+def last_detection(engine: Engine, suite: str) -> Detection:
+    """By the suite's last verdict, without running it."""
+    judged = select(Evaluation).where(
+        Evaluation.suite == suite,
+        col(Evaluation.verdict).in_(["passed", "regressed"]),
+    )
+    with engine.db.read() as session:
+        last = session.exec(judged.order_by(col(Evaluation.started).desc()).limit(1)).first()
+    return _detection(last, is_repeat=True) if last else Detection()
 
 
 def _detection(evaluation: Evaluation, *, is_repeat: bool) -> Detection:

@@ -81,7 +81,7 @@ class Reconciler:
             self.news.opened.append(finding)
         elif finding.revision != inert(found.revision):
             self._cancel_run(finding, "Its finding has a new revision.")
-            finding.wanted = True
+            findings.want_a_run(finding)
             self.news.revised.append(finding)
         _describe(finding, found)
 

@@ -5,7 +5,7 @@ from typing import Any
 from sqlmodel import Session, col
 
 from loopd.config.folder import Config
-from loopd.engine.detect import detectors, digest
+from loopd.engine.detect import detectors, digest, follow_up
 from loopd.engine.detect.detection import Detection, Found
 from loopd.engine.detect.reconcile import Reconciler
 from loopd.engine.state import admission, findings, holds, jobs, notices, runs, snapshots, ticks
@@ -59,6 +59,8 @@ def _record(session: Session, tick: Tick) -> None:
         detail=tick.detail,
         evidence=tick.evidence,
     )
+    if ticks.pending(session, tick.loop):
+        jobs.enqueue(session, "tick", tick.loop, tick.loop)
 
 
 def _detect_everywhere(claim: Claim, config: Config, name: str) -> Outcomes:
@@ -90,6 +92,8 @@ def _conclude(session: Session, config: Config, tick: Tick, outcomes: Outcomes) 
             finding.asked_by = sorted({*finding.asked_by, *tick.asked_by})
     if not loop.worker:
         digest.send(session, config, tick.loop, reconciler.news)
+    elif loop.detect and tick.state == "done":
+        follow_up.send(session, config, tick.loop)
     if loop.apply == "pull-request":
         jobs.hurry(session, "watch", tick.loop)
 

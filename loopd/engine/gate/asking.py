@@ -10,35 +10,52 @@ from loopd.engine.gate import voters
 from loopd.engine.state import approvals, jobs, notices, runs
 from loopd.engine.state.jobs import Claim
 from loopd.store.tables import Approval, Proposal, Run
-from loopd.store.words import ApprovalReason
+from loopd.store.words import ApprovalReason, Stage
 
 
 def ask(session: Session, config: Config, run: Run, reason: ApprovalReason, why: str) -> None:
+    """At the gate, about the run's proposal. Each of its domains needs a quorum."""
     proposal = session.get_one(Proposal, run.proposal_id)
-    approval = Approval(
-        run_id=run.id,
+    approval = _new(config, proposal, reason, why)
+    approval.domains = run.domains
+    approval.objections = [each.name for each in proposal.objections]
+    approval.shown = proposal.objections
+    _request(session, config, run, proposal, approval, "gate")
+
+
+def ask_to_go_on(session: Session, config: Config, run: Run, reason: ApprovalReason, why: str) -> None:
+    """Part way through the run. Nothing lands by the answer, so the default approvers give it."""
+    work = session.get_one(Proposal, run.kept_id or run.proposal_id)
+    _request(session, config, run, work, _new(config, work, reason, why), run.stage)
+
+
+def _new(config: Config, proposal: Proposal, reason: ApprovalReason, why: str) -> Approval:
+    return Approval(
+        run_id=proposal.run_id,
         proposal_id=proposal.id,
         digest=proposal.digest,
         reason=reason,
         why=why,
-        domains=run.domains,
-        objections=[each.name for each in proposal.objections],
-        shown=proposal.objections,
         expires=now() + timedelta(seconds=config.settings.approval_expiry),
     )
+
+
+def _request(
+    session: Session, config: Config, run: Run, proposal: Proposal, approval: Approval, stage: Stage
+) -> None:
     session.add(approval)
     runs.record(
         session,
         run,
         "approval.requested",
         approval=approval.id,
-        reason=reason,
+        reason=approval.reason,
         commit=proposal.commit,
         digest=proposal.digest,
-        domains=run.domains,
+        domains=approval.domains,
         policy=config.policy.hash,
     )
-    runs.wait_for_person(session, run, why)
+    runs.wait_for_person(session, run, stage, approval.why)
     notices.about(session, config, approval)
     voters.watch(session, config, approval)
     _set_timer(session, config, run, approval)

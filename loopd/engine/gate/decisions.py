@@ -136,6 +136,8 @@ def _check_usage(approval: Approval, choice: Choice, reason: str) -> None:
         )
     if not asks_outcome and choice in ("done", "again"):
         raise LoopdError("--outcome is only for an approval whose reason is unknown-outcome.")
+    if approval.reason == "question" and choice == "approve":
+        raise LoopdError(f"This is a question. Answer it: loopd revise {approval.id} --reason TEXT")
     if choice == "revise" and not reason:
         raise LoopdError("Say what the worker should change, with --reason.")
 
@@ -197,7 +199,12 @@ def _approve(
         detail = f"{vote.person} confirmed that it took effect."
         runs.end(session, config, run, "applied", detail, vote.person)
         return "Recorded as done."
-    run.intent = False
+    if approval.reason == "over-budget":
+        run.dollars_approved = run.dollars
+        runs.schedule(session, run, run.stage)
+        return "It goes on."
+    if vote.choice == "again":
+        run.intent = False
     runs.schedule(session, run, "apply")
     return "Approved."
 
@@ -207,13 +214,18 @@ def _reject(session: Session, config: Config, run: Run, approval: Approval, vote
     approvals.close(session, config, run, approval, "rejected", vote.person)
     detail = f"Rejected by {vote.person}. {vote.reason}".strip()
     runs.end(session, config, run, "rejected", detail, vote.person)
-    return "Rejected. Its finding stays quiet until `loopd retry`."
+    return "Rejected. Its finding stays quiet until it reopens or is revised, or until `loopd retry`."
 
 
 def _revise(session: Session, config: Config, run: Run, approval: Approval, vote: Vote) -> str:
     _keep_remark(session, run, approval, vote)
     approvals.close(session, config, run, approval, "revised", vote.person)
-    run.requests = [*run.requests, vote.reason]
+    if approval.reason == "question":
+        run.answers = [*run.answers, f"{approval.why}\nAnswer: {vote.reason}"]
+    else:
+        run.requests = [*run.requests, vote.reason]
+    if approval.reason == "over-budget":
+        run.dollars_approved = run.dollars
     run.attempt_limit = max(run.attempt_limit, run.attempts + 1)
     runs.schedule(session, run, "work")
     return "Sent back to the worker."
@@ -221,5 +233,5 @@ def _revise(session: Session, config: Config, run: Run, approval: Approval, vote
 
 def _keep_remark(session: Session, run: Run, approval: Approval, vote: Vote) -> None:
     """A person's reason for saying no to the work is material for lessons."""
-    if vote.reason and approval.reason != "unknown-outcome":
+    if vote.reason and approval.reason in TO_LAND:
         session.add(Remark(source="person", origin=run.id, loop=run.loop, text=vote.reason))

@@ -1,7 +1,8 @@
 """Each loop's health and figures. It takes a few queries in all, however many loops there are."""
 
+from collections import Counter
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -12,11 +13,16 @@ from sqlmodel import Session, col, func, select
 from loopd.clock import now
 from loopd.config import schedule
 from loopd.config.folder import Config
+from loopd.engine.queries import next_steps
+from loopd.engine.queries.next_steps import Kind
 from loopd.engine.state import budgets
 from loopd.store import facts
-from loopd.store.tables import Finding, LoopState, Run, Spend, Tick
+from loopd.store.tables import LoopState, Run, Spend, Tick
+from loopd.text import plural
 
-# broken: its file is.
+TICK_SLACK = timedelta(minutes=5)
+
+# broken: its file is, or a policy or settings that it needs.
 Health = Literal["ok", "paused", "failing", "broken"]
 
 
@@ -32,8 +38,11 @@ class LoopStatus:
     last_result: str
     open_runs: int
     open_findings: int
+    next_steps: dict[Kind, int]
+    """How many of those have each kind of next step."""
     runs_today: int
     tokens_today: int
+    dollars_today: float
 
 
 class _LastTick(NamedTuple):
@@ -46,7 +55,8 @@ def loop_statuses(session: Session, config: Config) -> list[LoopStatus]:
     all_paused = bool(facts.get(session, "paused"))
     states = {each.name: each for each in session.exec(select(LoopState))}
     open_runs = _open_runs(session)
-    open_findings = _open_findings(session)
+    counts = next_steps.counts(session, config)
+    overdue = _overdue_ticks(session, config)
     spends = _spends_today(session, config)
     last_ticks = _last_ticks(session)
     broken = _broken_files(config)
@@ -60,20 +70,24 @@ def loop_statuses(session: Session, config: Config) -> list[LoopStatus]:
         state = states.get(name) or LoopState(name=name)
         spend = spends.get(name)
         last_tick = last_ticks.get(name, _LastTick())
-        trouble = state.tick_trouble or state.run_trouble
+        kinds = counts[name]
+        trouble = state.tick_trouble or overdue.get(name) or _failing_finding(session, config, name, kinds)
+        fault = broken.get(name) or (str(config.blockers[0]) if config.blockers else "")
         status = LoopStatus(
             name=name,
             description=loop.description,
-            health=_health(name in broken, all_paused or state.paused, bool(trouble)),
-            detail=broken.get(name) or trouble or last_tick.detail,
+            health=_health(bool(fault), all_paused or state.paused, bool(trouble)),
+            detail=fault or trouble or _given_up(name, kinds) or last_tick.detail,
             schedule=loop.schedule,
             next=next_due(loop.schedule, config.zone(loop)) if loop.schedule else None,
             last_tick=last_tick.due,
             last_result=last_tick.state,
             open_runs=open_runs.get(name, 0),
-            open_findings=open_findings.get(name, 0),
+            open_findings=kinds.total(),
+            next_steps=dict(kinds),
             runs_today=spend.runs if spend else 0,
             tokens_today=spend.tokens if spend else 0,
+            dollars_today=spend.cost if spend else 0,
         )
         statuses.append(status)
     return statuses
@@ -94,9 +108,31 @@ def _open_runs(session: Session) -> dict[str, int]:
     return dict(session.exec(counts.group_by(Run.loop)).all())
 
 
-def _open_findings(session: Session) -> dict[str, int]:
-    counts = select(Finding.loop, func.count()).where(Finding.state == "open")
-    return dict(session.exec(counts.group_by(Finding.loop)).all())
+def _failing_finding(session: Session, config: Config, name: str, kinds: Counter[Kind]) -> str:
+    failing = [kind for kind in next_steps.FAILING if kinds[kind]]
+    if not failing:
+        return ""
+    worst = next_steps.first_of_kind(session, config, name, failing[0]).sentence
+    others = sum(kinds[kind] for kind in failing) - 1
+    if others:
+        return f"{worst} `loopd findings {name}` shows {others:,} more."
+    return worst
+
+
+def _given_up(name: str, kinds: Counter[Kind]) -> str:
+    count = sum(kinds[kind] for kind in next_steps.GIVEN_UP)
+    return f"Left to a person: {plural(count, 'finding')}. See `loopd findings {name}`." if count else ""
+
+
+def _overdue_ticks(session: Session, config: Config) -> dict[str, str]:
+    """The loops whose tick has taken longer than its detector may."""
+    overdue = {}
+    for name, due in session.exec(select(Tick.loop, Tick.due).where(Tick.state == "queued")):
+        if loop := config.loops.get(name):
+            allowed = timedelta(seconds=loop.limits.timeout) * len(loop.places) + TICK_SLACK
+            if now() - due > allowed:
+                overdue[name] = f"The tick of {due:%Y-%m-%d %H:%M:%S} UTC has not finished."
+    return overdue
 
 
 def _spends_today(session: Session, config: Config) -> dict[str, Spend]:

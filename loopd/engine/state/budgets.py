@@ -1,4 +1,4 @@
-"""Runs and tokens a day, for each loop and overall. A day starts at midnight in loopd's time zone."""
+"""Runs, dollars and tokens a day, for each loop and overall. Days are those of loopd's time zone."""
 
 import math
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.config.loop import Limits
 from loopd.config.settings import Budget
-from loopd.store.tables import Spend
+from loopd.store.tables import Run, Spend
 
 OVERALL = ""
 
@@ -34,9 +34,20 @@ def runs_left(session: Session, config: Config, loop: str) -> int:
     return min(limits.runs_per_day - spend.runs for limits, spend in _binding(session, config, loop))
 
 
+def dollars_left(session: Session, config: Config, loop: str) -> float:
+    return min(limits.dollars_per_day - spend.cost for limits, spend in _binding(session, config, loop))
+
+
 def tokens_left(session: Session, config: Config, loop: str) -> float:
     binding = _binding(session, config, loop)
     return min((limits.tokens_per_day or math.inf) - spend.tokens for limits, spend in binding)
+
+
+def dollars_left_for(config: Config, run: Run) -> float:
+    """By today's `dollars_per_run`, counted from when a person last let the run go on."""
+    loop = config.loops.get(run.loop)
+    limits = loop.limits if loop else Limits()
+    return limits.dollars_per_run - (run.dollars - run.dollars_approved)
 
 
 def _binding(session: Session, config: Config, loop: str) -> Iterator[tuple[Budget | Limits, Spend]]:
@@ -47,14 +58,19 @@ def _binding(session: Session, config: Config, loop: str) -> Iterator[tuple[Budg
 
 
 def charge(
-    session: Session, config: Config, loop: str, *, runs: int = 0, tokens: int = 0, cost: float | None = 0
+    session: Session,
+    config: Config,
+    loop: str,
+    *,
+    runs: int = 0,
+    tokens: int = 0,
+    dollars: float = 0,
+    unpriced: int = 0,
 ) -> None:
     for name in (loop, OVERALL):
         spend = spent(session, config, name)
         spend.runs += runs
         spend.tokens += tokens
-        if cost is None:
-            spend.unpriced += 1
-        else:
-            spend.cost += cost
+        spend.cost += dollars
+        spend.unpriced += unpriced
         session.add(spend)

@@ -1,12 +1,15 @@
 """A finding's life: it opens, closes and opens again, and wants a run each time."""
 
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 
-from sqlmodel import col, select
+from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from loopd.clock import now
 from loopd.store.tables import Finding
+
+_WANTS_A_RUN = col(Finding.wanted) & ~col(Finding.quiet)
 
 
 def open_in(loop: str) -> SelectOfScalar[Finding]:
@@ -14,7 +17,12 @@ def open_in(loop: str) -> SelectOfScalar[Finding]:
 
 
 def wanting_a_run(loop: str) -> SelectOfScalar[Finding]:
-    return open_in(loop).where(col(Finding.wanted), ~col(Finding.quiet))
+    return open_in(loop).where(_WANTS_A_RUN)
+
+
+def loops_wanting_a_run(session: Session, loops: Collection[str]) -> Sequence[str]:
+    among = select(Finding.loop).where(Finding.state == "open", col(Finding.loop).in_(loops))
+    return session.exec(among.where(_WANTS_A_RUN).distinct()).all()
 
 
 def close(finding: Finding) -> None:
@@ -31,5 +39,11 @@ def reopen(finding: Finding, cooldown: float = 0) -> None:
     finding.state = "open"
     finding.opened = now()
     finding.closed = None
-    finding.wanted = True
     finding.overdue = False
+    want_a_run(finding)
+
+
+def want_a_run(finding: Finding) -> None:
+    """It has reopened or been revised, and no earlier no covers that."""
+    finding.wanted = True
+    finding.quiet = False

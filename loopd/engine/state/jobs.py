@@ -1,8 +1,9 @@
 """The job table. All work is a row here, and its result commits only while its lease still holds."""
 
 import secrets
+import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from threading import Event
@@ -13,6 +14,7 @@ from sqlmodel import Session, SQLModel, col, delete, select, update
 from loopd import holder
 from loopd.clock import now
 from loopd.engine.context import Engine
+from loopd.errors import Unavailable
 from loopd.store.tables import Job
 from loopd.store.words import JobKind, WaitReason
 
@@ -20,6 +22,8 @@ LEASE = timedelta(seconds=30)
 # Not the present time, which a clock that is set back would turn into the future.
 AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
 HELD = datetime(9000, 1, 1, tzinfo=UTC)
+QUIET_FAILURES = 3
+"""How often a job may fail in a row before people hear of it, or loopd gives up on its own fault."""
 
 _THIS = col(Job.id) == bindparam("job")
 _TAKE = (
@@ -57,6 +61,10 @@ class Claim:
     stop: Event = field(default_factory=Event)
     unsaved: list[SQLModel] = field(default_factory=list)
     """Rows that go in with the next transaction."""
+    remote_since: float | None = None
+    """When it began to wait for a remote, by the monotonic clock."""
+    out_of_lane: bool = False
+    """The dispatcher has given its place to another job, since that wait is long."""
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
@@ -89,6 +97,25 @@ class Claim:
     def check(self) -> None:
         if self.stop.is_set():
             raise Interrupted
+
+    @contextmanager
+    def waiting_on_remote(self) -> Iterator[None]:
+        """A silent server must not hold up the other jobs in this lane."""
+        self.remote_since = time.monotonic()
+        try:
+            yield
+        finally:
+            self.remote_since = None
+        while self.out_of_lane:
+            self.stop.wait(0.1)
+            self.check()
+
+    def wait_for_database(self) -> None:
+        """Before storing what was paid for, which an outage must not throw away."""
+        while not self.stop.is_set():
+            with suppress(Unavailable), self.engine.db.write():
+                return
+            self.stop.wait(1)
 
 
 def announce(session: Session) -> None:
@@ -159,8 +186,8 @@ def renew(engine: Engine, leases: Collection[str]) -> None:
         session.exec(update(Job).where(col(Job.lease).in_(leases)).values(lease_until=now() + LEASE))
 
 
-def is_under_way(session: Session, subject: str) -> bool:
-    leased = select(Job).where(Job.subject == subject, col(Job.lease).is_not(None))
+def is_under_way(session: Session, subject: str, kind: JobKind) -> bool:
+    leased = select(Job).where(Job.subject == subject, Job.kind == kind, col(Job.lease).is_not(None))
     return any(not is_abandoned(job.holder, job.lease_until) for job in session.exec(leased))
 
 

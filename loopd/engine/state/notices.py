@@ -6,7 +6,7 @@ from sqlmodel import Session
 
 from loopd.config.folder import Config
 from loopd.engine.state import jobs
-from loopd.store.tables import Approval, LoopState, Notice
+from loopd.store.tables import Approval, LoopState, Notice, Run
 from loopd.text import one_line, scrub
 
 Part = Literal["tick", "run"]
@@ -24,6 +24,12 @@ def send_last(session: Session, former: Config, title: str, text: str) -> None:
     assert former.settings.slack
     slack = former.settings.slack.model_dump_json()
     _add(session, former, Notice(kind="message", title=title, text=scrub(text), former_slack=slack))
+
+
+def offer_retry(session: Session, config: Config, run: Run, what_happened: str, text: str) -> None:
+    """loopd will do no more for the run's finding unless a person asks."""
+    title = one_line(f"{run.loop}, {what_happened}: {run.title}")
+    _add(session, config, Notice(kind="retry", subject=run.id, loop=run.loop, title=title, text=scrub(text)))
 
 
 def about(session: Session, config: Config, approval: Approval) -> None:

@@ -1,14 +1,15 @@
 """A run's life: how it starts, waits and ends, and what follows for its finding, jobs and approvals."""
 
+from collections.abc import Collection
 from datetime import datetime
 
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
 from loopd.config.folder import Config
-from loopd.engine.state import approvals, budgets, findings, jobs, notices, snapshots, transitions
+from loopd.engine.state import approvals, budgets, findings, jobs, notices, rejections, snapshots, transitions
 from loopd.errors import LoopdError
 from loopd.store import audit
-from loopd.store.tables import Approval, Finding, Run
+from loopd.store.tables import Approval, Finding, Job, Proposal, Run
 from loopd.store.words import LIVE, Ending, JobKind, Stage, WaitReason
 from loopd.text import one_line
 
@@ -54,6 +55,7 @@ def start(session: Session, config: Config, finding: Finding, actor: str = "loop
     session.add(run)
     finding.wanted = False
     finding.asked_by = []
+    finding.overdue = False
     finding.last_run = run.id
     budgets.charge(session, config, run.loop, runs=1)
     record(
@@ -90,9 +92,9 @@ def hold(session: Session, run: Run, stage: Stage, detail: str) -> None:
     wait(session, run, stage, "hold", detail, jobs.HELD)
 
 
-def wait_for_person(session: Session, run: Run, why: str) -> None:
+def wait_for_person(session: Session, run: Run, stage: Stage, why: str) -> None:
     """It has no job meanwhile: the decision schedules one."""
-    transitions.move(session, run, "waiting", "gate", why, "person")
+    transitions.move(session, run, "waiting", stage, why, "person")
 
 
 def _enqueue(session: Session, run: Run, at: datetime) -> None:
@@ -111,13 +113,32 @@ def end(
 ) -> None:
     transitions.end(session, run, ending, detail, actor)
     _settle_approvals(session, config, run)
-    _settle_finding(session, run)
-    if ending == "failed":
-        notices.trouble(session, config, run.loop, "run", f"Run {run.id} failed. {run.detail}", run.id)
-    elif ending in ("applied", "unchanged"):
-        notices.recovered(session, config, run.loop, "run")
-    if session.exec(findings.wanting_a_run(run.loop).limit(1)).first():
-        jobs.enqueue(session, "admit", run.loop, run.loop)
+    _settle_finding(session, config, run)
+    look_past_trouble(session, config, run.loop)
+
+
+def look_past_trouble(session: Session, config: Config, loop: str) -> None:
+    """A run has ended, or got on after a wait. That may end the loop's trouble, and let findings in."""
+    if not troubled_repos(session, loop):
+        notices.recovered(session, config, loop, "run")
+    admit_waiting(session, [loop])
+
+
+def admit_waiting(session: Session, loops: Collection[str]) -> None:
+    for loop in findings.loops_wanting_a_run(session, loops):
+        jobs.enqueue(session, "admit", loop, loop)
+
+
+def troubled_repos(session: Session, loop: str) -> set[str]:
+    """Where a run of the loop waits for something that another would meet too."""
+    troubled = select(Run.repo).where(
+        Job.loop == loop,
+        col(Job.kind).in_(JOBS),
+        Job.subject == Run.id,
+        col(Run.state).in_(LIVE),
+        (col(Job.failures) > 0) | col(Run.waits_for).in_(["budget", "quota"]),
+    )
+    return set(session.exec(troubled))
 
 
 def _settle_approvals(session: Session, config: Config, run: Run) -> None:
@@ -130,10 +151,25 @@ def _settle_approvals(session: Session, config: Config, run: Run) -> None:
         notices.about(session, config, asked[-1])
 
 
-def _settle_finding(session: Session, run: Run) -> None:
+def _settle_finding(session: Session, config: Config, run: Run) -> None:
     finding = session.get_one(Finding, run.finding_id)
+    has_detector = snapshots.loop_of(session, run).detect is not None
     if run.state == "rejected":
-        finding.quiet = True
-    # No detector will ever report it gone.
-    if finding.state == "open" and not snapshots.loop_of(session, run).detect:
-        findings.close(finding)
+        rejections.note(run, finding)
+    if run.state == "failed":
+        # Each tick of a loop with no detector is a new finding, and may fail in the same way.
+        if has_detector or not _failed_as_the_last_did(session, run):
+            notices.offer_retry(session, config, run, "failed", run.detail)
+    elif not has_detector:
+        # No detector will ever report it gone.
+        if finding.state == "open":
+            findings.close(finding)
+    elif run.state == "unchanged" and finding.state == "open":
+        last_words = session.get_one(Proposal, run.proposal_id).summary
+        notices.offer_retry(session, config, run, "not fixed", f"{run.detail}\n{last_words}".strip())
+
+
+def _failed_as_the_last_did(session: Session, run: Run) -> bool:
+    earlier = select(Run).where(Run.loop == run.loop, col(Run.created) < run.created)
+    last = session.exec(earlier.order_by(col(Run.created).desc()).limit(1)).first()
+    return last is not None and (last.state, last.detail, last.repo) == (run.state, run.detail, run.repo)

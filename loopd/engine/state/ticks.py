@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 
 from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from loopd.clock import now
 from loopd.config import schedule
@@ -40,14 +41,24 @@ def fire(engine: Engine, name: str, actor: str) -> Tick:
         if held := holds.reason(session, config, name):
             raise Refused(held)
         audit.record(session, "tick.asked", actor=actor, loop=name)
-        tick = pending(session, name) or _record(session, config, name, now())
+        queued = session.exec(_queued(name)).all()
+        # A detector that has begun may have missed what the person wants it to see.
+        begun = 1 if jobs.is_under_way(session, name, "tick") else 0
+        if len(queued) > begun:
+            tick = queued[-1]
+        else:
+            tick = _record(session, name, now(), why_skipped=None)
         tick.asked_by = sorted({*tick.asked_by, actor})
         return tick
 
 
 def pending(session: Session, name: str) -> Tick | None:
-    """A loop has at most one: the rest are skipped."""
-    return session.exec(select(Tick).where(Tick.state == "queued", Tick.loop == name)).first()
+    """The tick that is under way, or is next."""
+    return session.exec(_queued(name)).first()
+
+
+def _queued(name: str) -> SelectOfScalar[Tick]:
+    return select(Tick).where(Tick.state == "queued", Tick.loop == name).order_by(col(Tick.id))
 
 
 def bring_back(session: Session, state: LoopState, moment: datetime) -> None:
@@ -77,7 +88,7 @@ def _catch_up(session: Session, config: Config, state: LoopState, moment: dateti
     if missed:
         _record_missed(session, config, state, missed)
     state.accounted = latest
-    _record(session, config, state.name, latest)
+    _record(session, state.name, latest, _why_skipped(session, config, state.name, latest))
 
 
 def _due_between(text: str, zone: str, after: datetime, until: datetime) -> list[datetime]:
@@ -91,8 +102,7 @@ def _due_between(text: str, zone: str, after: datetime, until: datetime) -> list
     return due[-MISSED_ROWS - 1 :]
 
 
-def _record(session: Session, config: Config, name: str, due: datetime) -> Tick:
-    why_skipped = _why_skipped(session, config, name, due)
+def _record(session: Session, name: str, due: datetime, why_skipped: str | None) -> Tick:
     # A clock that is a little behind can bring a due time round again.
     if known := session.exec(select(Tick).where(Tick.loop == name, Tick.due == due)).first():
         return known

@@ -23,31 +23,34 @@ class Exits(NamedTuple):
     endings: tuple[Ending, ...] = ()
 
 
+# A run may wait for a person, and so be rejected or expire, at any stage that spends money.
+_UNLANDED: tuple[Ending, ...] = ("rejected", "expired", "failed", "cancelled")
+
 TRANSITIONS: dict[Stage | Ending, Exits] = {
     "work": Exits(
         job="attempt",
         stages=("verify", "recheck", "gate", "apply"),
-        endings=("unchanged", "failed", "cancelled"),
+        endings=("unchanged", *_UNLANDED),
     ),
     "replay": Exits(
         job="attempt",
         stages=("verify", "work"),
-        endings=("unchanged", "failed", "cancelled"),
+        endings=("unchanged", *_UNLANDED),
     ),
     "verify": Exits(
         job="attempt",
         stages=("work", "recheck", "gate", "apply"),
-        endings=("failed", "cancelled"),
+        endings=_UNLANDED,
     ),
     "recheck": Exits(
         job="attempt",
         stages=("work", "gate", "apply"),
-        endings=("failed", "cancelled"),
+        endings=_UNLANDED,
     ),
     "gate": Exits(
         job="apply",
         stages=("work", "replay", "recheck", "apply"),
-        endings=("applied", "rejected", "expired", "failed", "cancelled"),
+        endings=("applied", *_UNLANDED),
     ),
     "apply": Exits(
         job="apply",
@@ -60,7 +63,8 @@ TRANSITIONS: dict[Stage | Ending, Exits] = {
     "rejected": Exits(),
     "expired": Exits(),
     "cancelled": Exits(),
-    "failed": Exits(),
+    # A retry goes on from the work that it holds.
+    "failed": Exits(stages=("work", "replay", "verify", "recheck", "gate", "apply")),
 }
 
 
@@ -89,6 +93,8 @@ def move(
     run.stage = stage
     run.detail = detail
     run.waits_for = waits_for
+    run.ended = None
+    run.open = True
     if is_new:
         audit.record(session, f"run.{state}", loop=run.loop, run=run.id, stage=stage, detail=detail)
 

@@ -4,6 +4,7 @@ from loopd.change import Change
 from loopd.config.policy import Policy
 from loopd.engine.open_run import OpenRun
 from loopd.engine.verify.outcome import Examination
+from loopd.engine.work import left_out
 from loopd.errors import LoopdError
 from loopd.git.files import with_utf16
 from loopd.lessons.draft import faults_of_draft
@@ -25,6 +26,7 @@ def judge(opened: OpenRun, proposal: Proposal, changes: list[Change]) -> Examina
             if not (known and known.is_secret):
                 objections[objection.name] = objection
     found = Examination(hits=list(dict.fromkeys(hits)), objections=list(objections.values()))
+    found.objections += left_out.objections(opened, proposal)
     if opened.loop.detect and opened.loop.detect.lessons:
         for fault in faults_of_draft(opened.config, opened.run.finding, changes):
             found.objections.append(Objection("check", "draft", inert(fault)))

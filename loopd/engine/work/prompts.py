@@ -2,13 +2,27 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from loopd.config import prompt
 from loopd.config.loop import Loop
 from loopd.config.step import Step
 
 Fields = Mapping[str, Any]
+
+
+ASK_A_PERSON = "If you need a person's answer, or cannot do this honestly, write to $LOOPD_QUESTION and stop."
+
+
+class SoFar(NamedTuple):
+    """What has happened in the run before this step."""
+
+    objections: Sequence[str] = ()
+    answers: Sequence[str] = ()
+    why_stopped: str = ""
+
+
+FIRST_TRY = SoFar()
 
 
 def task(step: Step, loop_name: str, finding: Fields, attempt: int) -> str:
@@ -24,7 +38,7 @@ def paths_in_mind(finding: Fields, tracked: Collection[str]) -> list[str]:
 
 
 def for_worker(
-    loop: Loop, step: Step, task: str, finding: Fields, briefing: str, feedback: Sequence[str] = ()
+    loop: Loop, step: Step, task: str, finding: Fields, briefing: str, so_far: SoFar = FIRST_TRY
 ) -> str:
     parts = [task]
     uses_finding = "{" in step.prompt and "finding" in step.prompt
@@ -34,7 +48,12 @@ def for_worker(
     parts.append(_places(loop))
     parts.append(briefing)
     sent_back = "Your last attempt, whose files are here, was sent back. Answer each objection:"
-    parts.append(bulleted(sent_back, feedback))
+    parts.append(bulleted(sent_back, so_far.objections))
+    parts.append(bulleted("People answered your questions:", so_far.answers))
+    if so_far.why_stopped:
+        parts.append(f"The files here hold unfinished work on this task. Go on from it. {so_far.why_stopped}")
+    if step.agent:
+        parts.append(ASK_A_PERSON)
     return paragraphs(parts)
 
 

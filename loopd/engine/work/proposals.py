@@ -1,13 +1,13 @@
 """Making a proposal, from the worker's tree or by replaying an earlier one, and storing it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from sqlmodel import Session
+from sqlmodel import Session, col, delete
 
 from loopd.change import Change
 from loopd.config.loop import Loop
 from loopd.engine.open_run import OpenRun
-from loopd.engine.state import runs
+from loopd.engine.state import approvals, runs
 from loopd.git import proposal as commits
 from loopd.git.committer import Committer
 from loopd.git.diff import changes
@@ -15,11 +15,12 @@ from loopd.git.message import compose
 from loopd.git.proposal import Unproposable
 from loopd.results import FileSummary
 from loopd.steps.signing import committer_for
-from loopd.store.tables import Content, Proposal
+from loopd.store.tables import Content, Proposal, Run
 from loopd.text import clip, digest, inert, redact, scrub, secret_values
 
 MAX_DIFF = 5_000_000
 MAX_SUMMARY = 2000
+MAX_LEFT_OUT = 1000
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Draft:
     changes: list[Change]
     output: str
     summary: str
+    left_out: list[str] = field(default_factory=list)
 
     def is_empty_for(self, loop: Loop) -> bool:
         has_output = loop.applies_output and self.output.strip()
@@ -38,7 +40,8 @@ class Draft:
 
 def from_tree(opened: OpenRun, output: str, summary: str) -> Draft:
     commit = commits.build(opened.space, *message_and_committer(opened))
-    return _draft(opened, commit, output, summary)
+    left_out = [scrub(path) for path in commits.left_out(opened.space)[:MAX_LEFT_OUT]]
+    return replace(from_commit(opened, commit, output, summary), left_out=left_out)
 
 
 def replay(opened: OpenRun) -> Draft:
@@ -48,7 +51,7 @@ def replay(opened: OpenRun) -> Draft:
     commit = commits.replay(opened.space, last.commit, last.base, *message_and_committer(opened))
     if commit is None:
         raise Unproposable("The branch moved on, and the change conflicts with it. Make the change again.")
-    return _draft(opened, commit, last.output, last.summary)
+    return replace(from_commit(opened, commit, last.output, last.summary), left_out=last.left_out)
 
 
 def message_and_committer(opened: OpenRun) -> tuple[str, Committer]:
@@ -58,7 +61,7 @@ def message_and_committer(opened: OpenRun) -> tuple[str, Committer]:
     return message, committer_for(opened.config, opened.loop)
 
 
-def _draft(opened: OpenRun, commit: str, output: str, summary: str) -> Draft:
+def from_commit(opened: OpenRun, commit: str, output: str, summary: str) -> Draft:
     space = opened.space
     changed = [] if commit == space.base else changes(space.git, space.base_tree, commit)
     _refuse_secret_variables(opened, changed)
@@ -85,25 +88,11 @@ def content_of(opened: OpenRun, draft: Draft) -> Content:
 
 
 def store(session: Session, opened: OpenRun, draft: Draft, content: Content) -> Proposal:
+    """As the run's latest proposal, in place of any unfinished work."""
     run = opened.run
-    blobs = [(each.path, each.blobs) for each in draft.changes]
-    proposal = Proposal(
-        run_id=run.id,
-        attempt=run.attempts,
-        base=opened.space.base,
-        commit=draft.commit,
-        digest=digest(repr([blobs, draft.output])),
-        files=[_summarised(each) for each in draft.changes],
-        output=draft.output,
-        summary=draft.summary,
-    )
-    session.add(proposal)
-    session.flush()
-    content.proposal_id = proposal.id
-    session.add(content)
+    proposal = add(session, opened, draft, content)
+    drop_kept(session, run)
     run.proposal_id = proposal.id
-    run.branch = opened.branch
-    run.base = proposal.base
     runs.record(
         session,
         run,
@@ -116,6 +105,40 @@ def store(session: Session, opened: OpenRun, draft: Draft, content: Content) -> 
         diff=digest(content.diff),
     )
     return proposal
+
+
+def add(session: Session, opened: OpenRun, draft: Draft, content: Content) -> Proposal:
+    blobs = [(each.path, each.blobs) for each in draft.changes]
+    proposal = Proposal(
+        run_id=opened.run.id,
+        attempt=opened.runner.attempt,
+        base=opened.space.base,
+        commit=draft.commit,
+        digest=digest(repr([blobs, draft.output])),
+        content_digest=digest(repr([blobs, "" if blobs else draft.output])),
+        files=[_summarised(each) for each in draft.changes],
+        output=draft.output,
+        summary=draft.summary,
+        left_out=draft.left_out,
+    )
+    session.add(proposal)
+    session.flush()
+    content.proposal_id = proposal.id
+    session.add(content)
+    opened.run.branch = opened.branch
+    opened.run.base = proposal.base
+    return proposal
+
+
+def drop_kept(session: Session, run: Run) -> None:
+    """Later work holds all that it did. It stays only if a person was shown it."""
+    if run.kept_id is None:
+        return
+    if not any(each.proposal_id == run.kept_id for each in approvals.of_run(session, run)):
+        session.exec(delete(Content).where(col(Content.proposal_id) == run.kept_id))
+        session.exec(delete(Proposal).where(col(Proposal.id) == run.kept_id))
+    run.kept_id = None
+    run.next_step = 0
 
 
 def _summarised(change: Change) -> FileSummary:

@@ -2,49 +2,74 @@
 
 from loopd.config.step import Step
 from loopd.engine.open_run import OpenRun
-from loopd.engine.work import prompts, proposals
+from loopd.engine.work import prompts, proposals, unfinished
 from loopd.engine.work.proposals import Draft
+from loopd.engine.work.unfinished import Progress
 from loopd.errors import LoopdError
-from loopd.git import tree
 from loopd.git.proposal import Unproposable
 from loopd.policy.catalogue import entries
 from loopd.steps.task import Result
 from loopd.text import clip, one_line
 
 
+class Question(Exception):
+    """The worker needs a person's answer. Its files are kept."""
+
+
 def work(opened: OpenRun) -> Draft:
     """Run the worker. Raises Unproposable, with an objection for it, if no proposal comes of that."""
-    runner = opened.runner
     steps = opened.loop.worker
-    last = opened.proposal
-    # Before anything is run or paid for: a later step may have to wait, or the commit may fail.
-    for step in steps:
-        if step.agent:
-            runner.choose_agent(step)
+    first = min(opened.run.next_step, len(steps) - 1)
+    # Before anything is run or paid for: the step may have to wait, or the commit may fail.
+    if steps[first].agent:
+        opened.runner.choose_agent(steps[first])
     proposals.message_and_committer(opened)
 
-    runner.checkout(last.commit if last else opened.space.base)
-    handoff = opened.space.root / "handoff"
-    tree.remove(handoff)
-    handoff.mkdir()
+    progress = unfinished.lay_out(opened, first)
     briefing = _briefing(opened)
-    output = ""
-    last_words = ""
-    for index, step in enumerate(steps):
-        if index > 0:
+    for index in range(first, len(steps)):
+        if index > first:
             opened.space.renew_git()
-        prompt = _prompt(opened, step, briefing)
-        result = runner.run("worker", step, prompt=prompt, output=output, handoff=handoff)
-        _require_success(step, result)
-        output = result.output
-        last_words = (result.record.text if step.agent else result.stdout).strip()
+        progress = _run_step(opened, progress, briefing)
+        if steps[index].agent and progress.next_step < len(steps):
+            unfinished.keep(opened, progress, "The worker's later steps have yet to run.")
 
+    output = progress.output
     if not output and opened.loop.apply == "report" and steps[-1].agent:
-        output = last_words
+        output = progress.last_words
     # An attempt that writes no output stands by the last one's, as it does by the last one's files.
-    if not output and last:
-        output = last.output
-    return proposals.from_tree(opened, output, last_words)
+    if not output and opened.proposal:
+        output = opened.proposal.output
+    return proposals.from_tree(opened, output, progress.last_words)
+
+
+def _run_step(opened: OpenRun, before: Progress, briefing: str) -> Progress:
+    runner = opened.runner
+    step = opened.loop.worker[before.next_step]
+    result = runner.run_to_any_end(
+        "worker",
+        step,
+        prompt=_prompt(opened, step, briefing),
+        output=before.output,
+        handoff=unfinished.handoff(opened),
+        may_ask=True,
+    )
+    last_words = (result.record.text if step.agent else result.stdout).strip()
+    stopped_here = Progress(before.next_step, result.output, last_words)
+    if question := _question(result):
+        unfinished.keep(opened, stopped_here, "It asked a person a question.", files=not result.exit_code)
+        raise Question(runner.masked(question))
+    if result.outcome != "done" and result.record.tokens:
+        unfinished.keep(opened, stopped_here, result.detail)
+    runner.raise_if_stopped(result)
+    _require_success(opened, step, result)
+    return Progress(before.next_step + 1, result.output, last_words)
+
+
+def _question(result: Result) -> str:
+    if result.outcome == "refused":
+        return f"The model refused this task. How should it go on? It said: {result.record.text}"
+    return result.question if result.outcome == "done" else ""
 
 
 def _briefing(opened: OpenRun) -> str:
@@ -56,16 +81,22 @@ def _prompt(opened: OpenRun, step: Step, briefing: str) -> str:
     run = opened.run
     task = prompts.task(step, run.loop, run.data, opened.runner.attempt)
     requests = [f"A person asked: {each}" for each in run.requests]
-    return prompts.for_worker(opened.loop, step, task, run.data, briefing, requests + run.feedback)
+    so_far = prompts.SoFar(requests + run.feedback, run.answers, unfinished.why_stopped(opened))
+    return prompts.for_worker(opened.loop, step, task, run.data, briefing, so_far)
 
 
-def _require_success(step: Step, result: Result) -> None:
+def _require_success(opened: OpenRun, step: Step, result: Result) -> None:
     if result.outcome == "error":
         raise LoopdError(f"The worker could not run. {result.detail}")
-    if result.outcome != "done":
-        stopped = f"The worker was stopped ({result.outcome}), and its files were dropped."
-        raise Unproposable(f"{stopped} {result.detail}")
-    if result.exit_code:
-        command = one_line(step.label, 80)
-        printed = clip(result.stdout + result.stderr, 2000).strip()
-        raise Unproposable(f"`{command}` exited {result.exit_code}, so its files were dropped. {printed}")
+    if result.outcome == "timed-out" and step.agent:
+        raise Unproposable(f"The worker was stopped (timed-out), and its files are kept. {result.detail}")
+    if result.outcome == "done" and not result.exit_code:
+        return
+    # The command may have failed at what the steps before it made, so they go again too.
+    with opened.saving():
+        opened.run.next_step = 0
+    if result.outcome == "timed-out":
+        raise Unproposable(f"The worker was stopped (timed-out), and its files were dropped. {result.detail}")
+    command = one_line(step.label, 80)
+    printed = clip(result.stdout + result.stderr, 2000).strip()
+    raise Unproposable(f"`{command}` exited {result.exit_code}, so its files were dropped. {printed}")

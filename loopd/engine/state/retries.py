@@ -1,0 +1,96 @@
+"""Giving a finding another try. A failed run that holds work goes on from it."""
+
+from collections.abc import Collection
+
+from sqlmodel import Session, col, select
+
+from loopd.config.folder import Config
+from loopd.config.loop import ApplyCommand, Loop
+from loopd.engine.state import approvals, findings, rejections, runs, snapshots
+from loopd.store.tables import Content, Finding, Proposal, Run
+from loopd.store.words import TO_LAND
+
+
+def retry(session: Session, config: Config, run: Run, actor: str) -> Run | None:
+    """Gives the run that is now at work, or None if the finding has closed."""
+    loop = config.loop(run.loop)
+    finding = session.get_one(Finding, run.finding_id)
+    rejections.forget(session, run, finding)
+    runs.record(session, run, "run.retried", actor)
+    is_current = finding.last_run == run.id and not finding.wanted
+    if finding.state == "closed":
+        if loop.detect:
+            return None
+        findings.reopen(finding)
+    if run.state == "failed" and is_current and _holds_work(session, run, loop):
+        finding.wanted = False
+        if actor != "loopd":
+            run.asked_by = sorted({*run.asked_by, actor})
+        _resume(session, config, run, loop)
+        return run
+    finding.asked_by = run.asked_by
+    return runs.start(session, config, finding, actor)
+
+
+def retry_failed(
+    session: Session, config: Config, loops: Collection[str], *, only_outside: bool = False
+) -> None:
+    """Something has changed that may have been the cause: try these loops' failed runs again."""
+    names = [name for name in loops if name in config.loops and config.loops[name].worker]
+    failed = select(Run, Finding).where(
+        Finding.state == "open",
+        col(Finding.loop).in_(names),
+        ~col(Finding.wanted),
+        Finding.last_run == Run.id,
+        Run.state == "failed",
+    )
+    if only_outside:
+        failed = failed.where(col(Run.failed_outside))
+    for run, finding in session.exec(failed.order_by(col(Finding.id))).all():
+        # A command that failed part way may have done something. Only a person runs it again.
+        if run.intent and isinstance(snapshots.loop_of(session, run).apply, ApplyCommand):
+            continue
+        run.failed_outside = False
+        if _holds_work(session, run, config.loop(run.loop)):
+            retry(session, config, run, "loopd")
+        else:
+            runs.record(session, run, "run.retried")
+            finding.wanted = True
+            finding.asked_by = run.asked_by
+    runs.admit_waiting(session, names)
+
+
+def _holds_work(session: Session, run: Run, loop: Loop) -> bool:
+    latest = run.kept_id or run.proposal_id
+    if latest is None or loop.branch != snapshots.loop_of(session, run).branch:
+        return False
+    # A commit that held a secret is deleted when its run ends.
+    is_deleted = session.get_one(Proposal, latest).files and not session.get_one(Content, latest).bundle
+    return not is_deleted
+
+
+def _resume(session: Session, config: Config, run: Run, loop: Loop) -> None:
+    """Under today's loop."""
+    before = snapshots.loop_of(session, run)
+    stage = run.stage
+    if stage == "work":
+        run.attempt_limit = run.attempts + loop.max_attempts
+    elif stage != "replay" and (loop.checks, loop.reviewer) != (before.checks, before.reviewer):
+        stage = "verify"
+    if loop.worker != before.worker:
+        run.next_step = 0
+    if loop.apply != before.apply:
+        _withdraw_approvals(session, config, run)
+    if loop.apply != before.apply or isinstance(loop.apply, ApplyCommand):
+        run.intent = False
+    run.loop_hash = snapshots.keep_loop(session, loop)
+    run.failed_outside = False
+    runs.record(session, run, "run.resumed", loop_hash=run.loop_hash)
+    runs.schedule(session, run, stage)
+
+
+def _withdraw_approvals(session: Session, config: Config, run: Run) -> None:
+    """People said yes to another destination."""
+    for approval in approvals.of_run(session, run):
+        if approval.state == "approved" and approval.reason in TO_LAND:
+            approvals.close(session, config, run, approval, "withdrawn")
