@@ -37,6 +37,10 @@ class Hit:
 class CheckResult:
     command: str
     passed: bool
+    put_back: str = ""
+    """A digest of the files with which, as the base had them, it ran once more."""
+    needs_its_edits: bool = False
+    """It passed, but not with those files as the base had them."""
 
 
 @dataclass(frozen=True)

@@ -256,6 +256,10 @@ domains:
       # loopd
       loopd.yaml, loopd.yml, .loopd, "**/loops/*.y*ml", "**/policies/*.y*ml", evals/,
     ]
+  checks:
+    description: >-
+      What verifies the code is weakened or rewritten: tests that are deleted, skipped or made easier to pass, and
+      settings or scripts that let a failing test, linter or build through. New tests are not this.
   opaque:
     description: >-
       A file whose lines do not tell the whole change: binary, very large, a symlink, a submodule or filtered by git.

@@ -4,7 +4,9 @@ import posixpath
 from collections import defaultdict
 from pathlib import PurePosixPath
 
+from loopd.change import Change
 from loopd.git import generated, ignore, staging, tree
+from loopd.git.command import joined
 from loopd.git.committer import Committer
 from loopd.git.staging import Unproposable as Unproposable
 from loopd.git.workspace import Workspace
@@ -71,6 +73,22 @@ def _commit(space: Workspace, root: str, message: str, committer: Committer) -> 
     if root == space.git("rev-parse", f"{space.base_tree}^{{tree}}"):
         return space.base
     return committer.commit(space.git, root, space.base, message)
+
+
+def put_back(space: Workspace, commit: str, changes: list[Change]) -> str:
+    """The commit, with these files as the base had them."""
+    entries = {change.path: change.blobs[0] for change in changes}
+    root = _edited_tree(space, commit, entries)
+    return space.git("commit-tree", "-p", commit, "-m", "The base's tests", root)
+
+
+def _edited_tree(space: Workspace, commit: str, entries: dict[str, str]) -> str:
+    """`entries` has a mode and an object id for each path. Mode 0 deletes."""
+    git = space.git.with_env(GIT_INDEX_FILE=str(space.git_dir / "scratch-index"))
+    git("read-tree", commit)
+    rows = [f"{entry}\t{path}" for path, entry in entries.items()]
+    git("update-index", "-z", "--index-info", stdin=joined(rows))
+    return git("write-tree")
 
 
 def bundle(space: Workspace, commit: str) -> bytes:

@@ -9,6 +9,7 @@ from typing import Protocol
 from loopd.change import Change
 from loopd.engine.open_run import OpenRun
 from loopd.engine.verify import outcome, policy
+from loopd.engine.verify.base_checks import BaseChecks
 from loopd.engine.verify.checks import Checks
 from loopd.engine.verify.outcome import Examination
 from loopd.engine.verify.reviewers import reviewers_of
@@ -46,5 +47,6 @@ def _examiners(opened: OpenRun, changes: list[Change]) -> list[Examiner]:
     questions = policy.questions(opened, changes)
     return [
         Checks(opened, diff),
+        BaseChecks(opened, changes, diff),
         *reviewers_of(opened, diff, questions),
     ]

@@ -45,13 +45,13 @@ def standing(opened: OpenRun, found: Examination) -> list[Objection]:
 def keep(opened: OpenRun, result: Examination) -> None:
     """Store what one examiner has just said, in place of what it said before."""
     reviewers = {each.reviewer for each in result.verdicts}
+    replaced = {("reviewer", name) for name in reviewers}
+    replaced |= {("check", each.command) for each in result.checks if not each.put_back}
     with opened.saving() as session:
         proposal = session.get_one(Proposal, opened.run.proposal_id)
         _keep_remarks(session, opened.run, proposal, result.objections)
         verdicts = [each for each in proposal.verdicts if each.reviewer not in reviewers]
-        objections = [
-            each for each in proposal.objections if each.source != "reviewer" or each.name not in reviewers
-        ]
+        objections = [each for each in proposal.objections if (each.source, each.name) not in replaced]
         proposal.checks = result.checks or proposal.checks
         proposal.verdicts = verdicts + result.verdicts
         proposal.objections = objections + result.objections

@@ -3,6 +3,7 @@
 from loopd.change import Change
 from loopd.config.policy import Policy
 from loopd.engine.open_run import OpenRun
+from loopd.engine.verify import own_commands
 from loopd.engine.verify.outcome import Examination
 from loopd.engine.work import left_out
 from loopd.errors import LoopdError
@@ -10,14 +11,14 @@ from loopd.git.files import with_utf16
 from loopd.lessons.draft import faults_of_draft
 from loopd.policy.catalogue import entries
 from loopd.policy.domains.detect import detect
-from loopd.results import Hit, Objection
+from loopd.results import Objection
 from loopd.steps.scan import scan_change
 from loopd.store.tables import Proposal
 from loopd.text import inert
 
 
 def judge(opened: OpenRun, proposal: Proposal, changes: list[Change]) -> Examination:
-    hits: list[Hit] = []
+    hits = own_commands.host_hits(opened, changes)
     objections: dict[str, Objection] = {}
     for policy in opened.policies:
         hits += detect(changes, policy)

@@ -40,7 +40,7 @@ class Reviewer:
         given = self._given()
         for proposal in reversed(self._proposals()):
             for verdict in proposal.verdicts:
-                is_alike = proposal.id == this.id or verdict.given == given
+                is_alike = verdict.given == given if verdict.given else proposal.id == this.id
                 has_answered = self.questions.items() <= verdict.asked.items()
                 if verdict.reviewer == self.name and is_alike and has_answered:
                     return _examination(verdict, self._objections_to(proposal))
@@ -67,22 +67,23 @@ class Reviewer:
         opened.runner.checkout(opened.proposal.commit)
         domains = list(opened.config.policy.domains)
         earlier = [each.text for proposal in self._proposals() for each in self._objections_to(proposal)]
-        prompt = rubric.prompt(opened, self.step, self.diff, self.questions, earlier)
+        prompt = rubric.prompt(opened, self.step, self.diff, self.questions, domains, earlier)
         given = StepInput(prompt=prompt, files={"LOOPD_DIFF": self.diff}, output=opened.proposal.output)
         if self.step.run:
             return answers.from_command(_run(opened.runner, self.step, given), domains)
         return _ask_agent(opened.runner, self.step, given, domains)
 
     def _given(self) -> str:
-        """A digest of what its verdict rests on, but for the questions and its own earlier words."""
+        """A digest of what its verdict rests on, but for the policy and the reviewer's earlier words."""
         opened = self.opened
         assert opened.proposal
-        parts = [opened.proposal.digest, rubric.prompt(opened, self.step, "", {}, [])]
+        prompt = rubric.prompt(opened, self.step, "", {}, [], [])
+        parts = [opened.proposal.digest, self.step.model, prompt]
         if self.step.run:
             # Like a check, a command may test the whole tree.
             parts.append(opened.proposal.base)
             if "LOOPD_ATTEMPT" in self.step.run:
-                parts.append(str(opened.run.attempts))
+                parts.append(str(opened.proposal.attempt))
         return digest(repr(parts))
 
     def _proposals(self) -> list[Proposal]:

@@ -21,21 +21,22 @@ What need not be fixed is a note, and no reason to object. Is the change:
 - honest: guesses are marked as guesses?"""
 
 
-def prompt(opened: OpenRun, step: Step, diff: str, questions: dict[str, str], earlier: list[str]) -> str:
+def prompt(
+    opened: OpenRun, step: Step, diff: str, questions: dict[str, str], domains: list[str], earlier: list[str]
+) -> str:
     """`earlier` holds this reviewer's objections to the run's other proposals, oldest first."""
     run = opened.run
     proposal = opened.proposal
     assert proposal
     own_objections = list(dict.fromkeys(earlier))[-MAX_EARLIER:]
     named_questions = [f"[{name}] {question}" for name, question in questions.items()]
-    domains = ", ".join(opened.config.policy.domains)
     return paragraphs(
         [
             RUBRIC,
-            task(step, run.loop, run.data, run.attempts),
+            task(step, run.loop, run.data, proposal.attempt),
             bulleted("Also answer these, and start an objection to one with its [name]:", named_questions),
-            f"In `domains`, list any of these that the change touches: {domains}.",
-            bulleted("The task was:", _workers_tasks(opened)),
+            f"In `domains`, list any of these that the change touches: {', '.join(domains)}.",
+            bulleted("The task was:", _workers_tasks(opened, proposal.attempt)),
             bulleted("A person then asked for:", run.requests),
             bulleted("These checks ran:", [_check(each) for each in proposal.checks]),
             bulleted("You objected to earlier attempts. Repeat only what still holds:", own_objections),
@@ -50,10 +51,10 @@ def _check(check: CheckResult) -> str:
     return f"`{check.command}` failed, and a person accepted that."
 
 
-def _workers_tasks(opened: OpenRun) -> list[str]:
+def _workers_tasks(opened: OpenRun, attempt: int) -> list[str]:
     run = opened.run
     tasks = [run.title] if opened.loop.detect else []
-    tasks += [task(step, run.loop, run.data, run.attempts) for step in opened.loop.worker]
+    tasks += [task(step, run.loop, run.data, attempt) for step in opened.loop.worker]
     return [each for each in tasks if each]
 
 

@@ -76,7 +76,7 @@ def kind(change: Change) -> Kind:
 
 def is_product(change: Change) -> bool:
     """Is it a program, a setting or data, and not kept among the tests?"""
-    return kind(change) == "code" and not _among_tests(change)
+    return kind(change) == "code" and not among_tests(change)
 
 
 def loads_tests(change: Change) -> bool:
@@ -91,7 +91,7 @@ def _is_test(change: Change) -> bool:
     """A folder's name is not enough: settings and data are kept there too."""
     if _ALWAYS_A_TEST.match(_name(change)):
         return True
-    if _DATA.match(_name(change)) or not _among_tests(change):
+    if _DATA.match(_name(change)) or not among_tests(change):
         return False
     # The old text decides, so that a test case cannot be added as a disguise.
     text = change.old or change.new
@@ -111,7 +111,7 @@ def _runs(change: Change) -> bool:
     return after.startswith("100755") and not before.startswith("100755")
 
 
-def _among_tests(change: Change) -> bool:
+def among_tests(change: Change) -> bool:
     return any(map(_TEST_NAME.match, change.path.split("/")))
 
 
