@@ -6,6 +6,7 @@ network, which spares @vercel/agent-eval its apt-get, its downloads and a real C
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -67,14 +68,19 @@ class Tool(NamedTuple):
     """What it prints if every trial passed."""
 
 
-def race(trials, *tools):
+def cpu_of_children():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def race(trials, *tools, clock=time.perf_counter):
     """The tools take turns, so that a busy moment slows all alike. The last is the one to compare with."""
     times = {tool.label: [] for tool in tools}
     for _ in range(REPEATS):
         for tool in tools:
-            start = time.perf_counter()
+            start = clock()
             output = run(tool.command, tool.cwd, clean_env(HOME=str(tool.cwd), **tool.env))
-            times[tool.label].append(time.perf_counter() - start)
+            times[tool.label].append(clock() - start)
             assert tool.passed in output, output
     for label, each in times.items():
         ratio = median(each) / median(times[tools[-1].label])
@@ -157,7 +163,10 @@ def main():
             "a command check": "a: {run: grep done answer.txt}",
         }
         ours = [loopd(folder, label, TRIVIAL, "host", {"EVAL.yaml": each}) for label, each in checks.items()]
-        race(TRIVIAL, *ours, *([promptfoo(folder / "promptfoo")] if with_peer else []))
+        peers = [promptfoo(folder / "promptfoo")] if with_peer else []
+        print("CPU time")
+        race(TRIVIAL, *ours, *peers, clock=cpu_of_children)
+        print("Elapsed time, since a container's CPU time is the engine's")
         ours = [
             loopd(folder, "vitest", SANDBOXED, kind, {"EVAL.ts": CHECKER})
             for kind in ("bubblewrap", "docker")

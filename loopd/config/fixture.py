@@ -107,6 +107,11 @@ class Fixture(NamedTuple):
         return next((name for name in ("EVAL.tsx", "EVAL.ts") if name in self.hidden), None)
 
     @property
+    def needs_diff(self) -> bool:
+        """Whether a checker is given the worker's changes."""
+        return "EVAL.py" in self.hidden
+
+    @property
     def checkers(self) -> list[str]:
         return sorted(name for name in self.hidden if not name.endswith("PROMPT.md"))
 

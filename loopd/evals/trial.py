@@ -62,8 +62,7 @@ def _run(trial: Trial, cell: Cell, scene: Scene, earlier: Trial | None) -> None:
         else:
             _work(scene, cell.fixture)
         _capture(trial, scene)
-        trial.checks = _grade(scene, cell)
-        trial.outcome = "failed" if any(trial.checks.values()) else "passed"
+        _conclude(trial, scene, cell)
     finally:
         trial.tokens, trial.cost, trial.model = scene.tokens, scene.cost, scene.record.model
         trial.record, trial.transcript = asdict(scene.record), scene.transcript
@@ -103,11 +102,35 @@ def _capture(trial: Trial, scene: Scene) -> None:
     files = found.listing.files
     # Few fixtures have a .gitignore.
     new = {path for path in found.new if "node_modules" not in path.split("/")}
-    paths, scene.diff = diff.staged(staging.stage(space, found.listing, new), space.base)
-    deleted_first = sorted(paths, key=lambda path: path in files)
-    scene.changed = {path: contents.read(space, path) for path in deleted_first}
+    edits = staging.find_edits(space, found.listing, new)
+    scene.changed = dict.fromkeys(sorted(edits.gone))
+    for path in sorted(edits.present):
+        scene.changed[path] = contents.read(space, path)
     ignored = (found.new - new) | (found.ignored & files)
     trial.work = archive.pack(space, found.listing, scene.changed, ignored)
+
+
+def _conclude(trial: Trial, scene: Scene, cell: Cell) -> None:
+    """A diff costs two git processes, so it is made only for a checker, or to explain what did not pass."""
+    is_read = cell.fixture.needs_diff
+    if is_read:
+        _make_diff(scene)
+    try:
+        trial.checks = _grade(scene, cell)
+        trial.outcome = "failed" if any(trial.checks.values()) else "passed"
+    finally:
+        if trial.outcome != "passed" and not is_read:
+            contents.put(scene.space, scene.changed)  # A check may have changed them again.
+            _make_diff(scene)
+
+
+def _make_diff(scene: Scene) -> None:
+    """Also forgets the files that were touched but not changed."""
+    present = {path for path, file in scene.changed.items() if file}
+    edits = staging.Edits(present, scene.changed.keys() - present)
+    paths, scene.diff = diff.staged(staging.stage_edits(scene.space, edits), scene.space.base)
+    differing = set(paths)
+    scene.changed = {path: file for path, file in scene.changed.items() if path in differing}
 
 
 def _grade(scene: Scene, cell: Cell) -> dict[str, str]:

@@ -33,24 +33,40 @@ def survey(space: Workspace) -> Survey:
     return Survey(listing, new - ignored, ignored)
 
 
+@dataclass(frozen=True)
+class Edits:
+    present: set[str]
+    """New files, and tracked ones that were touched, though perhaps not changed."""
+    gone: set[str]
+
+
 def stage(space: Workspace, listing: tree.Listing, new: set[str]) -> Git:
     """Gives git with an index that holds the tracked files as they are now, and the `new` ones."""
+    return stage_edits(space, find_edits(space, listing, new))
+
+
+def find_edits(space: Workspace, listing: tree.Listing, new: set[str]) -> Edits:
     _remove_hazards(space, listing)
+    touched: set[str] = set()
+    if space.commit:
+        touched.update(split(space.git.raw("diff-files", "--name-only", "-z")))
+    present = new | (touched & listing.files)
+    _check_size(space, present)
+    return Edits(present, touched - present)
+
+
+def stage_edits(space: Workspace, edits: Edits) -> Git:
     # The checkout's own index is left as it was, so that the next checkout sees all that was touched.
     index = space.git_dir / "proposal-index"
     index.unlink(missing_ok=True)
     git = space.git.with_env(GIT_INDEX_FILE=str(index))
-    touched: set[str] = set()
     if space.commit:
         shutil.copy2(space.git_dir / "index", index)
-        touched.update(split(git.raw("diff-files", "--name-only", "-z")))
-    present = new | (touched & listing.files)
-    _check_size(space, present)
     try:
-        if gone := touched - present:
-            git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(gone))
-        if present:
-            git("update-index", "--add", "--replace", "-z", "--stdin", stdin=joined(sorted(present)))
+        if edits.gone:
+            git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(edits.gone))
+        if edits.present:
+            git("update-index", "--add", "--replace", "-z", "--stdin", stdin=joined(sorted(edits.present)))
     except GitError as error:
         if "No space left" in str(error):
             raise

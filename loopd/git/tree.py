@@ -65,13 +65,21 @@ def remove(path: Path) -> None:
         subprocess.run(["rm", "-rf", path], check=False, capture_output=True)
 
 
-def clear(path: Path, keep: Container[Path], mode: int) -> None:
-    """As `remove`, but the folders in `keep` are only emptied, if they still have this st_mode."""
-    if path in keep and os.path.lexists(path) and path.lstat().st_mode == mode:
-        for child in list(path.iterdir()):
-            clear(child, keep, mode)
-    else:
-        remove(path)
+def clear(root: Path, keep: Container[str], mode: int) -> None:
+    """Empty a folder. The folders in `keep` stay, emptied, if they still have this st_mode."""
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        with os.scandir(f"{root}/{folder}") as found:
+            entries = list(found)
+        for entry in entries:
+            path = folder + entry.name
+            if not entry.is_dir(follow_symlinks=False):
+                os.unlink(entry)  # noqa: PTH108
+            elif path in keep and entry.stat().st_mode == mode:
+                pending.append(f"{path}/")
+            else:
+                remove(Path(entry))
 
 
 def _open_up(folder: Path) -> None:

@@ -13,7 +13,12 @@ from loopd.git import directory, mirror, tree
 from loopd.git.command import Git, split
 from loopd.locks import locked
 
-_GIT_FOLDERS = ("", "info", "objects", "objects/info", "objects/pack", "refs", "refs/heads", "refs/tags")
+_GIT_FOLDERS = ("info", "objects", "objects/info", "objects/pack", "refs", "refs/heads", "refs/tags")
+_IN_EVERY_WORKSPACE = {
+    *("tree", "git", "tree/.git"),
+    *(f"git/{name}" for name in _GIT_FOLDERS),
+    *(f"tree/.git/{name}" for name in _GIT_FOLDERS),
+}
 
 
 class Workspace:
@@ -92,7 +97,11 @@ class Workspace:
     def renew_git(self) -> None:
         """Give the tree a new `.git`, at the last checkout, that shares no file with the mirror."""
         throwaway = self.tree / ".git"
-        tree.clear(throwaway, _git_folders(throwaway), self.root.stat().st_mode)
+        mode = self.root.stat().st_mode
+        if os.path.lexists(throwaway) and throwaway.lstat().st_mode == mode:
+            tree.clear(throwaway, _GIT_FOLDERS, mode)
+        else:
+            tree.remove(throwaway)
         directory.create(throwaway, self.base, bare=False, head="ref: refs/heads/work")
         if self.objects:
             with locked(self.objects, shared=True):
@@ -143,13 +152,8 @@ def clear_abandoned(parent: Path) -> None:
             _empty(root)
 
 
-def _git_folders(git_dir: Path) -> set[Path]:
-    return {git_dir / name for name in _GIT_FOLDERS}
-
-
 def _remove_contents(root: Path) -> None:
-    keep = {root, root / "tree", *_git_folders(root / "git"), *_git_folders(root / "tree/.git")}
-    tree.clear(root, keep, root.stat().st_mode)
+    tree.clear(root, _IN_EVERY_WORKSPACE, root.stat().st_mode)
 
 
 def _empty(root: Path) -> None:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -181,6 +182,16 @@ def test_a_worker_may_make_a_repository_and_cannot_hide_its_diff(folder):
     packages = "mkdir node_modules; touch node_modules/a.js"
     folder.suite(f"git init -q app; echo new >app/a.txt; echo '* -diff' >.gitattributes; {packages}")
     assert failures(folder.result()) == {}
+
+
+def test_a_failed_trial_shows_what_the_worker_did_and_not_what_its_checks_did(folder):
+    check = "a: {run: 'echo check | tee kept same extra gone; rm -r new; false'}"
+    folder.fixture({"EVAL.yaml": check, "kept": "", "same": "", "gone": ""})
+    folder.suite("mkdir new; echo worker | tee kept new/file; touch -d 2001-01-01 same; rm gone")
+    trial = folder.result()["checks"][0]["failure"]["trial"]
+    diff = folder.report("--show", trial)["diff"]
+    assert re.findall(r"diff --git a/(\S+)", diff) == ["gone", "kept", "new/file"]
+    assert (diff.count("+worker"), diff.count("check")) == (2, 0)
 
 
 def test_no_secret_is_stored_or_reported(folder):
