@@ -55,7 +55,7 @@ def bare(script, tree):
 
 
 def measure(task, model):
-    upstream = Upstream(VENDORS["anthropic"], model.url, "key", Meter(""))
+    upstream = Upstream(VENDORS["anthropic"], model.url, "key", Meter())
     with step_folders(task) as folders:
         access = ProxyAccess(
             upstream=upstream, guard=StepGuard(task.policy, str(folders.inside.tree), "Bash").answer

@@ -60,6 +60,8 @@ class Invocation:
 class Adapter:
     program: str
     package: str
+    version: str
+    """The oldest that is known to work, which the tests run."""
     provider: Callable[[str | None], Provider]
     """Whose key, endpoints and quota a model uses."""
     invoke: Callable[[Brief], Invocation]
@@ -70,6 +72,8 @@ class Adapter:
     no_such_tool: str = ""
     """What it tells a model that calls a tool which a repository's settings removed."""
     takes_schema: bool = False
+    usual_model: str = ""
+    """What to price a session on its own login as, if its transcript names no model."""
     needs: tuple[str, ...] = ()
     """Other programs, without which its tools fail."""
     tidily: Callable[[Path], AbstractContextManager[object]] = nullcontext

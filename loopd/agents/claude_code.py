@@ -11,7 +11,7 @@ from loopd.agents.guard_install import GuardInstall, HookEntry, UserFile, matche
 from loopd.agents.hook_format import HookFormat, Switch
 from loopd.agents.record import Record, ToolKind
 from loopd.agents.rule_files import AT_PATH, Repository, RuleFiles, texts
-from loopd.agents.vendors import TOKEN_PARTS
+from loopd.agents.usage import Usage, count, usage_in
 
 _TOOLS: dict[str, tuple[ToolKind, str]] = {
     "Bash": ("shell", "command"),
@@ -26,6 +26,13 @@ _TOOLS: dict[str, tuple[ToolKind, str]] = {
     "WebFetch": ("web_fetch", "url"),
     "WebSearch": ("web_search", ""),
 }
+_DENIED = [
+    "Monitor",  # It runs commands that the guard is not asked about.
+    # These move the work into a nested repository, which no proposal holds.
+    "EnterWorktree",
+    "ExitWorktree",
+    "Agent(isolation:worktree)",
+]
 _QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "DISABLE_AUTOUPDATER": "1",
@@ -59,8 +66,8 @@ def invoke(brief: Brief) -> Invocation:
         args += ["--tools", "Read,Grep,Glob", "--strict-mcp-config"]
     else:
         args += ["--allowedTools", ",".join([*_TOOLS, "Skill"])]
-        # Monitor runs commands that the guard is not asked about.
-        args += ["--disallowedTools", "Monitor" if brief.online else "Monitor,WebSearch"]
+        denied = _DENIED if brief.online else [*_DENIED, "WebSearch"]
+        args += ["--disallowedTools", ",".join(denied)]
     if brief.model:
         args += ["--model", brief.model]
     if brief.answer_schema:
@@ -82,8 +89,8 @@ def read(events: list[Event], record: Record) -> bool:
             record.errors = [f"Usage limit reached: {json.dumps(event['rate_limit_info'])}"]
     # All that is known of a run that was killed.
     messages = [event["message"] for event in events if event["type"] == "assistant"]
-    replies = {message["id"]: message["usage"] for message in messages}
-    record.tokens = sum(usage.get(name) or 0 for usage in replies.values() for name in TOKEN_PARTS)
+    for reply in {message["id"]: message for message in messages}.values():
+        record.usage += usage_in(reply["usage"], reply["model"])
     if ends:
         _conclude(record, ends[-1])
     return bool(ends)
@@ -98,7 +105,7 @@ def _note(record: Record, call: Event, result: Event | None, refused: bool) -> N
     kind, key = _TOOLS.get(call["name"], ("unknown", ""))
     failure = str(result["content"]) if result and result.get("is_error") else ""
     exited = re.match(r"Exit code (\d+)", failure)
-    never_ran = refused or failure.startswith(("<tool_use_error>", "PreToolUse:", "Permission"))
+    never_ran = refused or failure.startswith(("<tool_use_error>", "PreToolUse:", "Permission", "Not run"))
     code = int(exited[1]) if exited else 0 if result and not failure else None
     record.note(kind, call["input"].get(key, ""), not never_ran, code)
     if call["name"] == "Skill" and not failure:
@@ -106,11 +113,31 @@ def _note(record: Record, call: Event, result: Event | None, refused: bool) -> N
 
 
 def _conclude(record: Record, end: Event) -> None:
-    record.text, record.answer = end.get("result") or "", end.get("structured_output")
-    record.turns, record.cost = end["num_turns"], end.get("total_cost_usd") or None
-    counts = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-    record.tokens = sum(usage.get(name, 0) for usage in end["modelUsage"].values() for name in counts)
-    record.errors = [*record.errors, record.text or end["subtype"]] if end["is_error"] else []
+    record.text = end.get("result") or ""
+    record.answer = end.get("structured_output")
+    record.turns = end["num_turns"]
+    record.is_refused = end.get("stop_reason") == "refusal"
+    record.usage = [_total(model, end) for model in end["modelUsage"]]
+    if end["is_error"]:
+        record.errors.append(record.text or end["subtype"])
+    else:
+        record.errors = []
+
+
+def _total(model: str, end: Event) -> Usage:
+    """Only these sums hold the output, and the calls that were made on the side."""
+    counts = end["modelUsage"][model]
+    written = count(counts, "cacheCreationInputTokens")
+    for_an_hour = count(end, "usage", "cache_creation", "ephemeral_1h_input_tokens")
+    return Usage(
+        model,
+        input=count(counts, "inputTokens"),
+        cache_read=count(counts, "cacheReadInputTokens"),
+        cache_write=written,
+        output=count(counts, "outputTokens"),
+        cache_write_1h=min(for_an_hour, written),
+        calls=end["num_turns"],
+    )
 
 
 def _configured(rules: RuleFiles, repository: Repository) -> RuleFiles:
@@ -170,6 +197,7 @@ AGENT = Agent(
     adapter=Adapter(
         program="claude",
         package="@anthropic-ai/claude-code",
+        version="2.1.358",
         provider=lambda _: "anthropic",
         invoke=invoke,
         read=read,

@@ -12,6 +12,7 @@ from loopd.agents.guard_install import GuardInstall, UserFile, matcher_entry
 from loopd.agents.hook_format import HookFormat, Switch
 from loopd.agents.record import Record, ToolKind
 from loopd.agents.rule_files import Repository, RuleFiles, texts
+from loopd.agents.usage import Usage, count
 
 _KEY = "LOOPD_MODEL_KEY"
 _QUIET = [
@@ -61,13 +62,20 @@ def read(events: list[Event], record: Record) -> bool:
     for item in items.values():
         _note(record, item)
     ends = [event for event in events if event["type"] in ("turn.completed", "turn.failed")]
+    record.turns = sum(record.tools.values()) + len(ends)
     for end in ends:
         if "error" in end:
             record.errors.append(end["error"]["message"])
         else:
-            record.tokens += end["usage"]["input_tokens"] + end["usage"]["output_tokens"]
-    record.turns = sum(record.tools.values()) + len(ends)
+            record.usage.append(_total(end["usage"], record.turns))
     return bool(ends)
+
+
+def _total(counts: Event, calls: int) -> Usage:
+    prompt = count(counts, "input_tokens")
+    cached = min(count(counts, "cached_input_tokens"), prompt)
+    output = count(counts, "output_tokens")
+    return Usage(input=prompt - cached, cache_read=cached, output=output, calls=calls)
 
 
 def _note(record: Record, item: Event) -> None:
@@ -145,8 +153,10 @@ AGENT = Agent(
     adapter=Adapter(
         program="codex",
         package="@openai/codex",
+        version="0.177.4",
         provider=lambda _: "openai",
         invoke=invoke,
         read=read,
+        usual_model="gpt-6.3-astra",
     ),
 )

@@ -11,6 +11,7 @@ from loopd.agents.guard_install import TIMEOUT_SECONDS, GuardInstall, HookEntry,
 from loopd.agents.hook_format import HookFormat
 from loopd.agents.record import Record, ToolKind
 from loopd.agents.rule_files import AT_PATH, Repository, RuleFiles, texts
+from loopd.agents.usage import Usage, count
 
 _SHELL = "run_shell_command"
 _TOOLS: dict[str, tuple[ToolKind, str]] = {
@@ -76,11 +77,19 @@ def read(events: list[Event], record: Record) -> bool:
                 record.text = ""
                 _note(record, event, results.get(event["tool_id"], {}))
             case "result":
-                record.tokens = event.get("stats", {}).get("total_tokens", 0)
                 record.turns = len(results) + 1
+                for model, counts in event.get("stats", {}).get("models", {}).items():
+                    record.usage.append(_total(model, counts, record.turns))
                 record.errors += [event["error"]["message"]] if event["status"] == "error" else []
                 return True
     return False
+
+
+def _total(model: str, counts: Event, calls: int) -> Usage:
+    prompt = count(counts, "input_tokens")
+    cached = min(count(counts, "cached"), prompt)
+    output = max(count(counts, "total_tokens") - prompt, 0)  # Only the total holds its thoughts.
+    return Usage(model, input=prompt - cached, cache_read=cached, output=output, calls=calls)
 
 
 def _note(record: Record, call: Event, result: Event) -> None:
@@ -132,6 +141,7 @@ AGENT = Agent(
     adapter=Adapter(
         program="gemini",
         package="@google/gemini-cli",
+        version="0.72.0",
         provider=lambda _: "google",
         invoke=invoke,
         read=read,

@@ -14,6 +14,7 @@ from loopd.agents.guard_install import NAME, GuardInstall, UserFile
 from loopd.agents.hook_format import HookFormat
 from loopd.agents.record import Record, ToolKind
 from loopd.agents.rule_files import Repository, RuleFiles, texts
+from loopd.agents.usage import Usage, count
 from loopd.config.settings import Provider
 
 _TOOLS: dict[str, tuple[ToolKind, str]] = {
@@ -110,9 +111,7 @@ def read(events: list[Event], record: Record) -> bool:
             case "tool_use":
                 _note(record, part["tool"], part["state"])
             case "step_finish":
-                tokens = part["tokens"]
-                record.tokens += tokens["input"] + tokens["output"] + tokens["reasoning"]
-                record.tokens += sum(tokens["cache"].values())
+                record.usage.append(_usage(part["tokens"]))
                 record.turns += 1
                 ended = part["reason"] != "tool-calls"
                 cost += part["cost"]
@@ -120,6 +119,15 @@ def read(events: list[Event], record: Record) -> bool:
                 record.errors.append(event["error"].get("data", {}).get("message") or event["error"]["name"])
     record.cost = cost or None  # It reports 0 for a model whose price it does not know.
     return ended or bool(record.errors)
+
+
+def _usage(counts: Event) -> Usage:
+    return Usage(
+        input=count(counts, "input"),
+        cache_read=count(counts, "cache", "read"),
+        cache_write=count(counts, "cache", "write"),
+        output=count(counts, "output") + count(counts, "reasoning"),
+    )
 
 
 def _note(record: Record, tool: str, state: Event) -> None:
@@ -139,9 +147,15 @@ def tidily(tree: Path) -> Iterator[None]:
     had_ignore = os.path.lexists(ignore)
     paths = [folder / f"opencode.{kind}" for folder in (tree, ignore.parent) for kind in ("json", "jsonc")]
     settings = {path: path.read_bytes() for path in paths if _is_plain(path)}
-    yield
-    if not had_ignore and _is_plain(ignore):
-        ignore.unlink()
+    try:
+        yield
+    finally:
+        if not had_ignore and _is_plain(ignore):
+            ignore.unlink()
+        _restore(settings)
+
+
+def _restore(settings: dict[Path, bytes]) -> None:
     for path, before in settings.items():
         after = path.read_bytes() if _is_plain(path) else b""
         if _ADDED in after and after.replace(_ADDED, b"", 1) == before.lstrip():
@@ -184,6 +198,7 @@ AGENT = Agent(
     adapter=Adapter(
         program="opencode",
         package="opencode-ai",
+        version="1.19.5",
         provider=provider,
         invoke=invoke,
         read=read,

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import uuid4
 
-Json = dict[str, Any]
-_IN, _OUT = 100, 20
-TOKENS = _IN + _OUT
+from loopd.agents.usage import Json, Usage
+
+SMALL = Usage(input=100, output=20)
+TOKENS = SMALL.tokens
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,13 @@ def answering(value: Any, request: Json) -> Reply:
 def aside(path: str) -> Json:
     """For what a CLI asks on the side: a count of tokens, or Gemini's choice of a model."""
     if not path.endswith(":generateContent"):
-        return {"input_tokens": _IN, "totalTokens": _IN}
+        return {"input_tokens": SMALL.input, "totalTokens": SMALL.input}
     choice = {"reasoning": "", "model_choice": "flash", "complexity_reasoning": "", "complexity_score": 1}
-    return next(_google(Say(json.dumps(choice)), {}, path))
+    return next(_google(Say(json.dumps(choice)), {}, replace(SMALL, model=model_asked(path, {}))))
+
+
+def model_asked(path: str, request: Json) -> str:
+    return str(request.get("model") or path.rpartition("/")[2].partition(":")[0])
 
 
 def _tools(request: Json) -> list[str]:
@@ -59,9 +64,19 @@ def _resolved(reply: Reply, request: Json, usual: str) -> Call | Say:
     return Call(tool, {"cmd" if tool == "exec_command" else "command": reply.command})
 
 
-def _anthropic(reply: Reply, request: Json, path: str) -> Iterator[Json]:
+def _anthropic(reply: Reply, request: Json, usage: Usage) -> Iterator[Json]:
     message: Json = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "content": []}
-    message |= {"model": request.get("model"), "usage": {"input_tokens": _IN, "output_tokens": 1}}
+    counts = {
+        "input_tokens": usage.input,
+        "cache_read_input_tokens": usage.cache_read,
+        "cache_creation_input_tokens": usage.cache_write,
+        "cache_creation": {
+            "ephemeral_5m_input_tokens": usage.cache_write - usage.cache_write_1h,
+            "ephemeral_1h_input_tokens": usage.cache_write_1h,
+        },
+        "output_tokens": 1,
+    }
+    message |= {"model": usage.model, "usage": counts}
     if isinstance(reply := _resolved(reply, request, "Bash"), Say):
         block: Json = {"type": "text", "text": ""}
         delta, stop = {"type": "text_delta", "text": reply.text}, "end_turn"
@@ -72,11 +87,20 @@ def _anthropic(reply: Reply, request: Json, path: str) -> Iterator[Json]:
     yield {"type": "content_block_start", "index": 0, "content_block": block}
     yield {"type": "content_block_delta", "index": 0, "delta": delta}
     yield {"type": "content_block_stop", "index": 0}
-    yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": _OUT}}
+    yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": usage.output}}
     yield {"type": "message_stop"}
 
 
-def _responses(reply: Reply, request: Json, path: str) -> Iterator[Json]:
+def _openai_counts(usage: Usage, input_key: str, output_key: str) -> Json:
+    return {
+        input_key: usage.tokens - usage.output,
+        f"{input_key}_details": {"cached_tokens": usage.cache_read},
+        output_key: usage.output,
+        "total_tokens": usage.tokens,
+    }
+
+
+def _responses(reply: Reply, request: Json, usage: Usage) -> Iterator[Json]:
     name = uuid4().hex
     item: Json = {"id": f"item_{name}", "call_id": f"call_{name}", "status": "completed"}
     if isinstance(reply := _resolved(reply, request, "exec_command"), Say):
@@ -87,37 +111,42 @@ def _responses(reply: Reply, request: Json, path: str) -> Iterator[Json]:
     else:  # Codex's newer models call their tools from JavaScript.
         code = f"text(await tools.{reply.tool}({json.dumps(reply.arguments)}))"
         item |= {"type": "custom_tool_call", "name": "exec", "input": code}
-    response = {"id": f"resp_{name}", "created_at": 0, "model": request.get("model")}
-    usage = {"input_tokens": _IN, "output_tokens": _OUT, "total_tokens": TOKENS}
+    response = {"id": f"resp_{name}", "created_at": 0, "model": usage.model}
+    counts = _openai_counts(usage, "input_tokens", "output_tokens")
     yield {"type": "response.created", "response": response}
     yield {"type": "response.output_item.added", "output_index": 0, "item": item}
     if isinstance(reply, Say):
         yield {"type": "response.output_text.delta", "item_id": item["id"], "delta": reply.text}
     yield {"type": "response.output_item.done", "output_index": 0, "item": item}
-    yield {"type": "response.completed", "response": response | {"usage": usage}}
+    yield {"type": "response.completed", "response": response | {"usage": counts}}
 
 
-def _chat(reply: Reply, request: Json, path: str) -> Iterator[Json]:
+def _chat(reply: Reply, request: Json, usage: Usage) -> Iterator[Json]:
     if isinstance(reply := _resolved(reply, request, "bash"), Say):
         choice: Json = {"delta": {"role": "assistant", "content": reply.text}, "finish_reason": "stop"}
     else:
         function = {"name": reply.tool, "arguments": json.dumps(reply.arguments)}
         call = {"index": 0, "id": f"call_{uuid4().hex}", "type": "function", "function": function}
         choice = {"delta": {"role": "assistant", "tool_calls": [call]}, "finish_reason": "tool_calls"}
-    usage = {"prompt_tokens": _IN, "completion_tokens": _OUT, "total_tokens": TOKENS}
+    counts = _openai_counts(usage, "prompt_tokens", "completion_tokens")
     choices = [{"index": 0, **choice}]
-    yield {"id": uuid4().hex, "model": request.get("model"), "choices": choices, "usage": usage}
+    yield {"id": uuid4().hex, "model": usage.model, "choices": choices, "usage": counts}
 
 
-def _google(reply: Reply, request: Json, path: str) -> Iterator[Json]:
+def _google(reply: Reply, request: Json, usage: Usage) -> Iterator[Json]:
     if isinstance(reply := _resolved(reply, request, "run_shell_command"), Say):
         part: Json = {"text": reply.text}
     else:
         part = {"functionCall": {"name": reply.tool, "args": reply.arguments}}
     yield {
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP", "index": 0}],
-        "usageMetadata": {"promptTokenCount": _IN, "candidatesTokenCount": _OUT, "totalTokenCount": TOKENS},
-        "modelVersion": path.rpartition("/")[2].partition(":")[0],
+        "usageMetadata": {
+            "promptTokenCount": usage.tokens - usage.output,
+            "cachedContentTokenCount": usage.cache_read,
+            "candidatesTokenCount": usage.output,
+            "totalTokenCount": usage.tokens,
+        },
+        "modelVersion": usage.model,
     }
 
 
@@ -133,7 +162,7 @@ def tool_results(request: Json) -> int:
     )
 
 
-BY_ENDPOINT: dict[str, Callable[[Reply, Json, str], Iterator[Json]]] = {
+BY_ENDPOINT: dict[str, Callable[[Reply, Json, Usage], Iterator[Json]]] = {
     "messages": _anthropic,
     "responses": _responses,
     "completions": _chat,

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from loopd.agents.usage import Usage
+
 ToolKind = Literal[
     "shell",
     "file_read",
@@ -47,6 +49,10 @@ class Record:
     thoughts: int = 0
     errors: list[str] = field(default_factory=list)
     """What the CLI reported as its failure."""
+    is_refused: bool = False
+    """Whether the model's last reply was a refusal."""
+    usage: list[Usage] = field(default_factory=list)
+    """As the CLI reports it. Emptied once the step is priced."""
 
     def note(self, kind: ToolKind, target: str = "", ran: bool = True, exit_code: int | None = None) -> None:
         """Count a tool call. `target` is its command, file or URL."""

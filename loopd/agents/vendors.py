@@ -1,93 +1,122 @@
-"""The model APIs: where they are, what a call cost, and what a refusal means."""
+"""The model APIs: where they are, and what their errors mean."""
 
-import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from loopd import clock
-from loopd.config.settings import Provider
+from loopd.config.settings import Auth, Provider
 
 
 class Vendor(NamedTuple):
     url: str
+    url_variable: str
+    """Where its own CLI looks for a gateway."""
     key_variable: str
-    key_header: str
-    key_prefix: str
+    auth: Auth
     endpoints: str
+    token_variable: str | None = None
+    """Where its own CLI looks for a gateway's bearer token."""
 
 
 VENDORS: dict[Provider, Vendor] = {
     "anthropic": Vendor(
-        "https://api.anthropic.com", "ANTHROPIC_API_KEY", "x-api-key", "", r"/v1/messages(/count_tokens)?"
+        url="https://api.anthropic.com",
+        url_variable="ANTHROPIC_BASE_URL",
+        key_variable="ANTHROPIC_API_KEY",
+        auth="x-api-key",
+        endpoints=r"/v1/messages(/count_tokens)?",
+        token_variable="ANTHROPIC_AUTH_TOKEN",
     ),
     "openai": Vendor(
-        "https://api.openai.com",
-        "OPENAI_API_KEY",
-        "authorization",
-        "Bearer ",
-        r"/v1/(responses(/compact)?|chat/completions)",
+        url="https://api.openai.com",
+        url_variable="OPENAI_BASE_URL",
+        key_variable="OPENAI_API_KEY",
+        auth="bearer",
+        endpoints=r"/v1/(responses(/compact)?|chat/completions)",
     ),
     "google": Vendor(
-        "https://generativelanguage.googleapis.com",
-        "GEMINI_API_KEY",
-        "x-goog-api-key",
-        "",
-        r"/v1beta/models/[\w.-]+:(streamGenerateContent|generateContent|countTokens)",
+        url="https://generativelanguage.googleapis.com",
+        url_variable="GOOGLE_GEMINI_BASE_URL",
+        key_variable="GEMINI_API_KEY",
+        auth="x-goog-api-key",
+        endpoints=r"/v1beta/models/[\w.-]+:(streamGenerateContent|generateContent|countTokens)",
     ),
 }
+KEY_HEADERS = ("x-api-key", "x-goog-api-key", "api-key", "authorization")
 
-# OpenAI and Google give a total. Anthropic gives these parts, with cached tokens apart.
-TOKEN_PARTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_TOTALS = ("total_tokens", "totalTokenCount")
 _QUOTA = re.compile(
-    r"usage.limit|hit your .{0,20}limit|insufficient_quota|credit balance|billing_error|per.?day|daily quota"
-    r"|exhausted your|^quota exceeded",
+    r"usage.limit|hit your .{0,20}limit|insufficient_quota|credit balance|billing_error"
+    r"|per.?day|daily quota|exhausted your|^quota exceeded|budget_exceeded",
     re.IGNORECASE,
 )
+_STATUS = r"(?:status|error|code|HTTP)\W{1,3}"
+_RATE_LIMIT = re.compile(rf"{_STATUS}429\b|\(429\)|rate.limit", re.IGNORECASE)
+_OUTAGE = re.compile(
+    rf"{_STATUS}5\d\d\b|overloaded|high demand|stream disconnected|fetch failed"
+    r"|(?:unable to|cannot) connect|connection (?:error|refused)",
+    re.IGNORECASE,
+)
+_GOOGLES_DAILY_QUOTA = re.compile(r"PerDay|_per_day|daily quota")
+_GOOGLES_DAY = "America/Los_Angeles"
 _RESET_AT = re.compile(r'resets_?at"?: ?(\d{10})\b', re.IGNORECASE)
 _RESET_IN = re.compile(r'(?:resets_in_seconds|retryDelay)": ?"?(\d{1,8})')
+_STATUS_BY_ERROR = {
+    r"rate.?limit|RESOURCE_EXHAUSTED": 429,
+    r"authentication_error|invalid_api_key": 401,
+    r"invalid_|context_length|too_large|_policy": 400,
+}
 
 
-class Usage:
-    """The tokens and model of one response, read from its lines as they pass."""
-
-    def __init__(self) -> None:
-        self.model: str | None = None
-        self._counts: dict[str, int] = {}
-
-    @property
-    def tokens(self) -> int:
-        totals = [self._counts.get(name, 0) for name in _TOTALS]
-        return max(*totals, sum(self._counts.get(name, 0) for name in TOKEN_PARTS))
-
-    def read(self, line: bytes) -> None:
-        if b'"usage' not in line:
-            return
-        with suppress(ValueError, AttributeError, TypeError, RecursionError):
-            event = json.loads(line.removeprefix(b"data:"))
-            body = event.get("message") or event.get("response") or event
-            self.model = body.get("model") or body.get("modelVersion") or self.model
-            for name, count in (body.get("usage") or body.get("usageMetadata") or {}).items():
-                if isinstance(count, int):
-                    self._counts[name] = max(count, self._counts.get(name, 0))
+def key_header(auth: Auth, key: str) -> tuple[str, str]:
+    if auth == "bearer":
+        return "authorization", f"Bearer {key}"
+    return auth, key
 
 
 def is_bad_key(status: int, body: str) -> bool:
-    return status in (401, 403) or "API_KEY_INVALID" in body
+    return status == 401 or "API_KEY_INVALID" in body
 
 
 def is_usage_limit(message: str) -> bool:
     return bool(_QUOTA.search(message))
 
 
+def is_rate_limit(message: str) -> bool:
+    """In a CLI's own words."""
+    return bool(_RATE_LIMIT.search(message))
+
+
+def is_outage(message: str) -> bool:
+    """In a CLI's own words."""
+    return bool(_OUTAGE.search(message))
+
+
+def status_meant(error: str) -> int:
+    """The HTTP status that an error inside a stream would have had."""
+    if found := re.search(r'"code": "?([45]\d\d)\b', error):
+        return int(found[1])
+    if is_usage_limit(error):
+        return 429
+    for pattern, status in _STATUS_BY_ERROR.items():
+        if re.search(pattern, error):
+            return status
+    return 500
+
+
 def reset_time(message: str, headers: Mapping[str, str]) -> datetime | None:
-    """When the vendor says that the quota comes back."""
+    """When the vendor says that it will answer again."""
+    # Google names a delay of seconds even when nothing is left until its midnight.
+    if _GOOGLES_DAILY_QUOTA.search(message):
+        zone = ZoneInfo(_GOOGLES_DAY)
+        tomorrow = clock.now().astimezone(zone).date() + timedelta(days=1)
+        return datetime.combine(tomorrow, time(), zone).astimezone(UTC)
     at = headers.get("anthropic-ratelimit-unified-reset", "")
-    for stamp in [*re.findall(r"^\d{10}$", at), *_RESET_AT.findall(message)]:
-        return datetime.fromtimestamp(int(stamp), UTC)
-    for wait in [*re.findall(r"^\d{1,8}$", headers.get("retry-after", "")), *_RESET_IN.findall(message)]:
-        return clock.now() + timedelta(seconds=int(wait))
+    if found := re.fullmatch(r"(\d{10})", at) or _RESET_AT.search(message):
+        return datetime.fromtimestamp(int(found[1]), UTC)
+    after = headers.get("retry-after", "")
+    if found := re.fullmatch(r"(\d{1,8})", after) or _RESET_IN.search(message):
+        return clock.now() + timedelta(seconds=int(found[1]))
     return None

@@ -1,7 +1,7 @@
 """loopd.yaml."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -80,6 +80,28 @@ class Price(Model):
     """Default: as `input`."""
 
 
+Auth = Literal["bearer", "x-api-key", "x-goog-api-key", "api-key"]
+HeaderName = Annotated[str, matching(r"[A-Za-z0-9_-]+", "is not a header's name.")]
+HeaderValue = Annotated[str, matching(r"[ -~]*", "is not one line of ASCII.")]
+
+
+class Gateway(Model):
+    url: Url
+    key_env: Variable | None = None
+    """The variable that holds its key. Default: the vendor's, such as ANTHROPIC_API_KEY."""
+    auth: Auth | None = None
+    """bearer, or the header that takes the key. Default: as the vendor takes it."""
+    headers: dict[HeaderName, HeaderValue] = {}
+    """Added to each call. $NAME stands for a variable of loopd's environment."""
+
+
+def _bare_url(value: Any) -> Any:
+    return {"url": value} if isinstance(value, str) else value
+
+
+GatewayField = Annotated[Gateway, BeforeValidator(_bare_url, json_schema_input_type=Gateway | str)]
+
+
 class Forge(Model):
     kind: Literal["github", "gitea"]
     api_url: Url | None = None
@@ -112,7 +134,7 @@ class Settings(Model):
     """For all loops together."""
     prices: dict[Text, Price] = {}
     """By model, for one whose price loopd does not know, or that costs you less."""
-    upstreams: dict[Provider, Url] = {}
+    upstreams: dict[Provider, GatewayField] = {}
     """Where the proxy sends model calls: a gateway or a local model, in place of the vendor."""
     forges: dict[Text, Forge] = {}
     """By host name, for pull requests. github.com needs no entry."""

@@ -14,9 +14,9 @@ from loopd.errors import LoopdError
 from loopd.forges import hosting
 from loopd.git.workspace import workspace
 from loopd.sandbox.kinds import unavailable
-from loopd.steps.agent import upstream_for
 from loopd.steps.signing import committer_for
 from loopd.steps.task import Task
+from loopd.steps.upstream import upstream_for
 
 
 def examine_loops(config: Config, agents: Sequence[str]) -> Report:

@@ -9,7 +9,7 @@ from loopd.agents.scripted import ScriptedModel, Shell, in_turn
 from loopd.agents.vendors import VENDORS
 from loopd.config.guard_rule import GuardRule
 from loopd.config.policy import Policy
-from loopd.config.settings import Settings
+from loopd.config.settings import Gateway, Settings
 from loopd.config.step import Step
 from loopd.doctor.files import Files
 from loopd.doctor.report import Problem, Proof, Report
@@ -59,7 +59,7 @@ def _run(task: Task, command: str) -> tuple[Result, str]:
             Step(agent=task.step.agent, model=task.step.model),
             task.tree,
             task.sandbox.model_copy(update={"network": ["model"], "env": []}),
-            Settings(upstreams=dict.fromkeys(VENDORS, model.url)),
+            Settings(upstreams=dict.fromkeys(VENDORS, Gateway(url=model.url))),
             _POLICY,
             TIMEOUT,
             PROMPT,

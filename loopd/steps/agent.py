@@ -1,19 +1,17 @@
 """Starting an agent's CLI behind its proxy and its guard."""
 
 import json
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
 
 from loopd.agents.adapter import SEALED_VARIABLE, Adapter, Brief
-from loopd.agents.vendors import VENDORS
 from loopd.errors import LoopdError, Unavailable
 from loopd.sandbox.launch import Finished
 from loopd.steps.agent_result import agent_result
 from loopd.steps.folders import StepFolders
 from loopd.steps.hook import StepGuard, hook_command
-from loopd.steps.program import require_program, result_of, run_program
+from loopd.steps.program import not_run, require_program, result_of, run_program
 from loopd.steps.proxy.access import ProxyAccess, Upstream
 from loopd.steps.proxy.bridge import Bridge, open_bridge
 from loopd.steps.proxy.meter import Meter
@@ -22,38 +20,23 @@ from loopd.steps.task import Result, Task
 MAX_TRANSCRIPT = 64 << 20
 
 
-def upstream_for(task: Task, adapter: Adapter) -> Upstream | None:
-    """Where the step's model calls go. None where the CLI is to use its own login."""
-    provider = adapter.provider(task.step.model)
-    vendor = VENDORS[provider]
-    url = task.settings.upstreams.get(provider)
-    key = (task.key or os.environ.get(vendor.key_variable, "")).strip()
-    if key:
-        meter = Meter(vendor.key_variable, task.allowance)
-        return Upstream(vendor, url or vendor.url, key, meter, task.is_online)
-    if url:
-        otherwise = "to any value if the upstream needs none"
-    elif task.is_sealed:
-        otherwise = "or use its own login with sandbox: host"
-    else:
-        return None
-    fix = f"Set {vendor.key_variable} in loopd's environment, {otherwise}."
-    raise LoopdError(f"{task.step.agent} has no key. {fix}")
-
-
 def run_agent(
     task: Task,
     folders: StepFolders,
     adapter: Adapter,
     upstream: Upstream | None,
+    version: str,
 ) -> Result:
-    meter = upstream.meter if upstream else Meter("", task.allowance)
+    meter = upstream.meter if upstream else Meter(task.allowance, task.settings.prices)
     guard = StepGuard(task.policy, str(folders.inside.tree), adapter.shell_tool)
     access = ProxyAccess(task.listed_hosts, upstream, guard.answer)
-    with open_bridge(task, folders, access) as bridge, adapter.tidily(folders.outside.tree):
-        finished = _run_cli(task, folders, adapter, bridge, upstream)
-    result = result_of(task, folders, finished)
-    result = agent_result(task, adapter, result, guard, meter)
+    try:
+        with open_bridge(task, folders, access) as bridge, adapter.tidily(folders.outside.tree):
+            finished = _run_cli(task, folders, adapter, bridge, upstream)
+        result = result_of(task, folders, finished)
+    except (LoopdError, OSError) as error:  # As when Docker goes down: what was spent still counts.
+        result = not_run(error)
+    result = agent_result(task, adapter, version, result, guard, meter)
     if task.pay:
         with suppress(Unavailable):
             meter.settle(task.pay)
@@ -144,6 +127,6 @@ def _login_variables(
             "GIT_CONFIG_GLOBAL": str(folders.inside.home / ".gitconfig"),
         }
     # A loop may pass the real key for its checks. The agent still gets the stand-in.
-    if upstream.vendor.key_variable in task.sandbox.env:
-        return {upstream.vendor.key_variable: upstream.token}
-    return {}
+    vendor = upstream.vendor
+    keys = (upstream.key_variable, vendor.key_variable, vendor.token_variable)
+    return {name: upstream.token for name in task.sandbox.env if name in keys}

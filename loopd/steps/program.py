@@ -1,10 +1,11 @@
 """Running a step's program in its sandbox, and saying how it ended."""
 
+import errno
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from loopd.errors import LoopdError
+from loopd.errors import LoopdError, Unavailable
 from loopd.sandbox.kinds import kind_of
 from loopd.sandbox.launch import MAX_PROCESSES, Finished, Launch
 from loopd.steps.folders import MAX_OUTPUT, StepFolders
@@ -64,6 +65,17 @@ def result_of(task: Task, folders: StepFolders, finished: Finished) -> Result:
     if halt:
         return result.ended_by(halt)
     return result
+
+
+def not_run(error: Exception) -> Result:
+    """The result of a step that an error kept from running."""
+    if isinstance(error, Unavailable):
+        return Result("unavailable", str(error))
+    if isinstance(error, LoopdError):
+        return Result("error", str(error))
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Result("unavailable", f"The disk is full ({error}). Free some space.")
+    return Result("error", f"The step could not be run: {error}")
 
 
 def _environment(task: Task, folders: StepFolders) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """The one function that runs a step: an agent or a command, on a tree, in a sandbox."""
 
-import errno
 import re
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, cast
@@ -11,12 +10,13 @@ from loopd.config.step import Step
 from loopd.errors import LoopdError, Unavailable
 from loopd.sandbox.kinds import kind_of, require
 from loopd.sandbox.scratch import new_scratch
-from loopd.steps.agent import run_agent, upstream_for
+from loopd.steps.agent import run_agent
 from loopd.steps.folders import StepFolders, step_folders
-from loopd.steps.program import result_of, run_program
+from loopd.steps.program import not_run, result_of, run_program
 from loopd.steps.proxy.access import ProxyAccess
 from loopd.steps.proxy.bridge import open_bridge
 from loopd.steps.task import Result, Task
+from loopd.steps.upstream import upstream_for
 from loopd.text import one_line, scrub
 
 _versions: dict[str, str] = {}
@@ -30,7 +30,7 @@ def run_step(task: Task) -> Result:
     try:
         result = _run(task)
     except (LoopdError, OSError, ValueError, RecursionError) as error:
-        result = _not_run(error)
+        result = not_run(error)
     try:
         return cast(Result, _scrubbed(result, [*task.sandbox.env, *task.env]))
     except RecursionError:
@@ -63,16 +63,6 @@ def version(task: Task) -> str | None:
         return None
 
 
-def _not_run(error: Exception) -> Result:
-    if isinstance(error, Unavailable):
-        return Result("unavailable", str(error))
-    if isinstance(error, LoopdError):
-        return Result("error", str(error))
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return Result("unavailable", f"The disk is full ({error}). Free some space.")
-    return Result("error", f"The step could not be run: {error}")
-
-
 def _run(task: Task) -> Result:
     require(task.sandbox)
     if not task.tree.is_dir():
@@ -96,9 +86,7 @@ def _run_command(task: Task, folders: StepFolders) -> Result:
 def _run_agent(task: Task, folders: StepFolders, adapter: Adapter) -> Result:
     upstream = upstream_for(task, adapter)
     installed = _installed_version(task, adapter)
-    result = run_agent(task, folders, adapter, upstream)
-    result.record.version = installed
-    return result
+    return run_agent(task, folders, adapter, upstream, installed)
 
 
 def _installed_version(task: Task, adapter: Adapter) -> str:

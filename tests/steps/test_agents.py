@@ -69,8 +69,9 @@ def test_a_sealed_agent_works_and_finds_no_key_state_or_network(task, tree, agen
     assert {request.key for request in model.requests} == {KEY}
     assert RULE in model.requests[-1].text
     assert record.tokens == TOKENS * (5 if agent == "gemini" else 4)
-    assert (record.cost is None) == (agent in ("codex", "gemini"))
+    assert (record.cost > 0, record.unpriced) == (True, [])
     assert record.model
+    assert record.version == ADAPTERS[agent].version
     assert f"{ADAPTERS[agent].package}@{record.version} " in Path("Dockerfile").read_text()
 
 
@@ -127,7 +128,7 @@ def test_files_and_skills_are_recorded(task, tree, agent):
 def test_opencode_runs_a_local_model_whose_cost_is_unknown(task):
     with scripted(in_turn(Shell("true"))) as model:
         record = run_step(task("opencode", "bubblewrap", model, model_name="ollama/qwen")).record
-    assert (record.commands, record.model, record.cost) == (["true"], "qwen", None)
+    assert (record.commands, record.model, record.unpriced) == (["true"], "qwen", ["qwen"])
     assert model.requests[0].path == "/v1/chat/completions"
 
 
@@ -193,7 +194,7 @@ def test_an_agent_over_its_tokens_is_killed(task):
     assert result.record.tokens == 3 * TOKENS
 
 
-def test_an_agent_whose_model_refuses_is_an_error(task):
+def test_a_bad_request_is_an_error(task):
     with scripted(lambda _: Fail(400, "No such parameter")) as model:
         result = run_step(task("claude-code", "host", model))
     assert result.outcome == "error"
@@ -213,7 +214,7 @@ def own_login(task, tmp_path, monkeypatch):
             }
             write(tmp_path / "home", {".claude/settings.json": json.dumps({"env": env})})
             monkeypatch.setenv("HOME", str(tmp_path / "home"))
-            monkeypatch.delenv("ANTHROPIC_API_KEY")
+            monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
             result = run_step(replace(task("claude-code", "host", model), settings=Settings()))
         assert {request.key for request in model.requests} == {"mine"}
         return result
@@ -224,10 +225,12 @@ def own_login(task, tmp_path, monkeypatch):
 def test_on_the_host_a_cli_uses_its_own_login_and_is_still_guarded(own_login):
     record = own_login(in_turn(Shell(FORBIDDEN), Shell("ls"))).record
     assert (record.commands, record.denied, record.tokens) == (["ls"], [FORBIDDEN], 3 * TOKENS)
+    assert record.cost == pytest.approx(3 * (100 * 4 + 20 * 20) / 1e6)  # Opus, at $4 and $20.
 
 
 def test_a_usage_limit_is_read_from_the_transcript_when_there_is_no_proxy(own_login):
     assert own_login(lambda _: Fail(400, "Your credit balance is too low")).outcome == "out-of-quota"
+    assert own_login(lambda _: Fail(529, "Overloaded")).outcome == "outage"
 
 
 def test_a_missing_key_or_cli_is_an_error_with_its_fix(task, tmp_path, monkeypatch):
@@ -251,6 +254,9 @@ def test_a_stream_that_cannot_be_read_is_not_taken_for_doing_nothing(task, tmp_p
     assert version(step) == "9.0.0"
     cli.write_text("#!/bin/sh\necho 10.0.0\n")
     assert version(step) == "10.0.0"
+
+    cli.write_text('#!/bin/sh\n[ "$1" = --version ] && exec echo 0.150.0\necho Unknown feature >&2; exit 1\n')
+    assert f"@openai/codex@{ADAPTERS['codex'].version}" in run_step(step).detail
 
 
 def test_agents_on_one_vendor_share_its_quota():

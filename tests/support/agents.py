@@ -24,11 +24,11 @@ KEY = "sk-test-0123456789-never-in-a-sandbox"
 IMAGE = "loopd-test"
 
 
-def scripted(script):
+def scripted(script, **keys):
     """A scripted model, to open with `with`. Skips the test unless the pinned CLIs are there."""
     only_if_slow("An agent CLI")
     need(all((AGENTS_BIN / adapter.program).exists() for adapter in ADAPTERS.values()), "An agent CLI")
-    return ScriptedModel(script)
+    return ScriptedModel(script, **keys)
 
 
 def upstreams(model):

@@ -1,13 +1,14 @@
 """What one step's proxy lets through."""
 
-import json
 import re
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from loopd.agents.outreach import outreach
 from loopd.agents.vendors import Vendor
+from loopd.config.settings import Auth
 from loopd.steps.proxy.meter import Meter
 from loopd.text import one_line
 
@@ -20,17 +21,19 @@ class Upstream:
     meter: Meter
     online: bool = False
     """Whether the step may reach any host, and so may have the vendor do it."""
+    key_variable: str = ""
+    """Where the key came from."""
+    auth: Auth | None = None
+    """How the key is sent, if not as the vendor takes it."""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     token: str = field(default_factory=lambda: f"loopd-{secrets.token_hex(16)}")
     """What the agent holds in place of the key. It is worth nothing once the step has ended."""
 
-    def objection(self, body: bytes) -> str | None:
+    def objection(self, call: Any) -> str | None:
         """Why a model call is not forwarded."""
         if self.online:
             return None
-        try:
-            asked = next(outreach(json.loads(body)), None)
-        except (ValueError, RecursionError):
-            return "A model call must be JSON."
+        asked = next(outreach(call), None)
         if asked is None:
             return None
         needed = "sandbox.network: open"

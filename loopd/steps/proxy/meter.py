@@ -1,31 +1,41 @@
-"""What one step's model calls have used, and when that ends the step."""
+"""What one step's model calls have cost, and when they end the step."""
 
-import time
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
+from time import monotonic
 
-from loopd.agents.vendors import Usage
-from loopd.steps.proxy.failures import PATIENCE, Failure
+from loopd.agents.prices import cost_of
+from loopd.agents.reply import ReplyReader
+from loopd.agents.usage import Usage
+from loopd.config.settings import Price
+from loopd.steps.proxy import failures
 from loopd.steps.task import NOTHING, UNLIMITED, Amount, Halt, Pay
 
-# A CLI retries for minutes. That is worth waiting for only once the step has work to lose.
-_TRIES_AT_START = 3
 _BYTES_A_TOKEN = 4
+_REFUSALS_IN_A_ROW = 3
+"""A CLI may ask again for ever, and each time is paid for."""
 
 
 @dataclass
 class Meter:
-    key_variable: str
     allowance: Amount = UNLIMITED
-    tokens: int = 0
-    dollars: float = 0
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    spent: Amount = NOTHING
+    unpriced: list[str] = field(default_factory=list)
     halt: Halt | None = None
     """Why the step must be killed now."""
     last_failure: Halt | None = None
     """What the last call's failure means, should the CLI give up on it."""
+    refusal: str | None = None
+    """The model's words, if its last reply was a refusal."""
     _paid: Amount = NOTHING
     _by_model: Counter[str] = field(default_factory=Counter)
-    _failure_times: list[float] = field(default_factory=list)
+    _has_answered: bool = False
+    _refusals: int = 0
+    _failing_since: float | None = None
+    _unanswered_since: float | None = None
 
     @property
     def model(self) -> str | None:
@@ -33,44 +43,76 @@ class Meter:
         latest_first = reversed(self._by_model)
         return max(latest_first, key=lambda name: self._by_model[name], default=None)
 
-    def spend(self, tokens: int, model: str | None = None) -> None:
-        self.tokens += tokens
+    @property
+    def trouble(self) -> Halt | None:
+        """The vendor's part, if it has one, in a step that ran out of time."""
+        if _since(self._unanswered_since) > failures.PATIENCE:
+            return Halt("outage", "The model's API took a call, and never answered it.")
+        if self.last_failure and self.last_failure.outcome != "error":
+            return self.last_failure
+        return None
+
+    def price(self, usage: Sequence[Usage], asked: str = "") -> Amount:
+        """Also notes each model whose price is not known."""
+        total = NOTHING
+        for each in usage:
+            cost = cost_of(each, self.prices, asked)
+            name = each.model or asked or "unnamed"
+            if not cost.is_known and name not in self.unpriced:
+                self.unpriced.append(name)
+            total += Amount(each.tokens, cost.dollars)
+        return total
+
+    def spend(self, amount: Amount, model: str = "") -> None:
+        self.spent += amount
         if model:
-            self._by_model[model] += tokens
-        self._check_budget()
+            self._by_model[model] += int(amount.tokens)
+        self._check_allowance()
 
     def settle(self, pay: Pay) -> None:
-        """Pay for new tokens from a budget that other steps share."""
-        total = Amount(self.tokens, self.dollars)  # Read once, since the proxy's thread may add to it.
-        if total != self._paid:
-            left = pay(total - self._paid)
-            self.allowance = total + left
-            self._paid = total
-            self._check_budget()
+        """Pay for what is new from a budget that other steps share."""
+        spent = self.spent  # Read once, since the proxy's thread may add to it.
+        if spent != self._paid:
+            self.allowance = spent + pay(spent - self._paid)
+            self._paid = spent
+            self._check_allowance()
 
-    def answered(self) -> None:
+    def asked(self) -> None:
+        self._unanswered_since = self._unanswered_since or monotonic()
+
+    def heard(self) -> None:
+        self._unanswered_since = None
+
+    def answered(self, refusal: str | None = None) -> None:
+        self.refusal = refusal
         self.last_failure = None
-        self._failure_times.clear()
+        self._failing_since = None
+        self._has_answered = True
+        self._refusals = 0 if refusal is None else self._refusals + 1
+        if self._refusals >= _REFUSALS_IN_A_ROW:
+            self._stop(failures.of_refusal(refusal or ""))
 
-    def failed(self, failure: Failure) -> None:
-        if not failure.may_pass:
-            self._stop(failure.halt)
-            return
+    def failed(self, failure: failures.Failure) -> None:
+        self.heard()
         self.last_failure = failure.halt
-        times = self._failure_times
-        times.append(time.monotonic())
-        is_lasting = times[-1] - times[0] > PATIENCE.total_seconds()
-        never_started = not self.tokens and len(times) >= _TRIES_AT_START
-        if is_lasting or never_started:
+        self._failing_since = self._failing_since or monotonic()
+        patience = failures.PATIENCE if self._has_answered else failures.PATIENCE_AT_START
+        if not failure.may_pass or _since(self._failing_since) > patience:
             self._stop(failure.halt)
 
-    def _check_budget(self) -> None:
-        if self.tokens <= self.allowance.tokens:
-            return
-        left = max(self.allowance.tokens, 0)
-        cause = f"The step used {self.tokens:,} tokens, over the {left:,.0f} left for it."
-        fix = "Raise limits.tokens_per_day, or wait."
-        self._stop(Halt("over-budget", f"{cause} {fix}"))
+    def _check_allowance(self) -> None:
+        spent = self.spent
+        if spent.dollars > max(self.allowance.dollars, 0):
+            left = max(self.allowance.dollars, 0)
+            detail = f"The step spent ${spent.dollars:,.2f}, over the ${left:,.2f} left for it."
+            if self.unpriced:
+                names = ", ".join(self.unpriced)
+                detail += f" {names} was priced high. Give its price under prices in loopd.yaml."
+            self._stop(Halt("over-budget", detail))
+        elif spent.tokens > self.allowance.tokens:
+            left = max(self.allowance.tokens, 0)
+            detail = f"The step used {spent.tokens:,.0f} tokens, over the {left:,.0f} left for it."
+            self._stop(Halt("over-budget", detail))
 
     def _stop(self, halt: Halt) -> None:
         """The first reason stands."""
@@ -78,37 +120,43 @@ class Meter:
             self.halt = halt
 
 
-@dataclass
+def _since(moment: float | None) -> timedelta:
+    if moment is None:
+        return timedelta()
+    return timedelta(seconds=monotonic() - moment)
+
+
 class MeteredCall:
     """One model call, charged to the meter as its reply passes."""
 
-    meter: Meter
-    size: int
-    """The bytes sent and received so far."""
-    is_stream: bool
-    is_free: bool
-    """Whether the vendor charges nothing for a call of this kind."""
-    _usage: Usage = field(default_factory=Usage)
-    _charged: int = 0
-    _unread: bytes = b""
+    def __init__(self, meter: Meter, asked: str, sent: int, is_stream: bool) -> None:
+        self.reply = ReplyReader(asked)
+        self._meter = meter
+        self._asked = asked
+        self._size = sent
+        self._is_stream = is_stream
+        self._charged = NOTHING
+        self._unread = bytearray()
 
     def read(self, chunk: bytes) -> None:
-        self.size += len(chunk)
+        self._size += len(chunk)
         self._unread += chunk
-        if self.is_stream and b"\n" in chunk:
+        if self._is_stream and b"\n" in chunk:
             *lines, self._unread = self._unread.split(b"\n")
-            for line in lines:
-                self._usage.read(line)
-            self._charge_up_to(self._usage.tokens)
+            news = [self.reply.read(bytes(line)) for line in lines]
+            if any(news):
+                self._charge_up_to(self.reply.usage)
 
     def end(self) -> None:
-        self._usage.read(self._unread)
-        tokens = self._usage.tokens
+        self.reply.read(bytes(self._unread))
+        usage = self.reply.usage
         # A dropped reply, or a local model's, may give no count. It must not be free.
-        if not tokens and not self.is_free:
-            tokens = self.size // _BYTES_A_TOKEN
-        self._charge_up_to(tokens)
+        if not usage and not self.reply.error:
+            usage = [Usage(self.reply.model, input=self._size // _BYTES_A_TOKEN)]
+        self._charge_up_to(usage)
 
-    def _charge_up_to(self, tokens: int) -> None:
-        self.meter.spend(tokens - self._charged, self._usage.model)
-        self._charged = tokens
+    def _charge_up_to(self, usage: list[Usage]) -> None:
+        if usage:
+            total = self._meter.price(usage, self._asked)
+            self._meter.spend(total - self._charged, self.reply.model)
+            self._charged = total
