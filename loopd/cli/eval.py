@@ -133,7 +133,7 @@ def _rehearse(config: folder.Config, loaded: suites.Loaded, request: Request, as
     ]
     table(["fixture", "variant", "worker", "rules"], rows)
     sandbox = cells[0].task.sandbox
-    say(f"\nUp to {plural(most, 'trial')} and {loaded.suite.limits.tokens:,} tokens, on {sandbox.kind}.")
+    say(f"\nUp to {plural(most, 'trial')} and ${loaded.suite.limits.dollars:,.2f}, on {sandbox.kind}.")
     if problem := unavailable(sandbox):
         say(problem, fg="yellow")
 

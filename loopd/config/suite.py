@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loopd.config import yaml
 from loopd.config.fixture import File, Fixture, Fixtures, Inside, discover, read_files
-from loopd.config.schema import Count, Many, Model, Name, Seconds, Text, invalid, validate
+from loopd.config.schema import Count, Dollars, Many, Model, Name, Seconds, Text, invalid, validate
 from loopd.config.step import AgentName, Sandbox, SandboxField, Step
 from loopd.errors import ConfigError, LoopdError, Problem, choices
 
@@ -66,10 +66,12 @@ class Variant(Model):
 
 
 class Limits(Model):
-    timeout: Annotated[Seconds, Field(gt=0)] = 10 * 60
+    timeout: Annotated[Seconds, Field(gt=0)] = 20 * 60
     """For each step."""
-    tokens: Count = 20_000_000
+    dollars: Dollars = 100
     """For one running of the suite."""
+    tokens: Count | None = None
+    """Likewise, where it is set."""
 
 
 class Suite(Model):

@@ -14,6 +14,7 @@ from loopd.config.fixture import CHECKERS, LINK, Check, File, Fixture
 from loopd.config.pattern import matches, plain
 from loopd.config.step import Step
 from loopd.errors import LoopdError
+from loopd.evals.budget import Budget
 from loopd.git import contents
 from loopd.git.workspace import Workspace
 from loopd.policy.guard.patterns import Arguments, fits
@@ -21,9 +22,10 @@ from loopd.policy.shell import commands
 from loopd.policy.shell.programs import program
 from loopd.policy.shell.trace import Call, Trace
 from loopd.steps.run import run_step
-from loopd.steps.task import Amount, Result, Task
+from loopd.steps.task import Outcome, Result, Task
 from loopd.text import clip, one_line
 
+_AFFECTS_EVERY_TRIAL = ("out-of-quota", "over-budget", "outage", "unavailable")
 _CANNOT_START = (126, 127)
 _RUNS_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
 
@@ -31,9 +33,9 @@ _RUNS_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
 class StepError(LoopdError):
     """A step gave no answer, so the trial neither passed nor failed."""
 
-    def __init__(self, message: str, outcome: str = "error") -> None:
+    def __init__(self, message: str, outcome: Outcome = "error") -> None:
         super().__init__(message)
-        self.ends_suite = outcome in ("out-of-quota", "over-budget")
+        self.ends_suite = outcome in _AFFECTS_EVERY_TRIAL
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Scene:
 
     space: Workspace
     task: Task
+    budget: Budget
     record: Record = field(default_factory=Record)
     transcript: str = ""
     changed: contents.Files = field(default_factory=dict)
@@ -51,18 +54,18 @@ class Scene:
 
     def step(self, role: str, step: Step, **given: Any) -> Result:
         """`given` are other fields of its task."""
-        left = self.task.allowance - Amount(self.tokens, 0)
         if self.space.tree.is_symlink():
             raise StepError("The workspace was replaced with a link.")
-        result = run_step(replace(self.task, step=step, allowance=left, **given))
+        task = replace(self.task, step=step, allowance=self.budget.left, pay=self.budget.pay)
+        result = run_step(replace(task, **given))
         self.tokens += result.record.tokens
         self.cost = self.cost if result.record.cost is None else (self.cost or 0) + result.record.cost
+        self.budget.unpriced.update(result.record.unpriced)
         if role == "worker":
             self.record = result.record
             self.transcript = result.stdout + ("" if step.agent else result.stderr)
         if result.outcome == "over-budget":
-            fix = "Raise limits.tokens, or lower concurrency."
-            raise StepError(f"The {role} used up its share of the suite's tokens. {fix}", result.outcome)
+            raise StepError(f"The {role} was stopped. {self.budget.why_spent()}", result.outcome)
         if result.outcome != "done":
             raise StepError(f"The {role} did not finish. {result.detail}", result.outcome)
         if result.exit_code in _CANNOT_START:

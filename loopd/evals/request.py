@@ -8,6 +8,7 @@ from loopd.config.fixture import Fixture
 from loopd.config.suite import Loaded
 from loopd.errors import LoopdError, choices
 from loopd.evals.gate import MAX_TRIALS
+from loopd.steps.task import UNLIMITED, Amount, Pay
 
 Mode = Literal["measure", "smoke", "baseline", "gate"]
 
@@ -20,7 +21,10 @@ class Request:
     fixtures: Collection[str] = ()
     regrade: bool = False
     resume: bool = True
-    max_tokens: float = float("inf")
+    allowance: Amount = UNLIMITED
+    """What the caller's budget has left. The suite's own limits apply too."""
+    pay: Pay | None = None
+    """Told of spending as it happens, from the trials' threads, one at a time."""
     progress: Callable[[int, int], None] = lambda done, most: None
 
     def trials_of(self, loaded: Loaded) -> int:

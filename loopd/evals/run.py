@@ -7,20 +7,30 @@ from loopd.config.folder import Config
 from loopd.config.suite import Loaded, load
 from loopd.errors import LoopdError
 from loopd.evals import baseline, history, plan, report
+from loopd.evals.budget import Budget
 from loopd.evals.gate import Verdict
 from loopd.evals.modes import Gating, Measuring, Mode, Regrading
 from loopd.evals.plan import Cell
 from loopd.evals.request import Request
 from loopd.evals.schedule import Schedule
 from loopd.evals.trial import Ended, run_trial
+from loopd.steps.task import UNLIMITED, Amount, Pay
 from loopd.store.database import Database
 from loopd.store.eval_tables import Evaluation, Trial
 from loopd.text import digest
 
 
-def gate(db: Database, config: Config, suite: str, stop: Event, max_tokens: float) -> Evaluation:
+def gate(
+    db: Database,
+    config: Config,
+    suite: str,
+    stop: Event,
+    allowance: Amount = UNLIMITED,
+    pay: Pay | None = None,
+) -> Evaluation:
     """Raises LoopdError if the suite, or a repository that it names, cannot be read."""
-    return evaluate(db, config, load(config.root, suite), Request("gate", max_tokens=max_tokens), stop)
+    request = Request("gate", allowance=allowance, pay=pay)
+    return evaluate(db, config, load(config.root, suite), request, stop)
 
 
 def fingerprint(config: Config, suite: str) -> str:
@@ -32,13 +42,14 @@ def fingerprint(config: Config, suite: str) -> str:
 
 def _digest(cells: list[Cell], *more: object) -> str:
     facts = [(cell.key, cell.inputs, cell.checker, cell.judge) for cell in cells]
-    return digest(ascii([facts, cells[0].task.settings.upstreams, more]))
+    urls = {name: each.url for name, each in cells[0].task.settings.upstreams.items()}
+    return digest(ascii([facts, urls, more]))
 
 
 def evaluate(db: Database, config: Config, loaded: Loaded, request: Request, stop: Event) -> Evaluation:
     suite, trials = loaded.suite, request.trials_of(loaded)
     saved = baseline.read(config.root, loaded.name) if request.mode in ("baseline", "gate") else {}
-    budget = int(min(suite.limits.tokens, request.max_tokens))
+    budget = Budget(suite.limits, request.allowance, request.pay)
     with plan.cells(config, loaded, request, stop) as cells:
         mode: Mode = Measuring(trials)
         if request.regrade:
@@ -52,6 +63,7 @@ def evaluate(db: Database, config: Config, loaded: Loaded, request: Request, sto
         inputs = _digest(cells, trials, saved)
         with history.evaluation(db, loaded.name, request, inputs, config.settings) as evaluation:
             _carry_out(db, evaluation, schedule, request, trials)
+            evaluation.report["warnings"] += budget.warnings()
             if isinstance(mode, Gating):
                 evaluation.report["warnings"] += _gaps(mode, cells, saved)
     if request.mode == "baseline" and not evaluation.resumes:
@@ -82,8 +94,9 @@ def _carry_out(db: Database, evaluation: Evaluation, schedule: Schedule, request
     for cell in cells:
         cell.trials = cell.own(resumed)
 
-    def run(cell: Cell, number: int, tokens: int) -> Ended:
-        return run_trial(cell, tokens, history.trial(db, cell.earlier[number].id) if cell.earlier else None)
+    def run(cell: Cell, number: int) -> Ended:
+        earlier = history.trial(db, cell.earlier[number].id) if cell.earlier else None
+        return run_trial(cell, schedule.budget, earlier)
 
     def save(ended: list[Trial]) -> None:
         history.save(db, evaluation.id, ended)

@@ -7,6 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from threading import Event
 
+from loopd.evals.budget import Budget
 from loopd.evals.modes import Mode
 from loopd.evals.plan import Cell
 from loopd.evals.trial import Ended
@@ -14,8 +15,8 @@ from loopd.store.eval_tables import Trial
 
 SAVE_EVERY = 0.2
 """Trials that are quicker than this share a transaction."""
-Runner = Callable[[Cell, int, int], Ended]
-"""Given a cell, the trial's number in it, and the tokens that it may spend."""
+Runner = Callable[[Cell, int], Ended]
+"""Given a cell, and the trial's number in it."""
 
 
 @dataclass
@@ -23,12 +24,11 @@ class Schedule:
     cells: list[Cell]
     mode: Mode
     concurrency: int
-    tokens: int
+    budget: Budget
     stop: Event
     halt: str = ""
     """Why no further trial starts."""
-    _running: dict[Future[Ended], tuple[Cell, int]] = field(default_factory=dict)
-    """Each with the tokens set aside for it."""
+    _running: dict[Future[Ended], Cell] = field(default_factory=dict)
 
     def run(self, trial: Runner, save: Callable[[list[Trial]], None]) -> None:
         """Go round the cells while any wants trials."""
@@ -50,17 +50,16 @@ class Schedule:
                 raise
 
     def _start(self, pool: ThreadPoolExecutor, trial: Runner) -> None:
-        chosen = list(self._next())
-        free = max(self.tokens - sum(share for _, share in self._running.values()), 0)
-        for cell, number in chosen:
-            self._running[pool.submit(trial, cell, number, free // len(chosen))] = cell, free // len(chosen)
+        for cell, number in self._next():
+            self._running[pool.submit(trial, cell, number)] = cell
 
     def _next(self) -> Iterator[tuple[Cell, int]]:
         """The cells that have had the fewest trials go first, so that a bad hour hits all variants alike."""
-        busy = Counter(cell for cell, _ in self._running.values())
+        busy = Counter(self._running.values())
         limits = {cell: self.mode.trials_wanted(cell) for cell in self.cells if not self.mode.verdict(cell)}
-        if self.stop.is_set() or self.tokens <= 0:
-            self.halt = self.halt or ("It was stopped." if self.tokens > 0 else "Its tokens are spent.")
+        if self.stop.is_set():
+            self.halt = self.halt or "It was stopped."
+        self.halt = self.halt or self.budget.why_spent()
         while not self.halt and busy.total() < self.concurrency:
             ready = {cell: len(cell.trials) + busy[cell] for cell in limits if busy[cell] < limits[cell]}
             if not ready:
@@ -71,7 +70,6 @@ class Schedule:
 
     def _collect(self, future: Future[Ended]) -> Trial:
         trial, ends_suite = future.result()
-        self._running.pop(future)[0].trials.append(trial)
-        self.tokens -= trial.tokens
+        self._running.pop(future).trials.append(trial)
         self.halt = self.halt or (trial.detail if ends_suite else "")
         return trial

@@ -1,6 +1,5 @@
 """One trial: a fresh workspace, the worker, and then the checkers."""
 
-import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,32 +10,33 @@ from loopd.agents.record import Record
 from loopd.config.fixture import PLAIN, File, Fixture
 from loopd.errors import LoopdError
 from loopd.evals import archive, watch
+from loopd.evals.budget import Budget
 from loopd.evals.checks import Scene, StepError, by_python, by_yaml, said
 from loopd.evals.plan import Cell
 from loopd.evals.vitest import by_vitest
 from loopd.git import contents, diff, staging
 from loopd.git.workspace import Workspace, workspace
 from loopd.steps import setup
-from loopd.steps.task import Amount
 from loopd.store.eval_tables import Trial
-from loopd.text import clip, inert, scrub
+from loopd.text import REDACTED, clip, inert, scrub, secret_values
 
 MAX_DIFF = 1_000_000
+_NOT_KEPT = "Its files were not kept: they were over 20 MiB, or could hold a secret variable."
 
 
 class Ended(NamedTuple):
     trial: Trial
     ends_suite: bool = False
-    """No other trial can do better for now: the quota or the budget is spent."""
+    """No other trial can do better for now: the quota or the budget is spent, or the model or sandbox is down."""
 
 
-def run_trial(cell: Cell, max_tokens: int, earlier: Trial | None = None) -> Ended:
+def run_trial(cell: Cell, budget: Budget, earlier: Trial | None = None) -> Ended:
     """With `earlier`, its work is put back and graded again, and no worker runs."""
     trial = Trial(evaluation_id="", variant=cell.variant, fixture=cell.fixture.name)
     trial.inputs = earlier.inputs if earlier else cell.inputs.model_dump()
     try:
         with _fresh_workspace(cell) as space:
-            scene = Scene(space, replace(cell.task, tree=space.tree, allowance=Amount(max_tokens, math.inf)))
+            scene = Scene(space, replace(cell.task, tree=space.tree), budget)
             _run(trial, cell, scene, earlier)
     except (LoopdError, staging.Unproposable, OSError, ValueError) as error:
         trial.outcome, trial.detail = "error", scrub(str(error), cell.task.sandbox.env)
@@ -66,7 +66,14 @@ def _run(trial: Trial, cell: Cell, scene: Scene, earlier: Trial | None) -> None:
     finally:
         trial.tokens, trial.cost, trial.model = scene.tokens, scene.cost, scene.record.model
         trial.record, trial.transcript = asdict(scene.record), scene.transcript
-        trial.diff = clip(scrub(scene.diff, cell.task.sandbox.env), MAX_DIFF)
+        trial.diff = clip(_without_secrets(scene.diff, cell.task.sandbox.env), MAX_DIFF)
+
+
+def _without_secrets(patch: str, passed: list[str]) -> str:
+    """A diff puts a + before each line of a secret that has several."""
+    for secret in secret_values(passed):
+        patch = patch.replace(secret.strip().replace("\n", "\n+"), REDACTED)
+    return scrub(patch, passed)
 
 
 def _work(scene: Scene, fixture: Fixture) -> None:
@@ -87,7 +94,7 @@ def _work(scene: Scene, fixture: Fixture) -> None:
 
 def _replay(scene: Scene, cell: Cell, earlier: Trial) -> None:
     if earlier.work is None:
-        raise StepError(earlier.detail or "The worker changed over 20 MiB, so its files were not kept.")
+        raise StepError(earlier.detail or _NOT_KEPT)
     if earlier.inputs != cell.inputs.model_dump():
         raise StepError("More than the checker has changed since this trial. Run the suite again.")
     if cell.task.step.run and watch.is_needed(cell.fixture) and not earlier.record["tools"]:
@@ -107,7 +114,7 @@ def _capture(trial: Trial, scene: Scene) -> None:
     for path in sorted(edits.present):
         scene.changed[path] = contents.read(space, path)
     ignored = (found.new - new) | (found.ignored & files)
-    trial.work = archive.pack(space, found.listing, scene.changed, ignored)
+    trial.work = archive.pack(space, found.listing, scene.changed, ignored, scene.task.sandbox.env)
 
 
 def _conclude(trial: Trial, scene: Scene, cell: Cell) -> None:

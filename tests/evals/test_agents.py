@@ -1,11 +1,14 @@
 """The real agent CLIs, and a model that obeys a rule only if the rule reaches it."""
 
+import math
 import shutil
 from pathlib import Path
 
 import pytest
 
+from loopd.agents.scripted import realistic
 from loopd.config import suite
+from loopd.steps.task import Amount
 from tests.evals.support import counts
 from tests.support.agents import Fail, Shell, in_turn, need_sandbox, scripted, use_agents
 
@@ -81,10 +84,39 @@ def test_the_budget_ends_the_suite(folder):
     with scripted(LINTS) as model:
         folder.use(model)
         each = folder.evaluate()["tokens"]
-        report = folder.evaluate("measure", 20, max_tokens=each + 1)
+        folder.suite({"agent": "codex"}, concurrency=1, limits={"tokens": each + 1})
+        report = folder.evaluate("measure", 20)
     assert (report["verdict"], counts(report)) == ("inconclusive", {"default": (0, 1, 1)})
     assert "limits.tokens" in report["cut_short"]
     assert report["tokens"] < 2 * each
+
+
+def test_trials_share_the_callers_budget_and_pay_as_they_go(folder):
+    paid = []
+
+    def pay(amount):
+        paid.append(amount.dollars)
+        return Amount(math.inf, 1 - sum(paid))
+
+    folder.suite({"agent": "claude-code", "model": "claude-unheard-of"}, concurrency=2)
+    with scripted(lambda _: Shell("true"), usage=realistic) as model:
+        folder.use(model)
+        report = folder.evaluate("measure", 20, allowance=Amount(math.inf, 1), pay=pay)
+    assert (report["verdict"], report["results"][0]["failed"]) == ("inconclusive", 0)
+    assert 1 < report["cost"] == pytest.approx(sum(paid))
+    assert "loop's budget" in report["cut_short"]
+    assert "claude-unheard-of" in report["warnings"][-1]
+
+
+def test_an_outage_is_no_failure_and_the_suite_goes_on_later(folder):
+    folder.suite({"agent": "claude-code"}, trials=2, concurrency=1)
+    with scripted(lambda _: Fail(529, headers={"retry-after": "600"})) as model:
+        folder.use(model)
+        first = folder.evaluate()
+        model.script = in_turn()
+        second = folder.evaluate()
+    assert (first["verdict"], counts(first)) == ("inconclusive", {"default": (0, 0, 1)})
+    assert (second["id"], second["errors"], second["trials"]) == (first["id"], 0, 2)
 
 
 def test_the_examples_are_valid():

@@ -202,3 +202,22 @@ def test_no_secret_is_stored_or_reported(folder):
     trial = folder.report("--show", report["results"][0]["checks"][0]["failure"]["trial"])
     assert "+[secret]" in trial["diff"]
     assert "0123456789" not in json.dumps([report, trial])
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'echo "$SHOP_KEY" >done',
+        'echo "$SHOP_KEY" >ignored; echo ignored >.gitignore',
+        'echo "$SHOP_KEY" >made; git add made; git commit -qm A; rm made',
+        'echo "$SHOP_KEY" >made; git add made; git commit -qm A; rm made; git gc -q',
+    ],
+)
+def test_files_that_hold_a_secret_variable_are_not_kept(folder, monkeypatch, script):
+    monkeypatch.setenv("SHOP_KEY", "first-line-0123\nsecond-line-4567")
+    folder.fixture()
+    folder.suite(script, sandbox={"env": ["SHOP_KEY"]})
+    assert folder.evaluate()["errors"] == 0
+    for path in (folder.path / ".loopd").glob("*.*"):
+        assert b"second-line" not in path.read_bytes()
+    assert "could hold a secret" in folder.result(regrade=True)["why"]
