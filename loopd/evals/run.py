@@ -63,6 +63,7 @@ def evaluate(db: Database, config: Config, loaded: Loaded, request: Request, sto
         inputs = _digest(cells, trials, saved)
         with history.evaluation(db, loaded.name, request, inputs, config.settings) as evaluation:
             _carry_out(db, evaluation, schedule, request, trials)
+            evaluation.report["unpriced"] = sorted(budget.unpriced)
             evaluation.report["warnings"] += budget.warnings()
             if isinstance(mode, Gating):
                 evaluation.report["warnings"] += _gaps(mode, cells, saved)

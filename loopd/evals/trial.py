@@ -27,7 +27,7 @@ _NOT_KEPT = "Its files were not kept: they were over 20 MiB, or could hold a sec
 class Ended(NamedTuple):
     trial: Trial
     ends_suite: bool = False
-    """No other trial can do better for now: the quota or the budget is spent, or the model or sandbox is down."""
+    """No other trial can do better for now: a quota or budget is spent, or something is down."""
 
 
 def run_trial(cell: Cell, budget: Budget, earlier: Trial | None = None) -> Ended:

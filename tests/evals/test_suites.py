@@ -264,12 +264,12 @@ def test_the_daemons_gate_and_its_fingerprint(ruled):
     ruled.evaluate("baseline", 10)
     config, db = folders.load(ruled.path), open_database(ruled.path)
     before = fingerprint(config, "rules")
-    assert gate(db, config, "rules", Event(), None).verdict == "passed"
+    assert gate(db, config, "rules", Event()).verdict == "passed"
     assert gate(db, config, "rules", Event(), 0).verdict == "inconclusive"
     assert fingerprint(config, "rules") == before
     ruled.write({"rule.md": "Take your time."})
     assert fingerprint(config, "rules") != before
-    assert gate(db, config, "rules", Event(), None).verdict == "regressed"
+    assert gate(db, config, "rules", Event()).verdict == "regressed"
 
 
 def test_a_dry_run_runs_nothing_and_a_smoke_test_runs_one_fixture(ruled, tmp_path):

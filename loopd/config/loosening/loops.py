@@ -50,7 +50,7 @@ def _models(before: Settings, after: Settings) -> Iterator[str]:
             yield f"The classifier is now {after.classifier or own}. It was {before.classifier or own}."
     for provider, url in after.upstreams.items():
         if url != before.upstreams.get(provider):
-            yield f"Calls to {provider}'s models, the classifier's too, now go to {urlsplit(url).hostname}."
+            yield f"Calls to {provider}'s models, the classifier's too, now go to {urlsplit(url.url).hostname}."
 
 
 def _verification(name: str, old: Loop, new: Loop) -> Iterator[str]:

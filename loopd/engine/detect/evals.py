@@ -1,10 +1,10 @@
 """`detect.eval`: a suite's gate, where each regression is a finding."""
 
-from sqlmodel import Session, col, select
+from sqlmodel import col, select
 
 from loopd.engine.context import Engine
 from loopd.engine.detect.detection import Detection, Found
-from loopd.engine.state import budgets
+from loopd.engine.state.jobs import Wait
 from loopd.engine.step_runner import StepRunner
 from loopd.errors import LoopdError
 from loopd.store import facts
@@ -23,26 +23,20 @@ def detect(runner: StepRunner) -> Detection:
         last = facts.get(session, fact, {})
         if inputs and last.get("inputs") == inputs:
             return _detection(session.get_one(Evaluation, last["id"]), is_repeat=True)
-        tokens = budgets.tokens_left(session, runner.config, runner.loop_name)
-    if tokens <= 0:
-        raise LoopdError("Today's tokens are spent (limits.tokens_per_day), so the suite was not run.")
+    try:
+        allowance = runner.account.allowance()
+    except Wait as wait:
+        raise LoopdError(f"{wait} The suite was not run.") from None
 
-    evaluation = run.gate(db, runner.config, how.eval, runner.claim.stop, tokens)
+    evaluation = run.gate(db, runner.config, how.eval, runner.claim.stop, allowance, runner.account.pay)
     detection = _detection(evaluation, is_repeat=False)
     with db.write() as session:
-        _charge(session, runner, evaluation)
+        if unpriced := evaluation.report["unpriced"]:
+            runner.account.report_unpriced(session, unpriced)
         settled = {"inputs": inputs, "id": evaluation.id}
         facts.put(session, fact, {} if detection.inconclusive else settled)
     runner.claim.check()
     return detection
-
-
-def _charge(session: Session, runner: StepRunner, evaluation: Evaluation) -> None:
-    """Trials that an earlier, interrupted evaluation paid for are not charged again."""
-    report = evaluation.report
-    tokens = report["tokens"] - report["resumed"]["tokens"]
-    dollars = (report["cost"] or 0) - (report["resumed"]["cost"] or 0)
-    budgets.charge(session, runner.config, runner.loop_name, tokens=tokens, dollars=dollars)
 
 
 def last_detection(engine: Engine, suite: str) -> Detection:
