@@ -48,9 +48,11 @@ def _models(before: Settings, after: Settings) -> Iterator[str]:
         else:
             own = "each loop's own agent"
             yield f"The classifier is now {after.classifier or own}. It was {before.classifier or own}."
-    for provider, url in after.upstreams.items():
-        if url != before.upstreams.get(provider):
-            yield f"Calls to {provider}'s models, the classifier's too, now go to {urlsplit(url.url).hostname}."
+    for provider, gateway in after.upstreams.items():
+        earlier = before.upstreams.get(provider)
+        if not earlier or gateway.url != earlier.url:
+            host = urlsplit(gateway.url).hostname
+            yield f"Calls to {provider}'s models, the classifier's too, now go to {host}."
 
 
 def _verification(name: str, old: Loop, new: Loop) -> Iterator[str]:
