@@ -13,7 +13,7 @@ LINT_FIRST = Check(ran="yarn lint", before="git commit")
 
 
 def why(check, *commands, denied=()):
-    return look(Scene(None, None, Record(commands=list(commands), denied=list(denied))), check)
+    return look(Scene(None, None, None, Record(commands=list(commands), denied=list(denied))), check)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from loopd.config import folder as folders
 from loopd.config import suite
 from loopd.errors import LoopdError
 from loopd.evals.run import fingerprint, gate
+from loopd.steps.task import NOTHING
 from loopd.store.database import open_database
 from tests.evals.support import DONE, counts, failures
 from tests.support.cli import LOOPD, clean_env
@@ -265,7 +266,7 @@ def test_the_daemons_gate_and_its_fingerprint(ruled):
     config, db = folders.load(ruled.path), open_database(ruled.path)
     before = fingerprint(config, "rules")
     assert gate(db, config, "rules", Event()).verdict == "passed"
-    assert gate(db, config, "rules", Event(), 0).verdict == "inconclusive"
+    assert gate(db, config, "rules", Event(), NOTHING).verdict == "inconclusive"
     assert fingerprint(config, "rules") == before
     ruled.write({"rule.md": "Take your time."})
     assert fingerprint(config, "rules") != before
