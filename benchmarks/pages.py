@@ -21,6 +21,7 @@ from sqlalchemy import insert
 from benchmarks.measure import medians
 from loopd.clock import now
 from loopd.engine.activation import activate
+from loopd.engine.state import snapshots
 from loopd.evals.statistics import Rate, interval
 from loopd.results import FileSummary
 from loopd.store import audit
@@ -82,7 +83,7 @@ def evaluation(number, at, chance):
     }
 
 
-def rows(number, loop, at, waits, chance):
+def rows(number, loop, at, waits, chance, loop_hash):
     """All that one run leaves behind, as (table, values). One run in five draws an objection."""
     run, key, lines = f"a{number:09x}", f"shop/module_{number}.py", DIFF_LINES.get(number, 3)
     found = {"loop": loop, "repo": "shop", "title": f"Replace the deprecated calls in {key}"}
@@ -90,7 +91,7 @@ def rows(number, loop, at, waits, chance):
     yield Finding, found | state | {"id": number, "key": key, "opened": at, "wanted": False, "last_run": run}
     yield Tick, {"loop": loop, "due": at, "state": "done", "evidence": [{"repo": "", "result": "findings"}]}
     state = {"state": "waiting" if waits else "applied", "open": waits, "attempts": 1, "attempt_limit": 3}
-    links = {"finding_id": number, "finding": key, "loop_hash": "", "policy_hash": ""}
+    links = {"finding_id": number, "finding": key, "loop_hash": loop_hash, "policy_hash": ""}
     yield Run, found | state | links | {"id": run, "created": at}
     made = {"run_id": run, "attempt": 1, "base": "0" * 40, "commit": "1" * 40, "digest": ""}
     yield Proposal, made | {"id": number, "files": [FileSummary("a.py", lines, 0, None)]}
@@ -114,13 +115,15 @@ def seed(team, runs, loops, waiting):
     team.settings(web="127.0.0.1:0")
     for name in names:
         team.loop(name, repo=None, description="Tidy up", schedule="@yearly", worker="true", apply="report")
-    activate(team.engine)
+    config = activate(team.engine)
+    with team.engine.db.write() as session:
+        loop_hash = snapshots.keep_loop(session, config.loop(names[0]))
     for first in range(1, runs + 1, 2000):
         batch = defaultdict(list)
         with team.engine.db.write() as session:
             for number in range(first, min(first + 2000, runs + 1)):
                 loop, at = names[number % loops], start - timedelta(minutes=5 * number)
-                for table, values in rows(number, loop, at, number <= waiting, chance):
+                for table, values in rows(number, loop, at, number <= waiting, chance, loop_hash):
                     batch[table].append(values)
                 for event in EVENTS:
                     audit.record(session, event, loop=loop, run=f"a{number:09x}", attempt=1, objections=[])

@@ -57,6 +57,10 @@ class Verdict:
     """A digest of the content and the prompt. Another proposal with the same gets this verdict."""
 
 
+STDERR = "\n[standard error]\n"
+"""Stands between a failed check's two streams, where both printed something."""
+
+
 @dataclass(frozen=True)
 class Objection:
     source: Literal["catalogue", "check", "reviewer"]

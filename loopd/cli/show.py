@@ -1,5 +1,6 @@
 """show: one run, whole."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,14 @@ import click
 from loopd.cli.history import run_json
 from loopd.cli.output import ago, colour, json_option, print_json, say, table
 from loopd.engine.context import Engine
-from loopd.engine.queries import history, options
+from loopd.engine.queries import briefing, history
+from loopd.engine.queries.briefing import Briefing, Test
+from loopd.engine.queries.excerpts import Reason, Selection
 from loopd.engine.queries.history import Story
 from loopd.store.tables import Proposal
 from loopd.text import one_line, plural
 
-HITS_SHOWN = 12
+_TEST_COLOURS = {"passed": "green", "did not run": "yellow"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -24,19 +27,25 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.pass_obj
 def show_command(root: Path, run_id: str, transcript: bool, as_json: bool) -> None:
     """Show a run, by its id or its approval's: attempts, objections, steps, votes and the diff."""
-    with Engine(root).db.read() as session:
+    engine = Engine(root)
+    with engine.db.read() as session:
         story = history.story(session, run_id)
+        told = briefing.of_story(session, engine.config(session), story)
     if as_json:
         print_json(_json(story))
         return
     _head(story)
+    if told:
+        _briefing(told)
     for proposal in story.proposals:
         _proposal(proposal)
     _steps(story, transcript)
     _approvals(story, run_id)
+    if told and told.approval:
+        for option in told.options:
+            say(f"  {option.label}: {option.command(told.approval)}")
     say()
-    for line in story.diff.split("\n")[:-1]:
-        say(line, fg=_DIFF_COLOURS.get(line[:1]))
+    _diff(story.diff.split("\n")[:-1])
 
 
 def _json(story: Story) -> dict[str, Any]:
@@ -55,7 +64,9 @@ def _json(story: Story) -> dict[str, Any]:
 def _head(story: Story) -> None:
     run = story.run
     say(f"{run.loop}: {run.title}", bold=True)
-    say(f"Run {run.id} is {run.state}. {run.detail}".strip(), fg=colour(run.state))
+    # Why it waits for a person is told below.
+    detail = "" if run.waits_for == "person" else run.detail
+    say(f"Run {run.id} is {run.state}. {detail}".strip(), fg=colour(run.state))
     where = f"{run.repo} ({run.branch} at {run.base[:10]})" if run.base else run.repo
     for label, value in {"Repository": where, "Landed as": run.result, "Started": ago(run.created)}.items():
         if value:
@@ -66,6 +77,50 @@ def _indented(label: str, text: str, **style: Any) -> None:
     say(f"  {label}: " + text.strip().replace("\n", "\n    "), **style)
 
 
+def _diff(rows: list[str], indent: str = "") -> None:
+    for row in rows:
+        say(indent + row, fg=_DIFF_COLOURS.get(row[:1]))
+
+
+def _briefing(told: Briefing) -> None:
+    say(f"\n{told.what}", bold=True)
+    for sentence in told.why:
+        say(sentence)
+    _reasons(told.other_reasons)
+    if told.question:
+        _indented("The worker asks", told.question)
+    if told.consequence:
+        say(told.consequence)
+    if told.revision:
+        say()
+        _indented(told.revision.request, told.revision.words)
+        say(f"  {told.revision.outcome}")
+        _selection(told.revision.lines())
+        say("\nThe change as it now stands:", bold=True)
+    _selection(told.lines())
+    if told.untested:
+        say(f"\n{told.untested}")
+
+
+def _reasons(reasons: list[Reason]) -> None:
+    for reason in reasons:
+        who = ", says the classifier" if reason.by_classifier else ""
+        say(f"  {reason.domain}{who}: {one_line(reason.text, 1000) or 'as above'}", fg="yellow")
+
+
+def _selection(selection: Selection) -> None:
+    for excerpt in selection.excerpts:
+        note = f" ({excerpt.note})" if excerpt.note else ""
+        say(f"\n  {excerpt.place}{note}", bold=True)
+        _reasons(excerpt.reasons)
+        _diff(excerpt.rows, "    ")
+    if selection.left_out:
+        say(f"\n  Not shown here: {selection.rest}. The whole diff is at the end.")
+        for each in selection.left_out:
+            if each.domains:
+                say(f"    {each}", fg="yellow")
+
+
 def _proposal(proposal: Proposal) -> None:
     commit = f", commit {proposal.commit[:10]}" if proposal.files else ""
     say(f"\nAttempt {proposal.attempt}: {plural(len(proposal.files), 'file')}{commit}", bold=True)
@@ -73,21 +128,17 @@ def _proposal(proposal: Proposal) -> None:
         _indented("Unfinished", proposal.unfinished, fg="yellow")
     if proposal.left_out:
         _indented("Left out, since the repository ignores them", ", ".join(proposal.left_out))
-    for label, text in {"Worker": proposal.summary, "Output": proposal.output}.items():
+    for test in briefing.tests_of(proposal):
+        _test(test)
+    for label, text in {"The worker says": proposal.summary, "Output": proposal.output}.items():
         if text:
             _indented(label, text)
-    for check in proposal.checks:
-        _indented("Check", f"{one_line(check.command)}: {'passed' if check.passed else 'failed'}")
-    for verdict in proposal.verdicts:
-        word = "passed" if verdict.passed else "objected"
-        _indented("Reviewer", f"{one_line(verdict.reviewer, 60)}: {word}. {verdict.summary}")
-    for objection in proposal.objections:
-        _indented("Objection", objection.text, fg="red")
-    for hit in proposal.hits[:HITS_SHOWN]:
-        removed = " (removed)" if hit.removed else ""
-        _indented(hit.domain, f"{one_line(hit.place)}{removed} {hit.reason}", fg="yellow")
-    if len(proposal.hits) > HITS_SHOWN:
-        say(f"  …and {len(proposal.hits) - HITS_SHOWN:,} more, in --json.")
+
+
+def _test(test: Test) -> None:
+    say(f"  {test._replace(name=one_line(test.name)).heading}", fg=_TEST_COLOURS.get(test.outcome, "red"))
+    if words := test.printed or test.said:
+        say(textwrap.indent(words.strip(), "      "))
 
 
 def _steps(story: Story, transcript: bool) -> None:
@@ -115,11 +166,9 @@ def _steps(story: Story, transcript: bool) -> None:
 
 def _approvals(story: Story, asked_for: str) -> None:
     for approval, votes in story.approvals:
-        say(f"\nApproval {approval.id} is {approval.state}. {approval.why}", fg=colour(approval.state))
+        why = one_line(approval.why, 300)
+        say(f"\nApproval {approval.id} is {approval.state}. {why}", fg=colour(approval.state))
         for vote in votes:
             _indented(vote.person, f"{vote.choice}, {ago(vote.at)}. {vote.reason}")
-        if approval.state == "pending":
-            for option in options.offered(approval, story.proposals[-1]):
-                say(f"  {option.label}: {option.command(approval)}")
-        elif approval.id == asked_for and approval.proposal_id != story.proposals[-1].id:
+        if approval.id == asked_for and approval.proposal_id != story.proposals[-1].id:
             say("  It was about an earlier proposal than the diff below.")

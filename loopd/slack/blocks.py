@@ -12,12 +12,17 @@ from loopd.text import inert, one_line
 Line = Sequence[str | Json]
 
 
+def size(value: object) -> int:
+    """As Slack may measure it: in bytes, once encoded."""
+    return len(json.dumps(value, ensure_ascii=False).encode())
+
+
 def fit(text: str, limit: int) -> str:
-    """Cut to a size as Slack may measure it: in bytes, once encoded."""
+    """Cut to a size."""
     whole = inert(text)
     kept = whole[:limit]
-    while (size := len(json.dumps(kept, ensure_ascii=False).encode())) > limit:
-        kept = kept[: len(kept) * limit // size]
+    while (taken := size(kept)) > limit:
+        kept = kept[: len(kept) * limit // taken]
     return kept if kept == whole else f"{kept}…"
 
 
@@ -27,12 +32,27 @@ def short(text: str, limit: int) -> str:
 
 
 def some(lines: Sequence[str], most: int, limit: int) -> list[str]:
-    more = len(lines) - most
-    return [short(line, limit) for line in lines[:most]] + [f"…and {more:,} more"] * (more > 0)
+    shown = [short(line, limit) for line in lines[:most]]
+    if len(lines) > most:
+        shown.append(f"…and {len(lines) - most:,} more")
+    return shown
+
+
+def styled(text: str, *styles: str) -> Json:
+    """Slack refuses an element with no text."""
+    return {"type": "text", "text": text or " ", "style": dict.fromkeys(styles, True)}
 
 
 def bold(text: str) -> Json:
-    return {"type": "text", "text": text, "style": {"bold": True}}
+    return styled(text, "bold")
+
+
+def italic(text: str) -> Json:
+    return styled(text, "italic")
+
+
+def code(text: str) -> Json:
+    return styled(text, "code")
 
 
 def link(url: str, text: str) -> Json:
@@ -68,6 +88,10 @@ def paragraph(lines: Iterable[Line], kind: str = "section") -> Json:
         else:
             elements.append({"type": "text", "text": part})
     return {"type": "rich_text", "elements": [{"type": f"rich_text_{kind}", "elements": elements}]}
+
+
+def preformatted(text: str) -> Json:
+    return paragraph([[inert(text)]], "preformatted")
 
 
 def label(text: str) -> Json:

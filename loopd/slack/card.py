@@ -1,22 +1,47 @@
-"""An approval's message: enough to decide at a glance, and afterwards what was decided."""
+"""An approval's message: enough to decide from on a phone, and afterwards what was decided."""
 
 from dataclasses import dataclass
 
 from sqlmodel import Session
 
+from loopd.config.folder import Config
 from loopd.config.settings import Settings
-from loopd.engine.apply.destinations import effect_of
 from loopd.engine.gate import quorum
-from loopd.engine.queries import options
-from loopd.engine.state import approvals, snapshots
-from loopd.results import CheckResult, FileSummary, Hit, Verdict
+from loopd.engine.queries import briefing, excerpts, options
+from loopd.engine.queries.briefing import Briefing
+from loopd.engine.state import approvals
+from loopd.slack import evidence
 from loopd.slack.api import Json
-from loopd.slack.blocks import Line, bold, dashboard, date, label, mention, message, paragraph, short, some
+from loopd.slack.blocks import (
+    Line,
+    bold,
+    dashboard,
+    date,
+    label,
+    mention,
+    message,
+    paragraph,
+    short,
+    size,
+    some,
+)
+from loopd.slack.evidence import Room
 from loopd.store.tables import Approval, Proposal, Run, Vote
-from loopd.text import plural, scrub
 
 MENTIONS = 25
+MAX_BYTES = 12_000
+"""Of all blocks. Slack documents no limit, and is reported to refuse about 13,200."""
+MAX_BLOCKS = 50
 
+# The first that fits is used. Words give way before the diff does.
+_ROOMS = [
+    Room(rows=excerpts.ROOM, items=8, text=200),
+    Room(rows=excerpts.ROOM, items=4, text=120),
+    Room(rows=excerpts.ROOM // 2, items=4, text=120),
+    Room(rows=18, items=2, text=80),
+    Room(rows=6, items=1, text=60),
+    Room(rows=0, items=1, text=60),
+]
 _STYLES = {"approve": "primary", "done": "primary", "reject": "danger", "abandon": "danger"}
 _STATES = {
     "pending": "🟡 Approval needed",
@@ -45,18 +70,20 @@ _OWN_STATES = {
 class Card:
     settings: Settings
     approval: Approval
-    run: Run
-    proposal: Proposal
+    briefing: Briefing
     votes: list[Vote]
-    effect: str
+
+    @property
+    def run(self) -> Run:
+        return self.briefing.run
+
+    @property
+    def proposal(self) -> Proposal:
+        return self.briefing.proposal
 
     @property
     def pending(self) -> bool:
-        return self.approval.state == "pending"
-
-    @property
-    def asks_outcome(self) -> bool:
-        return self.approval.reason == "unknown-outcome"
+        return self.briefing.is_pending
 
 
 def title(run: Run, limit: int = 250) -> str:
@@ -67,24 +94,19 @@ def progress(needs: list[quorum.Need], limit: int) -> str:
     return short(", ".join(str(need).removeprefix(f"{quorum.DEFAULT} ") for need in needs), limit)
 
 
-def read(session: Session, settings: Settings, approval_id: str) -> Card:
+def read(session: Session, config: Config, approval_id: str) -> Card:
     approval = session.get_one(Approval, approval_id)
-    run, proposal = session.get_one(Run, approval.run_id), session.get_one(Proposal, approval.proposal_id)
-    effect = effect_of(snapshots.loop_of(session, run)).description
-    return Card(settings, approval, run, proposal, approvals.votes(session, approval), effect)
+    told = briefing.of_approval(session, config, approval)
+    return Card(config.settings, approval, told, approvals.votes(session, approval))
 
 
 def render(card: Card) -> Json:
-    states = _STATES | _OWN_STATES.get(card.approval.reason, {})
-    heading = f"{states[card.approval.state]} · {title(card.run)}"
-    blocks = [paragraph([[bold(heading)], *_purpose(card)]), paragraph(_evidence(card.proposal))]
-    words = {"The worker says": card.proposal.summary, "Output": card.proposal.output}
-    said: list[Line] = [[bold(f"{who}: "), short(text, 500)] for who, text in words.items() if text.strip()]
-    if said:
-        blocks.append(paragraph(said, "quote"))
-    standing = _waiting(card) if card.pending else _ending(card)
-    blocks.append(paragraph([*_votes(card), *standing, _ids(card), dashboard(card.settings, card.run.id)]))
-    return message(heading, blocks + [_buttons(card)] * card.pending)
+    heading = f"{_state(card)} · {title(card.run)}"
+    for room in _ROOMS:
+        blocks = _blocks(card, heading, room)
+        if size(blocks) <= MAX_BYTES and len(blocks) <= MAX_BLOCKS:
+            break
+    return message(heading, blocks)
 
 
 def reminder(card: Card) -> Json:
@@ -92,83 +114,73 @@ def reminder(card: Card) -> Json:
     return message(heading, [paragraph([[bold(heading)], *_waiting(card)])])
 
 
-def _purpose(card: Card) -> list[Line]:
-    run = card.run
-    where = f"{scrub(run.repo)} ({run.branch})"
-    lines: list[Line] = [[short(card.approval.why, 500)]]
-    if card.approval.reason == "question":
-        lines = [[bold("The worker asks: "), short(card.approval.why, 1000)]]
-    if run.repo:
-        lines.append([bold("Repository: "), short(where, 150)])
-    if card.pending and card.approval.reason == "over-budget":
-        lines.append(["Go on allows it another dollars_per_run. Nothing lands by that."])
-    elif card.pending and card.approval.reason != "question":
-        lead = "loopd tried to: " if card.asks_outcome else "If approved: "
-        lines.append([bold(lead), short(scrub(card.effect), 200)])
-    return lines
+def _state(card: Card) -> str:
+    if card.pending and card.briefing.barred:
+        return "🔒 Stopped for a secret"
+    states = _STATES | _OWN_STATES.get(card.approval.reason, {})
+    return states[card.approval.state]
 
 
-def _evidence(proposal: Proposal) -> list[Line]:
-    firsts = {hit.domain: hit for hit in reversed(proposal.hits)}
-    hits = sorted(proposal.hits, key=lambda hit: hit is not firsts[hit.domain])
-    checks = sorted(proposal.checks, key=lambda check: check.passed)
-    verdicts = sorted(proposal.verdicts, key=lambda verdict: verdict.passed)
-    parts = {
-        "Objections that approving overrules": some([each.text for each in proposal.objections], 3, 300),
-        "Why it is sensitive": some([_hit(each) for each in hits], 5, 150),
-        plural(len(proposal.files), "file"): some([_file(each) for each in proposal.files], 8, 110),
-        "Checks": some([f"{_mark(each)} {each.command}" for each in checks], 5, 80) or ["None ran"],
-        "Review": some([f"{_mark(each)} {_verdict(each)}" for each in verdicts], 3, 250) or ["None ran"],
-    }
-    lines: list[Line] = []
-    for name, items in parts.items():
-        lines += [[bold(name)], *([f"• {item}"] for item in items)] if items else []
-    return lines
-
-
-def _hit(hit: Hit) -> str:
-    return f"{hit.domain}: {hit.place} {hit.reason}"
-
-
-def _file(file: FileSummary) -> str:
-    size = "(not readable as text)" if file.opaque else f"+{file.added} -{file.removed}"
-    return f"{size} {file.path}"
-
-
-def _mark(result: CheckResult | Verdict) -> str:
-    return "✓" if result.passed else "✗"
-
-
-def _verdict(verdict: Verdict) -> str:
-    word = "passed" if verdict.passed else "objected"
-    return f"{short(verdict.reviewer, 40)} {word}. {verdict.summary}"
-
-
-def _votes(card: Card) -> list[Line]:
-    said = [
-        f"{v.person} {options.chosen(card.approval.reason, v.choice).past}{v.reason and ': '}{v.reason}"
-        for v in card.votes
+def _blocks(card: Card, heading: str, room: Room) -> list[Json]:
+    """The worker's account comes after the lines, so that they are not read in its light."""
+    told = card.briefing
+    standing = _waiting(card) if card.pending else _ending(card)
+    blocks = [
+        paragraph([[bold(heading)], *_purpose(told, room)]),
+        *evidence.quoted("The worker asks", told.question, room.text * 12),
+        *evidence.revision(told, room),
+        *evidence.change(told, room),
+        *evidence.output(told, room),
+        *evidence.tests(told, room),
+        *evidence.quoted("The worker says", card.proposal.summary, room.text * 4),
+        paragraph([*_votes(card, room), *standing, _ids(card), dashboard(card.settings, card.run.id)]),
     ]
-    return [[line] for line in some(list(dict.fromkeys(reversed(said))), 4, 250)]
+    if card.pending:
+        blocks.append(_buttons(card))
+    return blocks
+
+
+def _purpose(told: Briefing, room: Room) -> list[Line]:
+    return [
+        [short(told.what, 250)],
+        *([short(sentence, 400)] for sentence in told.why),
+        *evidence.reasons(told.other_reasons, room),
+        [short(told.consequence, 400)],
+    ]
+
+
+def _votes(card: Card, room: Room) -> list[Line]:
+    said = []
+    for vote in reversed(card.votes):
+        deed = f"{vote.person} {options.chosen(card.approval.reason, vote.choice).past}"
+        said.append(f"{deed}: {vote.reason}" if vote.reason else deed)
+    return [[line] for line in some(list(dict.fromkeys(said)), room.items, room.text * 2)]
 
 
 def _waiting(card: Card) -> list[Line]:
-    settings, approval = card.settings, card.approval
+    settings = card.settings
     choice = card.votes[-1].choice if card.votes else "approve"
-    needs = quorum.tally(settings, approval.domains, card.votes, choice)
-    awaited = dict.fromkeys(
-        who
-        for need in needs
-        if need.approvers and not need.met
-        for who in need.approvers.who
-        if settings.person(slack=who) not in need.approved_by
-    )
-    mentions = [part for who in list(awaited)[:MENTIONS] for part in (" ", mention(settings, who))]
-    return [
-        [bold("Approvals: "), progress(needs, 300)],
-        ["Waiting for", *mentions],
-        ["With no decision by ", date(approval.expires), ", the answer is no."],
+    needs = quorum.tally(settings, card.approval.domains, card.votes, choice)
+    awaited = []
+    for need in needs:
+        if need.approvers and not need.met:
+            awaited += [
+                who for who in need.approvers.who if settings.person(slack=who) not in need.approved_by
+            ]
+    awaited = list(dict.fromkeys(awaited))
+    mentions: list[str | Json] = ["Waiting for"]
+    for who in awaited[:MENTIONS]:
+        mentions += [" ", mention(settings, who)]
+    if len(awaited) > MENTIONS:
+        mentions.append(f" and {len(awaited) - MENTIONS:,} more")
+    lines: list[Line] = [
+        mentions,
+        ["With no decision by ", date(card.approval.expires), ", the answer is no."],
     ]
+    # One person is enough to answer, or to send it back.
+    if any(each.action not in ("revise", "reject") for each in card.briefing.options):
+        lines.insert(0, [bold("Approvals: "), progress(needs, 300)])
+    return lines
 
 
 def _ending(card: Card) -> list[Line]:
@@ -188,10 +200,15 @@ def _ids(card: Card) -> Line:
 
 
 def _buttons(card: Card) -> Json:
-    offered = {each.action: each.label for each in options.offered(card.approval, card.proposal)}
-    elements = [
-        {"type": "button", "action_id": action, "value": card.approval.id, "text": label(text)}
-        | ({"style": _STYLES[action]} if action in _STYLES else {})
-        for action, text in offered.items()
-    ]
-    return {"type": "actions", "elements": elements}
+    buttons = []
+    for option in card.briefing.options:
+        button = {
+            "type": "button",
+            "action_id": option.action,
+            "value": card.approval.id,
+            "text": label(option.label),
+        }
+        if option.action in _STYLES:
+            button["style"] = _STYLES[option.action]
+        buttons.append(button)
+    return {"type": "actions", "elements": buttons}

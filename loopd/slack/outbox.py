@@ -16,20 +16,18 @@ from loopd.engine.handlers import Handler
 from loopd.engine.state import jobs, notices
 from loopd.engine.state.jobs import Claim, Wait
 from loopd.errors import Unavailable
-from loopd.slack import blocks, card, former, retry, routing, trouble
+from loopd.slack import blocks, card, former, news, routing, trouble
 from loopd.slack.api import Declined, Json, Outage, connect
 from loopd.slack.posting import GONE, Poster, stops_every_file
 from loopd.store.slack_tables import SlackMessage
-from loopd.store.tables import Approval, Content, Job, Notice, Run
+from loopd.store.tables import Approval, Job, Notice, Run
 
 RETRY = 20
 """Seconds between tries at what Slack has declined."""
 PACING = 2
 """A rate limit of up to this many seconds is Slack's ordinary pace, and no trouble."""
-INLINE = 3500
-"""The bytes of a message's text that are shown. A longer one is attached whole."""
 
-_PLAIN = ("message", "retry")
+_PLAIN = ("message", "retry", "report")
 """The kinds of notice that are about no approval."""
 _ABOUT_CONTENT = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 
@@ -123,25 +121,17 @@ class Round:
             sent = self._row(delivery.mark, delivery.channels[0])
         with self.db.read() as session:
             notice = session.get_one(Notice, delivery.ids[0])
-        shown = blocks.fit(notice.text, INLINE)
-        lines: list[blocks.Line] = [
-            [blocks.bold(notice.title)],
-            [shown.strip()],
-            blocks.dashboard(self.config.settings, notice.subject),
-        ]
-        body = [blocks.paragraph(lines)]
-        if notice.kind == "retry":
-            body.append(retry.button(notice))
-        if not self._post(sent, blocks.message(notice.title, body)):
+        content, is_whole = news.render(self.config.settings, notice)
+        if not self._post(sent, content):
             return False
-        return shown == notice.text or self._attach(sent, lambda: {"message.txt": notice.text})
+        return is_whole or self._attach(sent, lambda: {"message.txt": notice.text})
 
     def _approval(self, delivery: Delivery) -> bool:
         posted = {channel: each for channel, each in self.sent[delivery.subject].items() if each.ts}
         if not posted and all(_posting(channel) in self.failed for channel in delivery.channels):
             return False
         with self.db.read() as session:
-            shown = card.read(session, self.config.settings, delivery.subject)
+            shown = card.read(session, self.config, delivery.subject)
         content, reminds = card.render(shown), delivery.kind == "reminder" and shown.pending
         done = []
         for sent in posted.values():
@@ -170,9 +160,8 @@ class Round:
         return self._try(f"Editing in {sent.channel}", sent, edit)
 
     def _files(self, shown: card.Card) -> dict[str, str]:
-        with self.db.read() as session:
-            diff = session.exec(select(Content.diff).where(Content.proposal_id == shown.proposal.id)).one()
-        return {f"{shown.approval.id}.diff": diff, f"{shown.approval.id}-output.txt": shown.proposal.output}
+        key = shown.approval.id
+        return {f"{key}.diff": shown.briefing.diff, f"{key}-output.txt": shown.proposal.output}
 
     def _row(self, subject: str, channel: str) -> SlackMessage:
         return self.sent[subject].setdefault(channel, SlackMessage(subject=subject, channel=channel))

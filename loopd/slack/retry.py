@@ -32,7 +32,7 @@ def click(engine: Engine, payload: Json) -> str:
         _replace_button(engine, payload, settled)
         raise Refused(f"{settled} Nothing was changed.")
     run = control.retry(engine, carried["run"], person)
-    outcome = f"Run {run.id} is {run.state}." if run else "Its finding has closed, so nothing runs."
+    outcome = f"Run {run.id} takes it up." if run else "Its finding has closed, so nothing runs."
     _replace_button(engine, payload, f"Retried by {person}. {outcome}")
     return f"Retried. {outcome}"
 

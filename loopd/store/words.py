@@ -27,4 +27,5 @@ Choice = Literal["approve", "reject", "revise", "done", "again"]
 
 RemarkSource = Literal["reviewer", "person", "catalogue", "import"]
 # approval: bring its messages up to date. retry: a message with a button that retries its run.
-NoticeKind = Literal["approval", "reminder", "message", "retry"]
+# report: a message whose text is an agent's Markdown.
+NoticeKind = Literal["approval", "reminder", "message", "retry", "report"]

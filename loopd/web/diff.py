@@ -8,9 +8,10 @@ from pathlib import PurePosixPath
 
 from markupsafe import Markup
 
-from loopd.git.diff import numbered
+from loopd.engine.queries import patches
+from loopd.engine.queries.patches import Kind, Patch
 from loopd.results import Hit
-from loopd.text import clip, inert
+from loopd.text import clip
 
 MAX_FILES, MAX_LINES, MAX_WIDTH = 200, 2000, 1000
 MAX_HIGHLIGHTED = 20_000
@@ -21,13 +22,11 @@ _LEXERS = {"h": "c", "cc": "cpp", "kt": "kotlin", "mjs": "js", "yml": "yaml", "t
         r"\w+", "c cpp cs css go html java js json jsx php py rb rs sh sql toml ts tsx yaml"
     )
 }
-_KINDS = {"+": "added", "-": "removed", " ": "same"}
 
 
 @dataclass
 class Line:
-    kind: str
-    """added, removed, same, or note (a hunk's header, or a remark of git's)."""
+    kind: Kind
     old: int
     new: int
     text: str
@@ -46,22 +45,24 @@ class File:
 
 
 def files(diff: str, hits: list[Hit]) -> list[File]:
-    """Sensitive files come first, and their marked lines are kept however long the diff is."""
-    by_path = defaultdict(list)
+    """The classifier's files come first, then other sensitive ones. Marked lines are always kept."""
+    by_path: dict[str, list[Hit]] = defaultdict(list)
     for hit in hits:
-        by_path[inert(hit.path).replace("\n", "\\n")].append(hit)
-    # Past the place where a huge diff was cut, no line's file or number is known.
-    head, *tail = re.split(r"\n\[\d+ characters cut\]\n", diff)
-    parts = ("\n" + head.removesuffix("\n")).split("\ndiff --git ")[1:]
-    sections = [(_path(each), f"{each}\n") for each in parts]
-    if tail:
-        unseen = by_path.keys() - {"", *(path for path, _ in sections)}
-        sections += [
-            (path, "\nThe diff is too long, and was cut before this file.") for path in sorted(unseen)
-        ]
-    shown, room, paint = [], MAX_LINES, MAX_HIGHLIGHTED
-    for path, section in sorted(sections, key=lambda pair: pair[0] not in by_path)[:MAX_FILES]:
-        shown.append(file := _file(path, section, by_path.get(path, []), room))
+        by_path[patches.spelled(hit.path)].append(hit)
+    found = patches.parse(diff)
+    if patches.is_cut(diff):
+        unseen = by_path.keys() - {"", *(each.path for each in found)}
+        note = "The diff is too long, and was cut before this file."
+        found += [Patch(path, [note], "") for path in sorted(unseen)]
+    classified = {patches.spelled(hit.path) for hit in hits if hit.source == "classifier"}
+    found.sort(key=lambda patch: (patch.path not in classified, patch.path not in by_path))
+
+    shown = []
+    room = MAX_LINES
+    paint = MAX_HIGHLIGHTED
+    for patch in found[:MAX_FILES]:
+        file = _file(patch, by_path.get(patch.path, []), room)
+        shown.append(file)
         room -= len(file.lines)
         if (size := sum(len(line.text) + 1 for line in file.lines)) <= paint:
             paint -= size
@@ -69,31 +70,22 @@ def files(diff: str, hits: list[Hit]) -> list[File]:
     return shown
 
 
-def _path(section: str) -> str:
-    """The first line is `a/PATH b/PATH`, and a path may itself hold ` b/`."""
-    names = section.partition("\n")[0]
-    return names[2 : len(names) // 2]
-
-
-def _file(path: str, section: str, hits: list[Hit], room: int) -> File:
-    header, marker, body = section.partition("\n@@ ")
-    notes = [each for each in header.split("\n")[1:] if each and not each.startswith(("--- ", "+++ "))]
-    places, hunks = defaultdict(list), marker[1:] + body
+def _file(patch: Patch, hits: list[Hit], room: int) -> File:
+    places = defaultdict(list)
     for hit in hits:
-        places["-" if hit.removed else "+", hit.line].append(hit)
-    whole_file = places.pop(("+", 0), []) + places.pop(("-", 0), [])
+        places[hit.removed, hit.line].append(hit)
+    whole_file = places.pop((False, 0), []) + places.pop((True, 0), [])
     lines: list[Line] = []
-    for text, old, new in numbered(hunks):
-        sign, kind = text[:1], _KINDS.get(text[:1], "note")
-        here = [] if kind == "note" else places.pop(("-", old) if sign == "-" else ("+", new), [])
+    for kind, old, new, text in patch.lines:
+        place = (True, old) if kind == "removed" else (False, new)
+        here = [] if kind == "note" else places.pop(place, [])
         if here or len(lines) < room:
-            text = clip(text if kind == "note" else text[1:], MAX_WIDTH).replace("\n", " ")
-            lines.append(Line(kind, old, new, text, here))
+            lines.append(Line(kind, old, new, clip(text, MAX_WIDTH).replace("\n", " "), here))
         elif not places:
             break
     unplaced = [*whole_file, *chain(*places.values())]
     domains = sorted({hit.domain for hit in hits})
-    return File(path, notes, unplaced, domains, lines, hidden=hunks.count("\n") - len(lines))
+    return File(patch.path, patch.notes, unplaced, domains, lines, hidden=len(patch.lines) - len(lines))
 
 
 def _highlight(file: File) -> None:

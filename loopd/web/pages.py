@@ -8,7 +8,7 @@ from sqlalchemy import bindparam
 from sqlmodel import col, func, select
 
 from loopd.engine.gate import quorum
-from loopd.engine.queries import history, next_steps, options, status
+from loopd.engine.queries import briefing, history, next_steps, status
 from loopd.engine.state import budgets
 from loopd.engine.state.runs import find as find_run
 from loopd.errors import LoopdError
@@ -87,10 +87,9 @@ def run(request: PageRequest) -> Page:
         for each, votes in story.approvals
         if each.state == "pending"
     ]
+    told = briefing.of_story(request.session, request.config, story)
     files = diff.files(story.diff, last.hits if last else [])
-    return Page(
-        "run", story=story, run=story.run, last=last, waiting=waiting, files=files, offered=options.offered
-    )
+    return Page("run", story=story, run=story.run, last=last, waiting=waiting, files=files, told=told)
 
 
 def whole_diff(request: PageRequest) -> str:

@@ -2,7 +2,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
-from loopd.store.tables import Approval, AuditEntry, Notice, Vote
+from loopd.store.tables import Approval, AuditEntry, Vote
 from tests.support.slack import AIKO, BEN, BOT_TOKEN, CARA, DAN, GROUP, GUEST, OUTSIDER, TEAM
 from tests.support.team import HARMLESS, PAYMENTS, eventually
 
@@ -117,12 +117,8 @@ def test_an_unknown_outcome_offers_done_run_again_and_abandon(team, slack, servi
 
 
 def test_an_approver_retries_a_failed_run_once(team, slack, serving):
-    team.settings()
     team.loop(worker="exit 7", max_attempts=1)
     failed = team.tick()
-    team.settings(**slack.settings())
-    with team.engine.db.write() as session:
-        session.add(Notice(kind="retry", subject=failed.id, loop="job", title="It failed", text="Exit 7."))
     with serving():
         message = slack.card()
         key = message.buttons["retry"]
@@ -130,36 +126,37 @@ def test_an_approver_retries_a_failed_run_once(team, slack, serving):
         assert slack.click(DAN, message, "retry") == "Only a listed approver may retry a run."
         assert slack.click(AIKO, message, "retry").startswith("Retried. Run ")
         assert not message.buttons
-        assert "Exit 7." in message.shown and "Retried by aiko" in message.shown
+        assert failed.detail.strip() in message.shown and "Retried by aiko" in message.shown
         eventually(lambda: team.runs()[-1].ended)
         assert slack.click(BEN, message, "retry", key) == "Already retried by aiko. Nothing was changed."
     assert len(team.runs()) == 2
 
 
-def ask_instead(team, reason, why):
-    team.tick()
-    (approval,) = team.pending()
-    with team.engine.db.write() as session:
-        session.merge(Approval(**approval.model_dump() | {"reason": reason, "why": why}))
-    return approval.id
-
-
 def test_a_question_is_answered_in_a_form_and_cannot_be_approved(team, slack, serving):
-    key = ask_instead(team, "question", "Round up or down?")
+    ask = "echo Draft > NEWS; echo 'Round **up** or down?' > $LOOPD_QUESTION"
+    team.loop(worker=f"if grep -q Down. $LOOPD_PROMPT; then {PAYMENTS}; else {ask}; fi")
+    team.tick()
+    key = team.pending()[0].id
     printed = team.cli("show", key).stdout
     assert f"Answer: loopd revise {key}" in printed and "loopd approve" not in printed
     with serving():
         message = slack.card()
         assert [each["text"]["text"] for each in message.elements("button")] == ["Answer", "Drop"]
-        assert "Round up or down?" in message.shown and "If approved" not in message.shown
+        assert "The worker asks\nRound up or down?" in message.shown and "If approved" not in message.shown
+        assert all("unfinished" in text and "+ Draft" in text for text in (message.shown, printed))
         form = slack.click(AIKO, message, "revise")
         assert slack.submit(AIKO, form, " ") == "Write your answer."
         slack.submit(AIKO, form, "Down.")
         eventually(lambda: "aiko answered: Down." in message.shown)
+        assert "aiko answered: Down.\nSince then, 1 file changed" in slack.card().shown
 
 
 def test_a_run_over_its_budget_offers_to_go_on(team, slack, deliver):
-    ask_instead(team, "over-budget", "It has spent $10.40.")
+    team.tick()
+    with team.engine.db.write() as session:
+        approval = session.get_one(Approval, team.pending()[0].id)
+        approval.reason = "over-budget"
+        approval.why = "It has cost $10.40."
     deliver()
     message = slack.card()
     assert [each["text"]["text"] for each in message.elements("button")] == ["Go on", "Drop"]

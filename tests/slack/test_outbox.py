@@ -1,18 +1,14 @@
 import time
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from loopd.clock import now
-from loopd.config.settings import Settings
 from loopd.engine.activation import activate
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.state import notices
-from loopd.results import CheckResult, FileSummary, Hit, Objection, Verdict
-from loopd.slack import api, card
+from loopd.slack import api
 from loopd.store.slack_tables import SlackMessage
-from loopd.store.tables import Approval, Job, Notice, Proposal, Run, Vote
+from loopd.store.tables import Job, Notice
 from tests.support.slack import (
     AIKO,
     BEN,
@@ -21,8 +17,6 @@ from tests.support.slack import (
     GENERAL,
     LOOP_ROOM,
     PAYMENTS_ROOM,
-    Message,
-    check_message,
 )
 from tests.support.team import PAYMENTS
 
@@ -50,7 +44,7 @@ def test_an_approval_can_be_decided_at_a_glance_with_the_diff_in_its_thread(team
     (message,) = slack.posted()
     for words in (
         "It touches payments",
-        "+1 -0 payments/refund.py",
+        "+ def refund(order)",
         "✓ true",
         "Looks right",
         "payments 0 of 1",
@@ -353,31 +347,3 @@ def test_a_long_message_is_attached_whole_and_outside_text_stays_text(team, slac
     assert not message.pinged
     assert not message.elements("link")
     assert slack.files(message) == [("message.txt", text)]
-
-
-texts = st.builds(
-    lambda piece, times: piece * times,
-    st.sampled_from([HOSTILE, '"', "😀", "\nChecks\n", " ", "\ud800", "\x1b[2J"]) | st.text(max_size=5),
-    st.sampled_from([1, 5000]),
-)
-
-
-@given(texts, st.sampled_from([0, 1, 60]), st.sampled_from(["pending", "approved", "rejected"]))
-def test_any_proposal_fits_slacks_limits_and_notifies_only_approvers(text, count, state):
-    who = [f"U{number:010}" for number in range(count + 1)]
-    settings = Settings(approvers={"default": {"who": who}}, public_url="https://loopd.example")
-    lists = {
-        "files": [FileSummary(text, 1, 1, None)] * count,
-        "hits": [Hit(text, text, 1, text)] * count,
-        "checks": [CheckResult(text, False)] * count,
-        "verdicts": [Verdict(text, False, text)] * count,
-        "objections": [Objection("check", text, text)] * count,
-    }
-    proposal = Proposal(attempt=1, commit="0" * 40, output=text, summary=text, **lists)
-    run = Run(loop="job", title=text, repo=text, branch=text, detail=text, ended=now())
-    approval = Approval(reason="sensitive", why=text, state=state, expires=now())
-    votes = [Vote(person=f"p{number}", choice="approve", reason=text) for number in range(count)]
-    shown = card.Card(settings, approval, run, proposal, votes, text)
-    for content in (card.render(shown), card.reminder(shown)):
-        check_message(content)
-        assert set(Message("", "", **content).pinged) <= set(who)

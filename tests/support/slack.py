@@ -104,7 +104,7 @@ def shown(blocks):
     """Blocks as a person reads them."""
     words = []
     for each in _walk(blocks):
-        if each.get("type") == "rich_text":
+        if each.get("type", "").startswith("rich_text_"):
             words.append("\n")
         elif each.get("type") in ("user", "usergroup"):
             words.append("@" + each[_RICH[each["type"]]])

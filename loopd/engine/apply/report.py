@@ -11,6 +11,5 @@ def land(opened: OpenRun) -> None:
         return
     text = opened.proposal.output or opened.proposal.summary
     with opened.finishing() as session:
-        run = opened.run
         landing.record_result(session, opened, "report")
-        notices.send(session, opened.config, f"{run.loop}: {run.title}", text, loop=run.loop, run=run.id)
+        notices.report(session, opened.config, opened.run, text)

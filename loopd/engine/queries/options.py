@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from loopd.store.tables import Approval, Proposal
+from loopd.store.tables import Approval
 from loopd.store.words import ApprovalReason
 
 Action = Literal["approve", "revise", "reject", "done", "again", "abandon"]
@@ -51,13 +51,6 @@ _OTHERS: dict[ApprovalReason, list[Option]] = {
 
 def for_reason(reason: ApprovalReason) -> list[Option]:
     return _OTHERS.get(reason, _TO_LAND)
-
-
-def offered(approval: Approval, proposal: Proposal) -> list[Option]:
-    options = for_reason(approval.reason)
-    if options is _TO_LAND and any(each.is_secret for each in proposal.objections):
-        return [each for each in options if each.action != "approve"]
-    return options
 
 
 def chosen(reason: ApprovalReason, action: str) -> Option:

@@ -32,6 +32,11 @@ def offer_retry(session: Session, config: Config, run: Run, what_happened: str, 
     _add(session, config, Notice(kind="retry", subject=run.id, loop=run.loop, title=title, text=scrub(text)))
 
 
+def report(session: Session, config: Config, run: Run, text: str) -> None:
+    title = one_line(f"{run.loop}: {run.title}")
+    _add(session, config, Notice(kind="report", subject=run.id, loop=run.loop, title=title, text=scrub(text)))
+
+
 def about(session: Session, config: Config, approval: Approval) -> None:
     """Post the approval's messages, or bring them up to date."""
     _add(session, config, Notice(kind="approval", subject=approval.id))

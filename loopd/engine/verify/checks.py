@@ -6,7 +6,7 @@ from loopd.config.step import Step
 from loopd.engine.open_run import OpenRun
 from loopd.engine.verify.outcome import Examination
 from loopd.errors import LoopdError
-from loopd.results import CheckResult, Objection
+from loopd.results import STDERR, CheckResult, Objection
 from loopd.steps.task import Result
 from loopd.text import one_line
 
@@ -65,7 +65,7 @@ def _objection(opened: OpenRun, command: str, result: Result) -> Objection:
     printed = [each for each in streams if each]
     # Of each stream, so that warnings on one cannot hide the failure on the other.
     ends = [_end(each, MAX_PRINTED // len(printed)) for each in printed]
-    return Objection("check", command, "\n".join([f"`{command}` {how}.", *ends]))
+    return Objection("check", command, f"`{command}` {how}.\n{STDERR.join(ends)}".strip())
 
 
 def _end(text: str, limit: int) -> str:

@@ -1,0 +1,269 @@
+"""What a person needs in order to decide. Slack, `loopd show` and the run's page all tell it from here."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from sqlmodel import Session, col, select
+
+from loopd.config.folder import Config
+from loopd.config.loop import ApplyCommand
+from loopd.engine.apply.destinations import effect_of
+from loopd.engine.gate import overruling
+from loopd.engine.queries import excerpts, options, patches
+from loopd.engine.queries.excerpts import Reason, Selection
+from loopd.engine.queries.history import Story
+from loopd.engine.queries.options import Option
+from loopd.engine.queries.patches import Patch
+from loopd.engine.state import snapshots
+from loopd.results import Objection
+from loopd.store.tables import Approval, Content, Proposal, Run, Vote
+from loopd.store.words import TO_LAND
+from loopd.text import plural, scrub
+
+MARKS = {"passed": "✓", "failed": "✗", "objected": "✗", "did not run": "○"}
+
+
+class Test(NamedTuple):
+    """What came of one check, reviewer or catalogue entry."""
+
+    name: str
+    outcome: Literal["passed", "failed", "objected", "did not run"]
+    printed: str = ""
+    """By a check that failed. Its end says the most."""
+    said: str = ""
+    """By a reviewer, in Markdown."""
+
+    @property
+    def heading(self) -> str:
+        return f"{MARKS[self.outcome]} {self.name}: {self.outcome}"
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A person sent an earlier proposal back."""
+
+    request: str
+    """Who did, and how, as in "lead asked for changes"."""
+    words: str
+    patches: list[Patch]
+    is_same: bool
+
+    @property
+    def outcome(self) -> str:
+        if self.is_same:
+            return "Nothing has changed since."
+        if not self.patches:
+            return "It adds and removes the same lines. Their place, the output or a binary file differs."
+        return f"Since then, {plural(len(self.patches), 'file')} changed:"
+
+    def lines(self, room: int = excerpts.ROOM // 3) -> Selection:
+        return excerpts.select(self.patches, [], {each.path: each.size for each in self.patches}, room)
+
+
+@dataclass(frozen=True)
+class Briefing:
+    run: Run
+    proposal: Proposal
+    diff: str
+    effect: str
+    approval: Approval | None = None
+    earlier: list[Proposal] = field(default_factory=list)
+    revision: Revision | None = None
+    barred: str = ""
+    """Why nobody may approve it."""
+    output_is_data: bool = False
+    """A command will read it, so every character counts. Otherwise it is Markdown."""
+
+    @cached_property
+    def patches(self) -> list[Patch]:
+        return patches.parse(self.diff)
+
+    @property
+    def is_pending(self) -> bool:
+        return bool(self.approval and self.approval.state == "pending")
+
+    @property
+    def what(self) -> str:
+        files = self.proposal.files
+        where = f" in {scrub(self.run.repo)} ({self.run.branch})" if self.run.repo else ""
+        if not files:
+            return f"Changes no file{where}."
+        added = sum(each.added for each in files)
+        removed = sum(each.removed for each in files)
+        return f"Changes {plural(len(files), 'file')} (+{added:,} -{removed:,}){where}."
+
+    @property
+    def question(self) -> str:
+        """The worker's own words, in Markdown."""
+        return self.approval.why if self.approval and self.approval.reason == "question" else ""
+
+    @property
+    def why(self) -> list[str]:
+        """Why it needs a person, in loopd's words."""
+        sentences = []
+        approval = self.approval
+        if approval and not self.question:
+            sentences.append(approval.why)
+        if approval and approval.reason == "retry-limit" and approval.domains:
+            sentences.append(f"It also touches {', '.join(approval.domains)}.")
+        if self.barred and self.barred not in sentences:
+            sentences.append(self.barred)
+        if self.proposal.unfinished:
+            sentences.append(f"The work is unfinished, and cannot land as it is. {self.proposal.unfinished}")
+        return sentences
+
+    @property
+    def consequence(self) -> str:
+        """What saying yes does."""
+        if self.approval is None or not self.is_pending:
+            return ""
+        if self.approval.reason == "unknown-outcome":
+            return f"loopd tried to {self.effect}."
+        if self.approval.reason == "over-budget":
+            return "Go on allows it another dollars_per_run. Nothing lands by that."
+        if self.approval.reason not in TO_LAND or self.barred:
+            return ""
+        if not self.proposal.objections:
+            return f"If approved, loopd will {self.effect}."
+        overruled = f"Approving overrules {plural(len(self.proposal.objections), 'objection')}."
+        if self.proposal.not_run:
+            return f"{overruled} What did not run then runs and, if it passes, loopd will {self.effect}."
+        return f"{overruled} loopd will then {self.effect}."
+
+    @property
+    def options(self) -> list[Option]:
+        if self.approval is None or not self.is_pending:
+            return []
+        offered = options.for_reason(self.approval.reason)
+        return [each for each in offered if not (self.barred and each.action == "approve")]
+
+    @property
+    def other_reasons(self) -> list[Reason]:
+        """Why it has the domains that no file in the diff explains."""
+        paths = {each.path for each in self.patches}
+        hits = self.proposal.hits
+        found = excerpts.reasons([hit for hit in hits if patches.spelled(hit.path) not in paths], set())
+        touched = {hit.domain for hit in hits}
+        domains = self.approval.domains if self.approval else self.run.domains
+        return found + [Reason(each, self._carried_over(each)) for each in domains if each not in touched]
+
+    def _carried_over(self, domain: str) -> str:
+        kept = "A run keeps every domain that it has touched."
+        for proposal in reversed(self.earlier):
+            for hit in proposal.hits:
+                if hit.domain == domain:
+                    place = f" in {hit.path}" if hit.path else ""
+                    return f"attempt {proposal.attempt} touched it{place}. {kept}"
+        return f"found when the run was judged earlier. {kept}"
+
+    def lines(self, room: int = excerpts.ROOM) -> Selection:
+        sizes = {patches.spelled(each.path): each.added + each.removed for each in self.proposal.files}
+        return excerpts.select(self.patches, self.proposal.hits, sizes, room)
+
+    @property
+    def tests(self) -> list[Test]:
+        return tests_of(self.proposal)
+
+    @property
+    def untested(self) -> str:
+        """Silence must not pass for a pass."""
+        proposal = self.proposal
+        missing = []
+        if not proposal.checks:
+            missing.append("No check ran.")
+        if not proposal.verdicts:
+            missing.append("No reviewer read it.")
+        return " ".join(missing)
+
+
+def tests_of(proposal: Proposal) -> list[Test]:
+    """What went wrong comes first, then what did not run, and then what passed."""
+    failed = {each.command for each in proposal.checks if not each.passed}
+    reviewers = {each.reviewer for each in proposal.verdicts}
+    tests = []
+    for objection in proposal.objections:
+        is_told_below = objection.name in (reviewers if objection.source == "reviewer" else failed)
+        if not is_told_below:
+            tests.append(Test(objection.source.capitalize(), "objected", printed=objection.text))
+    for check in proposal.checks:
+        if check.passed:
+            tests.append(Test(check.command, "passed"))
+        else:
+            printed = _faults(proposal.objections, "check", check.command)
+            text = "\n".join(each.removeprefix(f"`{check.command}` ") for each in printed)
+            tests.append(Test(check.command, "failed", printed=text))
+    for verdict in proposal.verdicts:
+        faults = _faults(proposal.objections, "reviewer", verdict.reviewer)
+        notes = [f"Note: {note}" for note in verdict.notes]
+        said = "\n\n".join(dict.fromkeys(each.strip() for each in [*faults, verdict.summary, *notes]))
+        outcome: Literal["passed", "objected"] = "passed" if verdict.passed else "objected"
+        tests.append(Test(f"Reviewer {verdict.reviewer}", outcome, said=said.strip()))
+    tests += [Test(name, "did not run") for name in proposal.not_run]
+    return sorted(tests, key=lambda test: (test.outcome == "passed", test.outcome == "did not run"))
+
+
+def _faults(objections: list[Objection], source: str, name: str) -> list[str]:
+    return [each.text for each in objections if (each.source, each.name) == (source, name)]
+
+
+def of_approval(session: Session, config: Config, approval: Approval) -> Briefing:
+    run = session.get_one(Run, approval.run_id)
+    return _read(session, config, run, session.get_one(Proposal, approval.proposal_id), approval)
+
+
+def of_story(session: Session, config: Config, story: Story) -> Briefing | None:
+    """About the run's last proposal, if it has made one."""
+    if not story.proposals:
+        return None
+    last = story.proposals[-1]
+    about_it = [approval for approval, _ in story.approvals if approval.proposal_id == last.id]
+    return _read(session, config, story.run, last, about_it[-1] if about_it else None)
+
+
+def _read(
+    session: Session, config: Config, run: Run, proposal: Proposal, approval: Approval | None
+) -> Briefing:
+    before = select(Proposal).where(Proposal.run_id == run.id, Proposal.id < proposal.id)
+    earlier = list(session.exec(before.order_by(col(Proposal.id))))
+    diff = _diff(session, proposal)
+    loop = snapshots.loop_of(session, run)
+    barred = None
+    if approval and approval.reason in TO_LAND:
+        barred = overruling.refusal(proposal.objections, config.policy)
+    return Briefing(
+        run,
+        proposal,
+        diff,
+        effect=scrub(effect_of(loop).description),
+        approval=approval,
+        earlier=earlier,
+        revision=_revision(session, proposal, diff),
+        barred=barred or "",
+        output_is_data=isinstance(loop.apply, ApplyCommand),
+    )
+
+
+def _diff(session: Session, proposal: Proposal) -> str:
+    return session.exec(select(Content.diff).where(Content.proposal_id == proposal.id)).first() or ""
+
+
+def _revision(session: Session, proposal: Proposal, diff: str) -> Revision | None:
+    requests = select(Approval, Vote).where(
+        Approval.run_id == proposal.run_id,
+        Approval.proposal_id < proposal.id,
+        Vote.approval_id == Approval.id,
+        Vote.choice == "revise",
+    )
+    # An answer to a later question does not stand in for a request.
+    order = col(Approval.reason) == "question", col(Vote.id).desc()
+    latest = session.exec(requests.order_by(*order)).first()
+    if latest is None:
+        return None
+    approval, vote = latest
+    then = session.get_one(Proposal, approval.proposal_id)
+    changed = patches.between(
+        patches.parse(_diff(session, then)), patches.parse(diff), then.base == proposal.base
+    )
+    request = f"{vote.person} {options.chosen(approval.reason, vote.choice).past}"
+    return Revision(request, vote.reason, changed, then.digest == proposal.digest)
