@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from loopd.text import digest
+
 MAX_FILE_BYTES = 2 * 1024 * 1024
 
 
@@ -22,3 +24,8 @@ class Change:
     blobs: tuple[str, str] = ("", "")
     """Mode and object id, before and after."""
     patch: str = ""
+
+
+def content_digest(changes: Sequence[Change], output: str) -> str:
+    """Of each touched path's blobs before and after, and of the output."""
+    return digest(repr([[(each.path, each.blobs) for each in changes], output]))

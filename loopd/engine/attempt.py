@@ -35,6 +35,10 @@ def attempt(claim: Claim) -> None:
 def _go_on(opened: OpenRun) -> None:
     if opened.run.stage in ("work", "replay"):
         changed = _propose(opened)
+    elif opened.base_is_lost:
+        with opened.finishing() as session:
+            runs.schedule(session, opened.run, "replay")
+        return
     else:
         changed = _stored_changes(opened)
     if changed is not None:

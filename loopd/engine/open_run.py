@@ -10,6 +10,7 @@ from sqlmodel import Session
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
 from loopd.config.policy import Policy
+from loopd.engine import lost_base
 from loopd.engine.gate import rules
 from loopd.engine.state import snapshots
 from loopd.engine.state.jobs import Claim
@@ -34,6 +35,8 @@ class OpenRun:
     policies: list[Policy]
     policy_stamp: str
     """Taken before any judging, so that an exception that expires meanwhile excuses nothing."""
+    base_is_lost: bool = False
+    """Then the workspace is on the branch's tip, and only the worker or a replay can go on."""
 
     @property
     def claim(self) -> Claim:
@@ -93,28 +96,31 @@ def open_run(claim: Claim) -> Iterator[OpenRun]:
         policies = snapshots.policies_of(session, config, run)
         proposal = session.get_one(Proposal, run.proposal_id) if run.proposal_id else None
         kept = session.get_one(Proposal, run.kept_id) if run.kept_id else None
-        bundles = [session.get_one(Content, each.id).bundle for each in (proposal, kept) if each]
+        work = [each for each in (proposal, kept) if each]
+        bundles = {each.id: session.get_one(Content, each.id).bundle for each in work}
 
     remote = engine.remote(run.repo, claim.stop) if run.repo else None
     with claim.waiting_on_remote():
-        branch, base = _fetch_base(remote, loop, run, proposal or kept)
+        is_lost = remote is not None and not all(remote.ensure(each.base, loop.branch) for each in work)
+        branch, base = _fetch_base(remote, loop, run, None if is_lost else proposal or kept)
     with workspace(engine.state / "work", remote.objects if remote else None, base) as space:
-        for bundle in bundles:
-            restore(space, bundle)
+        if not is_lost:
+            for bundle in bundles.values():
+                restore(space, bundle)
+        elif run.stage in ("work", "replay"):
+            proposal = lost_base.moved(space, proposal, bundles)
+            kept = lost_base.moved(space, kept, bundles)
         runner = StepRunner(claim, config, run.loop, loop, remote, space, run.id)
-        opened = OpenRun(runner, run, proposal, kept, branch, policies, rules.policy_stamp(config, run.loop))
+        stamp = rules.policy_stamp(config, run.loop)
+        opened = OpenRun(runner, run, proposal, kept, branch, policies, stamp, is_lost)
         opened.set_attempt(run.attempts)
         yield opened
 
 
-def _fetch_base(
-    remote: Remote | None, loop: Loop, run: Run, proposal: Proposal | None
-) -> tuple[str | None, str]:
-    """The branch, and the commit to work on: a proposal keeps its base until it is replayed."""
+def _fetch_base(remote: Remote | None, loop: Loop, run: Run, work: Proposal | None) -> tuple[str | None, str]:
+    """The branch, and the commit to work on: work keeps its base until it is replayed."""
     if remote is None:
         return run.branch, run.base
-    if proposal:
-        remote.ensure(proposal.base, loop.branch)
-        if run.stage != "replay":
-            return run.branch, run.base
+    if work and run.stage != "replay":
+        return run.branch, work.base
     return remote.fetch(loop.branch)

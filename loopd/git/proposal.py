@@ -6,13 +6,14 @@ from pathlib import PurePosixPath
 
 from loopd.change import Change
 from loopd.git import generated, ignore, staging, tree
-from loopd.git.command import joined
+from loopd.git.command import GitError, joined, split
 from loopd.git.committer import Committer
 from loopd.git.staging import Unproposable as Unproposable
 from loopd.git.workspace import Workspace
 from loopd.text import one_line
 
 MAX_FILES = 10_000
+_PATHS_A_CALL = 200
 _UNSIGNED = Committer()
 
 
@@ -92,11 +93,18 @@ def _edited_tree(space: Workspace, commit: str, entries: dict[str, str]) -> str:
 
 
 def bundle(space: Workspace, commit: str) -> bytes:
-    """The commit as bytes to store: building it again would change its id."""
-    (space.git_dir / "refs/heads/proposal").write_text(f"{commit}\n")
-    return space.git.raw(
-        "bundle", "create", "-q", "-", "proposal", *([f"^{space.base}"] if space.base else [])
-    )
+    """The commit as bytes to store: building it again would change its id.
+
+    `git bundle create` would store files as differences from the base's, which may not last.
+    """
+    object_format = "sha256" if len(commit) == 64 else "sha1"
+    header = f"# v3 git bundle\n@object-format={object_format}\n"
+    revisions = f"{commit}\n"
+    if space.base:
+        header += f"-{space.base}\n"
+        revisions += f"^{space.base}\n"
+    pack = space.git.raw("pack-objects", "-q", "--revs", "--stdout", stdin=revisions.encode())
+    return f"{header}{commit} refs/heads/proposal\n\n".encode() + pack
 
 
 def restore(space: Workspace, data: bytes) -> None:
@@ -104,6 +112,24 @@ def restore(space: Workspace, data: bytes) -> None:
         file = space.root / "proposal.bundle"
         file.write_bytes(data)
         space.git("bundle", "unbundle", str(file))
+
+
+def transplant(space: Workspace, data: bytes, commit: str, paths: list[str]) -> str | None:
+    """These paths of a stored commit on the workspace's base, or None if that needs more of the old one."""
+    if not paths:
+        return space.base
+    entries = dict.fromkeys(paths, f"0 {'0' * len(commit)}")
+    git = space.git.with_env(GIT_LITERAL_PATHSPECS="1")
+    try:
+        git("index-pack", "--stdin", "--fix-thin", stdin=data.partition(b"\n\n")[2])
+        for start in range(0, len(paths), _PATHS_A_CALL):
+            for row in split(git.raw("ls-tree", "-rz", commit, "--", *paths[start : start + _PATHS_A_CALL])):
+                entry, _, path = row.partition("\t")
+                entries[path] = entry
+        root = _edited_tree(space, space.base, entries)
+    except GitError:
+        return None
+    return git("commit-tree", "-p", space.base, "-m", "Earlier work", root)
 
 
 def replay(space: Workspace, commit: str, old_base: str, message: str, committer: Committer) -> str | None:

@@ -124,12 +124,12 @@ class Remote:
             self.git("repack", "-a", "-d", "-q", "--keep-unreachable")
         mirror.seal(self.mirror)
 
-    def ensure(self, commit: str, branch: str | None) -> None:
-        """Make sure that the mirror holds a commit that `branch` had."""
-        if not self.is_mirrored(commit):
-            self.fetch(branch)
-            if not self.is_mirrored(commit):
-                raise LoopdError(f"The base commit {commit[:10]} is gone from {self.url}. Retry the run.")
+    def ensure(self, commit: str, branch: str | None) -> bool:
+        """Bring a commit that `branch` had into the mirror. False if it is gone from both."""
+        if self.is_mirrored(commit):
+            return True
+        self.fetch(branch)
+        return self.is_mirrored(commit)
 
     def is_mirrored(self, commit: str) -> bool:
         """Whether a sound mirror holds the commit, with all its files and history."""

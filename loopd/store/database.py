@@ -78,9 +78,16 @@ class Database:
         self.check_pin()
         for entry in entries:
             log.info("%s", entry["event"], extra={"entry": entry})
+        if session.info.get("erasure") and self.is_sqlite:
+            self._empty_journal()
         if session.info.get("new work"):
             for callback in self.on_new_work:
                 callback()
+
+    def _empty_journal(self) -> None:
+        """It still holds the pages as they were."""
+        with self.read() as session:
+            session.connection().exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager
     def _reported(self) -> Iterator[None]:
@@ -92,6 +99,11 @@ class Database:
             raise
         except DBAPIError as error:
             raise Unavailable(f"The database is not usable: {one_line(scrub(str(error.orig)))}") from None
+
+
+def note_erasure(session: Session) -> None:
+    """What this transaction overwrites must not stay in SQLite's files."""
+    session.info["erasure"] = True
 
 
 def state_folder(root: Path) -> Path:
@@ -163,5 +175,6 @@ def _connect(url: str) -> sa.Engine:
 
 def _tune_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA secure_delete = ON")
     # FULL: an intent that a power cut could undo would let an effect happen twice.
     connection.execute("PRAGMA synchronous = FULL")

@@ -216,6 +216,8 @@ class Content(Row, table=True):
     """For reading: inert, and with secrets masked. The bundle is what lands."""
     handoff: bytes = b""
     """For unfinished work: $LOOPD_HANDOFF, as a zip file."""
+    holds_secret: bool = False
+    """Then `bundle` and `handoff` are emptied when the run ends."""
 
 
 class StepLog(Row, table=True):

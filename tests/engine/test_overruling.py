@@ -4,8 +4,10 @@ from datetime import date
 
 import pytest
 
+from loopd.engine import control
+from loopd.engine.activation import activate
 from loopd.errors import Refused
-from loopd.store.tables import Proposal, StepLog
+from loopd.store.tables import Content, Proposal, StepLog
 from tests.support.team import HARMLESS
 
 NO_PRINT = {"no-print": {"message": "Use the logger.", "forbid": r"\bprint\("}}
@@ -82,3 +84,39 @@ def test_only_an_exception_lets_a_secret_through(team, shop):
     team.policy(exceptions=[exception | {"paths": ["shop/cloud.py"]}])
     assert team.decide().result in shop.branches()
     assert roles(team) == ["worker", "check"]
+
+
+def stored_bundles(team):
+    return [each.bundle for each in team.rows(Content)]
+
+
+@pytest.mark.parametrize("then", ["", 'echo "Which cloud?" > "$LOOPD_QUESTION"'])
+def test_a_secrets_commit_is_gone_when_its_run_ends(team, then):
+    team.loop(worker=f"{LEAK}; {then}", max_attempts=1)
+    team.tick()
+    (bundle,) = stored_bundles(team)
+    assert team.decide("reject").state == "rejected"
+    assert stored_bundles(team) == [b""]
+    for file in (team.root / ".loopd").glob("loopd.db*"):
+        assert bundle[-20:] not in file.read_bytes()
+    assert "[secret]" in team.cli("show", team.runs()[0].id).stdout
+
+
+def test_only_the_attempts_that_held_a_secret_are_deleted(team):
+    team.loop(worker=f"if [ $LOOPD_ATTEMPT = 1 ]; then {LEAK}; else rm shop/cloud.py; {HARMLESS}; fi")
+    team.tick()
+    assert team.decide().state == "applied"
+    assert [bool(each) for each in stored_bundles(team)] == [False, True]
+
+
+def test_a_failed_run_whose_secret_was_deleted_is_retried_from_the_start(team):
+    team.loop(worker=LEAK, max_attempts=1)
+    team.policy(catalogue={"broken": {"message": "No.", "run": "exit 9"}})
+    first = team.tick()
+    assert (first.state, stored_bundles(team)) == ("failed", [b""])
+    team.policy()
+    team.loop(worker=HARMLESS)
+    activate(team.engine)
+    control.retry(team.engine, first.id, "test")
+    team.work()
+    assert team.runs()[-1].state == "applied"

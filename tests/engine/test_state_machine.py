@@ -1,7 +1,11 @@
-"""Whatever people, clocks and crashes do, a sensitive change lands only with its quorum."""
+"""Whatever people, clocks and crashes do, a sensitive change lands only with its quorum.
+
+It never lands unchecked, over an objection that was not shown, or with what a forced push removed.
+"""
 
 import contextlib
 import random
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -20,18 +24,33 @@ from tests.support.team import crash
 PEOPLE = ["U1", "U2", "U3", "U4"]
 WORKER = 'mkdir -p payments; echo "refund $LOOPD_RUN $LOOPD_ATTEMPT" >> payments/ledger.py'
 LEDGER = "payments/ledger.py"
+# Each notes what it saw, and objects to the attempts in its own share.
+JUDGE = 'echo "{name} $LOOPD_RUN $LOOPD_ATTEMPT" >> {book}; test $((LOOPD_ATTEMPT % {share})) = 0'
 
 
 class World:
     """Keeps its own book of who said yes to which content, apart from loopd's."""
 
-    def __init__(self, team, shop, monkeypatch, dice):
+    def __init__(self, team, shop, monkeypatch, dice, apply):
         self.team, self.shop, self.monkeypatch, self.dice = team, shop, monkeypatch, dice
         self.yes, self.seen, self.landed, self.paused, self.lapsed = {}, set(), 0, False, set()
         self.seen.add(shop.commit({LEDGER: "top\n" + "-\n" * 9}))
         shop.git("checkout", "-q", "--detach")
         self.seen |= set(shop.git("rev-list", "main").split())
-        team.loop(worker=WORKER, branch="main", apply=dice.choice(["merge", "branch"]), approval="sensitive")
+        self.shown, self.removed, self.book = {}, set(), team.root / "book"
+        self.shares = {"check": dice.choice([2, 3]), "reviewer": dice.choice([1, 3])}
+        self.judges = {
+            name: JUDGE.format(name=name, book=self.book, share=share) for name, share in self.shares.items()
+        }
+        team.loop(
+            worker=WORKER,
+            checks=[self.judges["check"]],
+            reviewer=self.judges["reviewer"],
+            max_attempts=1,
+            branch="main",
+            apply=apply,
+            approval="sensitive",
+        )
         self.edit_approvers()
 
     def edit_approvers(self):
@@ -52,10 +71,14 @@ class World:
             self.dice.choice(PEOPLE),
             self.dice.choices(["approve", "reject", "revise"], [14, 1, 1])[0],
         )
+        if approval.reason == "unknown-outcome" and choice == "approve":
+            choice = "again"
         if choice == "approve" and approval.state == "pending" and approval.id not in self.lapsed:
             proposal = self.team.rows(Proposal, Proposal.id == approval.proposal_id)[0]
             content = self.shop.git("show", f"{proposal.base}:{LEDGER}"), approval.run_id, proposal.attempt
             self.yes.setdefault(content, set()).add(person)
+            for objection in proposal.objections:
+                self.shown.setdefault((content, objection.source), set()).add(person)
         with contextlib.suppress(LoopdError):
             decisions.decide(self.team.engine, approval.id, Voter(slack=person), choice, "Because")
 
@@ -71,6 +94,22 @@ class World:
         rest = (self.shop.path / path).read_text().partition("\n")[2]
         self.seen.add(self.shop.commit({path: f"{self.dice.random()}\n{rest}".encode()}))
         self.shop.git("checkout", "-q", "--detach")
+
+    def leak(self):
+        self.shop.git("checkout", "-q", "main")
+        self.seen.add(self.shop.commit({"dump.sql": str(self.dice.random())}))
+        self.shop.git("checkout", "-q", "--detach")
+
+    def rewrite_base(self):
+        """Make main one new commit without the leak."""
+        self.removed |= set(self.shop.git("rev-list", "main").split())
+        self.shop.git("checkout", "-q", "--orphan", "clean", "main")
+        self.shop.git("rm", "-qf", "--ignore-unmatch", "dump.sql")
+        self.seen.add(self.shop.commit({}, f"Clean {self.dice.random()}"))
+        self.shop.git("branch", "-M", "main")
+        self.shop.git("checkout", "-q", "--detach")
+        if self.dice.random() < 0.5:
+            shutil.rmtree(self.team.root / ".loopd/mirrors", ignore_errors=True)
 
     def pause(self):
         self.paused = not self.paused and self.dice.random() < 0.5
@@ -95,11 +134,19 @@ class World:
                 self.click() if self.team.pending() else self.go_on()
                 self.check()
 
+    def is_quorum(self, people):
+        return len(people & set(self.who)) >= self.quorum
+
     def check(self):
         for commit in set(self.shop.git("rev-list", "--branches").split()) - self.seen:
             _, run, attempt = self.shop.git("show", f"{commit}:{LEDGER}").split("\n")[-1].split()
-            agreed = self.yes.get((self.shop.git("show", f"{commit}^:{LEDGER}"), run, int(attempt)), set())
-            assert len(agreed & set(self.who)) >= self.quorum and not self.paused
+            content = self.shop.git("show", f"{commit}^:{LEDGER}"), run, int(attempt)
+            assert self.is_quorum(self.yes.get(content, set())) and not self.paused
+            for name, share in self.shares.items():
+                assert f"{name} {run} {attempt}" in self.book.read_text().splitlines()
+                assert int(attempt) % share == 0 or self.is_quorum(self.shown.get((content, name), set()))
+            assert self.removed.isdisjoint(self.shop.git("rev-list", commit).split())
+            assert self.shop.git("diff", "--name-only", f"{commit}^", commit) == LEDGER
             self.seen.add(commit)
             self.landed += 1
 
@@ -107,11 +154,13 @@ class World:
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 def test_nothing_sensitive_lands_without_its_quorum(team, shop, monkeypatch, seed):
     dice = random.Random(seed)
-    world = World(team, shop, monkeypatch, dice)
+    world = World(team, shop, monkeypatch, dice, ["branch", "merge"][seed % 2])
     weights = {
         "click": 12,
         "go_on": 5,
         "move_base": 2,
+        "leak": 1,
+        "rewrite_base": 2,
         "restart": 3,
         "edit_approvers": 1,
         "edit_policy": 1,

@@ -1,10 +1,12 @@
 """`apply: branch`."""
 
+from sqlmodel import select
+
 from loopd.engine.apply import landing
 from loopd.engine.apply.target import target_branch
 from loopd.engine.open_run import OpenRun
 from loopd.errors import Refused
-from loopd.store.tables import Run
+from loopd.store.tables import Proposal, Run
 
 
 def name_for(run: Run) -> str:
@@ -21,7 +23,7 @@ def land(opened: OpenRun) -> None:
 
 
 def push(opened: OpenRun) -> None:
-    """Safe to repeat: it only ever creates the branch, and with this commit."""
+    """Safe to repeat: it creates the branch, or replaces one of this run's earlier commits."""
     remote = opened.runner.remote
     assert remote and opened.proposal
     commit = opened.proposal.commit
@@ -29,8 +31,20 @@ def push(opened: OpenRun) -> None:
     if remote.push(opened.space.git, commit, name):
         return
     _, tip = remote.tip(name)
-    if tip != commit:
+    if tip == commit:
+        return
+    if (
+        not tip
+        or tip not in _own_commits(opened)
+        or not remote.push(opened.space.git, commit, name, expect=tip)
+    ):
         raise Refused(f"The branch {name} exists, and holds something else. It was left as it is.")
+
+
+def _own_commits(opened: OpenRun) -> list[str]:
+    """One may have been pushed before a replay, for a pull request that was never opened."""
+    with opened.claim.engine.db.read() as session:
+        return list(session.exec(select(Proposal.commit).where(Proposal.run_id == opened.run.id)))
 
 
 def _has_landed(opened: OpenRun) -> bool:

@@ -15,6 +15,8 @@ def land(opened: OpenRun) -> None:
         return
     command = HostCommand(opened.runner, "apply", how.run, how.env)
     command.require_variables()
+    if not landing.keeps_its_base(opened):
+        return
     variables = _lay_out(opened)
     if not landing.begin(opened):
         return

@@ -2,15 +2,18 @@
 
 from sqlmodel import Session
 
+from loopd.engine.apply.target import target_branch
 from loopd.engine.gate import asking, rules
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import runs, snapshots
 
 
 def begin(opened: OpenRun) -> bool:
-    """Pass the gate and record the intent, in one step. If the gate says no, the job has ended."""
+    """Pass the gate and record the intent, in one step. False if it may not land, and the job has ended."""
     proposal = opened.proposal
     assert proposal
+    if not keeps_its_base(opened):
+        return False
     with opened.saving() as session:
         config = opened.latest_config(session)
         run = opened.run
@@ -31,6 +34,22 @@ def begin(opened: OpenRun) -> bool:
             policy=snapshots.keep(session, config.policy.text),
         )
     return True
+
+
+def keeps_its_base(opened: OpenRun) -> bool:
+    """A base that has left the branch would bring back what a forced push removed, so it means a replay."""
+    remote = opened.runner.remote
+    assert opened.proposal
+    if remote is None or opened.loop.apply == "report":
+        return True
+    with opened.claim.waiting_on_remote():
+        _, tip = remote.fetch(target_branch(opened))
+    if not opened.base_is_lost and remote.descends(tip, opened.proposal.base):
+        return True
+    with opened.finishing() as session:
+        runs.record(session, opened.run, "base.rewritten", base=opened.proposal.base, tip=tip)
+        runs.schedule(session, opened.run, "replay")
+    return False
 
 
 def finish(opened: OpenRun, result: str) -> None:

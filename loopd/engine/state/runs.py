@@ -6,7 +6,17 @@ from datetime import datetime
 from sqlmodel import Session, col, select
 
 from loopd.config.folder import Config
-from loopd.engine.state import approvals, budgets, findings, jobs, notices, rejections, snapshots, transitions
+from loopd.engine.state import (
+    approvals,
+    budgets,
+    findings,
+    jobs,
+    notices,
+    rejections,
+    secrets,
+    snapshots,
+    transitions,
+)
 from loopd.errors import LoopdError
 from loopd.store import audit
 from loopd.store.tables import Approval, Finding, Job, Proposal, Run
@@ -112,6 +122,7 @@ def end(
     session: Session, config: Config, run: Run, ending: Ending, detail: str = "", actor: str = "loopd"
 ) -> None:
     transitions.end(session, run, ending, detail, actor)
+    secrets.erase_at_end(session, run)
     _settle_approvals(session, config, run)
     _settle_finding(session, config, run)
     look_past_trouble(session, config, run.loop)

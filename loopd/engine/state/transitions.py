@@ -39,12 +39,12 @@ TRANSITIONS: dict[Stage | Ending, Exits] = {
     ),
     "verify": Exits(
         job="attempt",
-        stages=("work", "recheck", "gate", "apply"),
+        stages=("work", "replay", "recheck", "gate", "apply"),
         endings=_UNLANDED,
     ),
     "recheck": Exits(
         job="attempt",
-        stages=("work", "gate", "apply"),
+        stages=("work", "replay", "gate", "apply"),
         endings=_UNLANDED,
     ),
     "gate": Exits(

@@ -10,7 +10,7 @@ from loopd.engine.gate import overruling
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import runs, snapshots
 from loopd.results import CheckResult, Hit, Objection, Verdict
-from loopd.store.tables import Proposal, Remark, Run
+from loopd.store.tables import Content, Proposal, Remark, Run
 from loopd.text import inert
 
 MAX_FEEDBACK = 30
@@ -70,6 +70,8 @@ def store(session: Session, opened: OpenRun, found: Examination) -> None:
     proposal.objections = found.objections
     proposal.not_run = found.not_run
     proposal.judged_under = opened.policy_stamp
+    if any(each.is_secret for each in found.objections):
+        session.get_one(Content, proposal.id).holds_secret = True
     run.domains = sorted({*run.domains, *(hit.domain for hit in found.hits)})
     run.feedback = feedback(found.objections)
     runs.record(

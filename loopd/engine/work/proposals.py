@@ -4,10 +4,11 @@ from dataclasses import dataclass, field, replace
 
 from sqlmodel import Session, col, delete
 
-from loopd.change import Change
+from loopd.change import Change, content_digest
 from loopd.config.loop import Loop
 from loopd.engine.open_run import OpenRun
-from loopd.engine.state import approvals, runs
+from loopd.engine.state import approvals, runs, secrets
+from loopd.engine.verify.secrets import holds_a_secret
 from loopd.git import proposal as commits
 from loopd.git.committer import Committer
 from loopd.git.diff import changes
@@ -47,9 +48,10 @@ def from_tree(opened: OpenRun, output: str, summary: str) -> Draft:
 def replay(opened: OpenRun) -> Draft:
     """The last proposal, on the branch's new tip."""
     last = opened.proposal
-    assert last
-    commit = commits.replay(opened.space, last.commit, last.base, *message_and_committer(opened))
-    if commit is None:
+    commit = None
+    if last:
+        commit = commits.replay(opened.space, last.commit, last.base, *message_and_committer(opened))
+    if last is None or commit is None:
         raise Unproposable("The branch moved on, and the change conflicts with it. Make the change again.")
     return replace(from_commit(opened, commit, last.output, last.summary), left_out=last.left_out)
 
@@ -84,7 +86,8 @@ def content_of(opened: OpenRun, draft: Draft) -> Content:
     patches = "".join(each.patch for each in draft.changes)
     diff = inert(opened.runner.masked(redact(patches)))
     bundle = commits.bundle(opened.space, draft.commit) if draft.changes else b""
-    return Content(proposal_id=0, bundle=bundle, diff=clip(diff, MAX_DIFF))
+    holds_secret = holds_a_secret(opened, draft.commit, draft.changes)
+    return Content(proposal_id=0, bundle=bundle, diff=clip(diff, MAX_DIFF), holds_secret=holds_secret)
 
 
 def store(session: Session, opened: OpenRun, draft: Draft, content: Content) -> Proposal:
@@ -108,14 +111,13 @@ def store(session: Session, opened: OpenRun, draft: Draft, content: Content) -> 
 
 
 def add(session: Session, opened: OpenRun, draft: Draft, content: Content) -> Proposal:
-    blobs = [(each.path, each.blobs) for each in draft.changes]
     proposal = Proposal(
         run_id=opened.run.id,
         attempt=opened.runner.attempt,
         base=opened.space.base,
         commit=draft.commit,
-        digest=digest(repr([blobs, draft.output])),
-        content_digest=digest(repr([blobs, "" if blobs else draft.output])),
+        digest=content_digest(draft.changes, draft.output),
+        content_digest=content_digest(draft.changes, "" if draft.changes else draft.output),
         files=[_summarised(each) for each in draft.changes],
         output=draft.output,
         summary=draft.summary,
@@ -135,6 +137,7 @@ def drop_kept(session: Session, run: Run) -> None:
     if run.kept_id is None:
         return
     if not any(each.proposal_id == run.kept_id for each in approvals.of_run(session, run)):
+        secrets.erase(session, run, col(Proposal.id) == run.kept_id)
         session.exec(delete(Content).where(col(Content.proposal_id) == run.kept_id))
         session.exec(delete(Proposal).where(col(Proposal.id) == run.kept_id))
     run.kept_id = None

@@ -19,7 +19,7 @@ class Question(Exception):
 def work(opened: OpenRun) -> Draft:
     """Run the worker. Raises Unproposable, with an objection for it, if no proposal comes of that."""
     steps = opened.loop.worker
-    first = min(opened.run.next_step, len(steps) - 1)
+    first = min(opened.run.next_step, len(steps) - 1) if opened.kept else 0
     # Before anything is run or paid for: the step may have to wait, or the commit may fail.
     if steps[first].agent:
         opened.runner.choose_agent(steps[first])

@@ -33,6 +33,7 @@ def upgrade() -> None:
     op.execute("UPDATE finding SET quiet = false WHERE wanted")
     _say_what_runs_wait_for()
     _say_what_approvals_showed()
+    _mark_secrets()
 
 
 def _add(table: str, name: str, kind: sa.types.TypeEngine[Any], default: str) -> None:
@@ -69,3 +70,13 @@ def _say_what_approvals_showed() -> None:
     for approval_id, named, objections in connection.execute(both).all():
         if shown := [each for each in objections if each["name"] in named]:
             connection.execute(approval.update().where(approval.c.id == approval_id).values(shown=shown))
+
+
+def _mark_secrets() -> None:
+    _add("content", "holds_secret", sa.Boolean(), "0")
+    mark = sa.text(
+        "UPDATE content SET holds_secret = true WHERE proposal_id IN "
+        "(SELECT id FROM proposal WHERE CAST(objections AS TEXT) LIKE :violation)"
+    )
+    for rule in "secret-token", "private-key", "hard-coded-password":
+        op.execute(mark.bindparams(violation=f'%"name": "{rule}:%'))
