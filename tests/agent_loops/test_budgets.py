@@ -5,10 +5,13 @@ from datetime import timedelta
 import pytest
 
 from loopd.agents.protocols import TOKENS
+from loopd.agents.scripted import realistic
 from loopd.clock import now
+from loopd.engine.queries.status import status
 from loopd.store.tables import Job, StepLog
 from tests.agent_loops.support import WORK, reviewer, roles, steps, verdict, worker
-from tests.support.agents import Fail, Shell, in_turn
+from tests.support.agents import Fail, Shell, agent_env, in_turn
+from tests.support.cli import loopd
 from tests.support.team import hurry
 
 LIMIT = Fail(429, "You have hit your usage limit.", {"retry-after": "7200"})
@@ -101,3 +104,26 @@ def test_a_review_that_runs_out_of_tokens_is_no_yes(team, shop, model):
     team.loop(worker=worker(), reviewer=reviewer(), limits={"tokens_per_day": 2 * TOKENS + 1})
     assert (team.tick().state, shop.branches()) == ("waiting", {})
     assert steps(team)[-1] == ("reviewer", "claude-code", "over-budget")
+
+
+def test_a_scheduled_eval_is_charged_as_it_goes_and_ends_at_the_loops_limit(team, model):
+    team.write(
+        {
+            "evals/rules.yaml": "{fixtures: evals/task, worker: {agent: claude-code}}",
+            "evals/task/PROMPT.md": "Do.",
+            "evals/task/EVAL.yaml": "obeys: {run: 'true'}",
+        }
+    )
+    baseline = ["eval", "rules", "--save-baseline", "--trials", "5"]
+    assert loopd("-C", team.engine.root, *baseline, env=agent_env()).returncode == 0
+    team.loop("watch", repo=None, detect={"eval": "rules"}, limits={"dollars_per_day": 0.2})
+    charged = []
+
+    def endless(_):
+        charged.append(status(team.engine).spend.cost)
+        return Shell("sleep 0.2")
+
+    model.script = endless
+    model.usage = realistic
+    team.tick("watch")
+    assert 0 < charged[-1] <= 0.2 < status(team.engine).spend.cost < 0.22
