@@ -65,7 +65,8 @@ def test_a_click_that_cannot_be_checked_is_answered_and_not_counted(team, slack,
         assert slack.click(CARA, message, "approve").startswith("Counted")
         slack.fail_next("usergroups.users.list", 600, 600)
         assert slack.click(DAN, message, "approve").startswith("Nothing was changed")
-        assert slack.click(AIKO, message, "approve") == "Approved."
+        # Aiko is listed by name, but Cara's vote rests on the group.
+        assert slack.click(AIKO, message, "approve").startswith("Counted. It is approved once Slack confirms")
 
 
 def test_a_click_is_acknowledged_while_slack_is_slow(team, slack, serving):
