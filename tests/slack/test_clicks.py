@@ -21,10 +21,10 @@ def test_a_quorum_counts_each_person_once_and_stale_clicks_do_no_harm(team, slac
         assert "ben is not an approver" in slack.click(BEN, message, "approve")
         with ThreadPoolExecutor() as pool:
             answers = list(pool.map(lambda _: slack.click(CARA, message, "approve", key), range(4)))
-        assert (
-            sorted(answers)
-            == ["Approved."] + ["This is already approved (aiko, cara). Nothing was changed."] * 3
-        )
+        # Clicks that come while the earlier voters are looked up all hear the outcome.
+        assert set(answers) - {"This is already approved (aiko, cara). Nothing was changed."} == {"Approved."}
+        assert [vote.person for vote in team.rows(Vote)] == ["aiko", "cara"]
+        assert len(team.events(AuditEntry.event == "approval.approved")) == 1
         eventually(lambda: "Run applied" in message.shown)
         assert "already approved" in slack.click(AIKO, message, "reject", key)
         assert "no such approval" in slack.click(AIKO, message, "approve", "a000000000")
