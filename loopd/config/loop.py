@@ -125,7 +125,7 @@ class Loop(Model):
     approval: Literal["sensitive", "always"] | None = None
     """Default: always for merge and run, and otherwise sensitive."""
     depends_on: Name | None = None
-    """An eval suite. While it has regressed, every change needs approval."""
+    """An eval suite. While it has regressed, or has no verdict, every change needs approval."""
     apply: Annotated[Destination | ApplyCommand, BeforeValidator(_destination)] = "branch"
     commit: Commit = Commit()
     """Each key that is given replaces the one in loopd.yaml."""
