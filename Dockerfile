@@ -6,7 +6,7 @@ FROM ${BASE}
 # socat and curl reach loopd's proxy and guard. The rest is what agents and checkers expect to find.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        ca-certificates curl git procps python3 python3-venv ripgrep socat \
+        ca-certificates curl git make procps python3 python3-venv ripgrep socat \
     && rm -rf /var/lib/apt/lists/*
 
 RUN npm install --global \
@@ -16,5 +16,9 @@ RUN npm install --global \
         opencode-ai@1.19.5 \
         vitest@3.2.4 \
     && npm cache clean --force
+
+RUN python3 -m venv /opt/uv \
+    && /opt/uv/bin/pip install --no-cache-dir uv==0.14.0 \
+    && ln -s /opt/uv/bin/uv /usr/local/bin/uv
 
 USER 65534:65534

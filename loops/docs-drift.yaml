@@ -7,9 +7,11 @@ detect:
     git -C "$LOOPD_CHECKOUT" log -1 --format='{"key": "docs", "title": "Correct outdated docs", "revision": "%H"}'
 worker:
   agent: claude-code
+  model: sonnet
   prompt: |
     Read the past week's commits (git log -p --since=8.days). Correct what they made untrue in the README
     and the docs. Change no code, and change nothing that is still true.
 reviewer:
   agent: claude-code
+  model: sonnet
   prompt: Only documentation may change, and each change must agree with the code.

@@ -20,11 +20,13 @@ repo: ../your-repository
 #   run: ./tools/list-work       # prints one finding a line; without it, each tick is one run
 worker:
   agent: claude-code
+  model: sonnet
   prompt: Say what to do.
 # checks:
 #   - pytest -q
 reviewer:
   agent: claude-code
+  model: sonnet
 """
 STARTERS = {path.stem: path for path in sorted(shipped.STARTERS.glob("*.yaml"))}
 

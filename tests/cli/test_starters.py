@@ -1,15 +1,20 @@
 """Each starter, as `loopd new` writes it, with the real Claude Code CLI where it has an agent."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
+from zipfile import ZipFile
 
 import pytest
+import yaml
 
+from loopd.cli.new import BLANK, STARTERS
+from loopd.config.loop import Loop
 from loopd.lessons import recurring as lessons
 from loopd.store.tables import Proposal
 from tests.support import agents
@@ -96,41 +101,94 @@ def test_weekly_report(team, start):
     assert team.rows(Proposal)[0].output == "All done."
 
 
-@pytest.mark.slow
-def test_dependency_updates(team, shop, start, tmp_path, monkeypatch):
-    need(shutil.which("npm"), "npm")
+@pytest.fixture
+def registry(tmp_path, monkeypatch):
+    """The URL at which the test's folder is served."""
     monkeypatch.setenv("HOME", str(tmp_path))
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    ) as registry:
-        Thread(target=registry.serve_forever, daemon=True).start()
-        url, versions = f"http://127.0.0.1:{registry.server_port}", {}
-        for version in ("1.0.0", "2.0.0"):
-            manifest = {"name": "kettle", "version": version}
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("lock", ["--package-lock", "--no-package-lock"])
+def test_dependency_updates(team, shop, start, tmp_path, registry, lock):
+    need(shutil.which("npm"), "npm")
+    for name, latest in {"kettle": "10.0.0", "current": "9.0.0", "ahead": "1.0.0"}.items():
+        versions = {}
+        for version in ("1.0.0", "9.0.0", "10.0.0"):
+            manifest = {"name": name, "version": version}
             write(tmp_path, {"package/package.json": json.dumps(manifest)})
-            subprocess.run(["tar", "czf", f"kettle-{version}.tgz", "package"], cwd=tmp_path, check=True)
-            versions[version] = manifest | {"dist": {"tarball": f"{url}/kettle-{version}.tgz"}}
-        write(
-            tmp_path,
-            {
-                "kettle": json.dumps(
-                    {"name": "kettle", "dist-tags": {"latest": "2.0.0"}, "versions": versions}
-                )
-            },
-        )
-        manifest = {"scripts": {"test": "true"}, "dependencies": {"kettle": "1.0.0"}}
-        npmrc = f"registry={url}\naudit=false\nfund=false\nupdate-notifier=false\n"
-        write(
-            shop.path, {"package.json": json.dumps(manifest), ".npmrc": npmrc, ".gitignore": "node_modules\n"}
-        )
-        subprocess.run(
-            ["npm", "install", "--package-lock-only"], cwd=shop.path, check=True, capture_output=True
-        )
-        shop.commit({})
-        run = start("dependency-updates", "npm install kettle@2.0.0")
-        registry.shutdown()
-    assert (run.title, run.state) == ("Update kettle to 2.0.0", "applied")
-    assert "2.0.0" in shop.git("show", f"{run.result}:package-lock.json")
+            subprocess.run(["tar", "czf", f"{name}-{version}.tgz", "package"], cwd=tmp_path, check=True)
+            versions[version] = manifest | {"dist": {"tarball": f"{registry}/{name}-{version}.tgz"}}
+        listing = {"name": name, "dist-tags": {"latest": latest}, "versions": versions}
+        write(tmp_path, {name: json.dumps(listing)})
+    wanted = {"kettle": "^9.0.0", "current": "^9.0.0", "ahead": "^9.0.0"}
+    manifest = {"scripts": {"test": "true"}, "devDependencies": wanted}
+    npmrc = f"registry={registry}\naudit=false\nfund=false\nupdate-notifier=false\n"
+    write(shop.path, {"package.json": json.dumps(manifest), ".npmrc": npmrc, ".gitignore": "node_modules\n"})
+    subprocess.run(["npm", "install", lock], cwd=shop.path, check=True, capture_output=True)
+    shutil.rmtree(shop.path / "node_modules")
+    shop.commit({})
+    run = start("dependency-updates", f"npm install {lock} kettle@10.0.0")
+    assert team.findings() == {"kettle": "open"}
+    assert (run.title, run.data["revision"], run.state) == ("Update kettle to 10.0.0", "10.0.0", "applied")
+    assert "10.0.0" in shop.git("show", f"{run.result}:package.json")
+
+
+def test_dependency_updates_uv(team, shop, start, tmp_path, registry):
+    need(shutil.which("uv"), "uv")
+    folder = tmp_path / "simple/kettle"
+    folder.mkdir(parents=True)
+
+    def release(version):
+        with ZipFile(folder / f"kettle-{version}-py3-none-any.whl", "w") as wheel:
+            info = f"kettle-{version}.dist-info"
+            wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: kettle\nVersion: {version}\n")
+            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+            wheel.writestr(f"{info}/RECORD", "")
+            wheel.writestr(f"{info}/entry_points.txt", "[console_scripts]\npytest = os:sync\n")
+
+    project = f"""
+        project = {{name = "shop", version = "1", dependencies = ["kettle"]}}
+        dependency-groups.dev = ["kettle"]
+        tool.uv.index = [{{url = "{registry}/simple", default = true}}]
+        """
+    write(shop.path, {"pyproject.toml": project})
+    release("1.0")
+    env = {"PATH": os.environ["PATH"]}
+    subprocess.run(["uv", "lock", "--no-cache"], cwd=shop.path, env=env, check=True, capture_output=True)
+    shop.commit({})
+    release("2.0")
+    run = start("dependency-updates-uv", "uv lock --upgrade-package kettle")
+    assert team.findings() == {"kettle": "open"}
+    assert (run.title, run.data["revision"], run.state) == ("Update kettle to 2.0", "2.0", "applied")
+    assert "kettle-2.0" in shop.git("show", f"{run.result}:uv.lock")
+
+
+@pytest.mark.parametrize(
+    ("starter", "files", "words"),
+    [
+        ("fix-red-main", {}, "make has no test to run"),
+        ("fix-red-main", {"Makefile": "all:\n", "test/a.py": ""}, "make has no test to run"),
+        ("dependency-updates", {}, "exited 1. The repository has no package.json"),
+        ("dependency-updates", {"package.json": "{}", "yarn.lock": ""}, "exited 1. npm does not keep"),
+        ("dependency-updates-uv", {}, "exited 1. The repository has no uv.lock"),
+    ],
+)
+def test_a_starter_that_does_not_fit_says_so_and_finds_nothing(team, shop, starter, files, words):
+    need(shutil.which("node"), "Node")
+    shop.commit(files)
+    team.cli("new", "job", "--from", starter, "--repo", shop.path)
+    done = team.cli("run", "job", "--dry-run", env={"HOME": str(team.root)})
+    assert done.returncode
+    assert words in done.stderr
+
+
+def test_each_agent_of_a_starter_has_a_model():
+    for text in [BLANK, *(path.read_text() for path in STARTERS.values())]:
+        assert all(step.model for step in Loop.model_validate(yaml.safe_load(text)).agent_steps)
 
 
 def test_a_repository_is_named_from_where_the_command_is_typed(tmp_path):

@@ -20,5 +20,6 @@ def detect(runner: StepRunner) -> Detection:
         raise LoopdError(f"detect.check gave no answer: {result.detail or output}")
     if result.exit_code == 0:
         return Detection()
-    title = f"`{one_line(command, 80)}` fails"
+    last_line = command.strip().splitlines()[-1]
+    title = f"`{one_line(last_line, 80)}` fails"
     return Detection([Found("check", title, data={"command": command, "output": output})])
