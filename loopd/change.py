@@ -24,6 +24,8 @@ class Change:
     blobs: tuple[str, str] = ("", "")
     """Mode and object id, before and after."""
     patch: str = ""
+    origin: "Change | None" = None
+    """For a moved file: the same, as an edit at its old path."""
 
 
 def content_digest(changes: Sequence[Change], output: str) -> str:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -51,7 +52,7 @@ class Engine:
 
     def remote(self, repo: str, stop: Event | None = None) -> Remote:
         remote = hosting.remote(repo, self.root, self.state / "mirrors", self.config().settings)
-        return replace(remote, stop=stop)
+        return replace(remote, stop=stop, signed_in=partial(self.remote, stop=stop))
 
     def _call_nodes(self) -> None:
         from loopd.store import wakeup

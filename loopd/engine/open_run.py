@@ -17,7 +17,7 @@ from loopd.engine.state.jobs import Claim
 from loopd.engine.step_runner import StepRunner
 from loopd.git.proposal import restore
 from loopd.git.remote import Remote
-from loopd.git.workspace import Workspace, workspace
+from loopd.git.workspace import Workspace, workspace_on
 from loopd.policy.catalogue import entries
 from loopd.store.tables import Content, Proposal, Run
 
@@ -103,7 +103,7 @@ def open_run(claim: Claim) -> Iterator[OpenRun]:
     with claim.waiting_on_remote():
         is_lost = remote is not None and not all(remote.ensure(each.base, loop.branch) for each in work)
         branch, base = _fetch_base(remote, loop, run, None if is_lost else proposal or kept)
-    with workspace(engine.state / "work", remote.objects if remote else None, base) as space:
+    with workspace_on(engine.state / "work", remote, base) as space:
         if not is_lost:
             for bundle in bundles.values():
                 restore(space, bundle)

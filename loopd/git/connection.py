@@ -33,7 +33,7 @@ def talk(git: Git, *args: str, url: str, stop: Event | None = None) -> Answer:
     # Files and not pipes: their sizes can be watched, and an ssh that lingers cannot hold them up.
     with TemporaryDirectory(prefix="loopd-git-") as scratch:
         folder = Path(scratch)
-        traced = git.with_env(GIT_TRACE_PACKET=str(folder / "packets"))
+        traced = git.with_env(GIT_TRACE_PACKET=str(folder / "packets"), GIT_LFS_PROGRESS=str(folder / "lfs"))
         with (folder / "stdout").open("wb") as stdout, (folder / "stderr").open("wb") as stderr:
             process = traced.start(*args, stdin=DEVNULL, stdout=stdout, stderr=stderr)
         watch = _Watch(process.pid, folder, git.cwd / "objects/pack", stop or Event())
@@ -71,7 +71,9 @@ class _Watch:
             if (size := _size(self.folder / "packets")) != packets:
                 packets = size
                 last_heard = now
-            if (size := _size(self.folder / "stderr", *self.downloads.glob("*"))) != output:
+            if (
+                size := _size(self.folder / "stderr", self.folder / "lfs", *self.downloads.glob("*"))
+            ) != output:
                 output = size
                 last_heard = last_moved = now
             if abs((seconds := _processor_time(self.group)) - worked) >= BUSY:

@@ -4,12 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from dataclasses import replace
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-
 from loopd.change import MAX_FILE_BYTES, Change
+from loopd.git import attributes
 from loopd.git.command import Git, split
 from loopd.text import inert
 
@@ -17,6 +15,8 @@ MAX_COMPARED_BYTES = 32 * 1024 * 1024
 """Of the changed files, before and after."""
 MAX_COMPARED_LINES = 500_000
 """Of their diff."""
+MAX_MOVES = 1000
+"""Among more new and deleted files, only one that is moved unedited is known for moved."""
 
 _BATCH_BYTES = 2 * 1024 * 1024
 _ABSENT = "000000"
@@ -57,12 +57,10 @@ def changes(git: Git, base: str, head: str) -> list[Change]:
     entries = [_Entry(path, *meta[1:].split()[:4]) for meta, path in rows]
     if not entries:
         return []
-    folders = {folder for entry in entries for folder in PurePosixPath(entry.path).parents}
-    attributes = [f"{tree}:{folder / '.gitattributes'}" for folder in folders for tree in (base, head)]
-    sizes = git.sizes([*(blob for entry in entries for blob in entry.ids), *attributes])
+    sizes = git.sizes(blob for entry in entries for blob in entry.ids)
     readable = {name: size for name, size in sizes.items() if size <= MAX_FILE_BYTES}
     too_large = sizes.keys() - readable.keys()
-    filters = [_filters(name, data) for name, data in _read(git, attributes, readable)]
+    filtered = _filtered(git, (base, head), entries)
 
     found = {}
     bytes_left = MAX_COMPARED_BYTES
@@ -76,13 +74,14 @@ def changes(git: Git, base: str, head: str) -> list[Change]:
             blobs.update(_read(git, [entry.old_id for entry in batch], readable))
             hunks = _hunks(git, [entry for entry in batch if _is_text(entry, blobs, too_large)])
         for entry in batch:
-            opaque = _why_opaque(entry, blobs, too_large, filters)
+            opaque = _why_opaque(entry, blobs, too_large, filtered)
             if is_compared and lines_left >= 0:
                 body = hunks.get(entry.path, "")
                 lines_left -= body.count("\n")
                 found[entry.path] = _compared(entry, blobs, body, opaque)
             else:
                 found[entry.path] = _not_compared(entry, blobs, opaque or "oversized")
+    found |= _with_origins(git, base, head, found)
     return [found[entry.path] for entry in entries]
 
 
@@ -118,7 +117,7 @@ def _is_text(entry: _Entry, blobs: dict[str, bytes], too_large: set[str]) -> boo
 
 
 def _why_opaque(
-    entry: _Entry, blobs: dict[str, bytes], too_large: set[str], filters: list[tuple[str, GitIgnoreSpec]]
+    entry: _Entry, blobs: dict[str, bytes], too_large: set[str], filtered: set[str]
 ) -> str | None:
     if kind := _KINDS.get(entry.new_mode) or _KINDS.get(entry.old_mode):
         return kind
@@ -126,7 +125,7 @@ def _why_opaque(
         return "oversized"
     if _is_binary(entry, blobs):
         return "binary"
-    if any(_is_filtered(entry.path, *each) for each in filters):
+    if entry.path in filtered:
         return "filtered"
     return None
 
@@ -166,16 +165,35 @@ def _text(data: bytes) -> str:
     return data.decode(errors="backslashreplace")
 
 
-def _filters(name: str, attributes: bytes) -> tuple[str, GitIgnoreSpec]:
-    rows = [line.split() for line in attributes.decode(errors="replace").splitlines()]
-    hiding = ("filter=", "working-tree-encoding=")
-    patterns = [row[0] for row in rows if any(word.startswith(hiding) for word in row[1:])]
-    usable = [pattern for pattern in patterns if not pattern.startswith("!") and not pattern.endswith("\\")]
-    return name.partition(":")[2].removesuffix(".gitattributes"), GitIgnoreSpec.from_lines(usable)
+def _filtered(git: Git, trees: tuple[str, str], entries: list[_Entry]) -> set[str]:
+    """The paths whose stored bytes are not what a checkout of either tree shows."""
+    paths = [entry.path for entry in entries]
+    found: set[str] = set()
+    for tree in trees:
+        found.update(attributes.values(git, tree, paths, "filter", "working-tree-encoding"))
+    return found
 
 
-def _is_filtered(path: str, folder: str, spec: GitIgnoreSpec) -> bool:
-    return path.startswith(folder) and spec.match_file(path.removeprefix(folder))
+def _with_origins(git: Git, base: str, head: str, found: dict[str, Change]) -> dict[str, Change]:
+    """Each moved file, with what it was moved from."""
+    readable = [change for change in found.values() if not change.opaque]
+    if all(each.old is not None for each in readable) or all(each.new is not None for each in readable):
+        return {}
+    options = ("--find-renames", f"-l{MAX_MOVES}", "--diff-filter=R", "-z")
+    fields = split(git.raw("diff-tree", "-r", *options, base, head))
+    moves = []
+    sources = {}
+    for meta, old_path, path in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+        if not found[old_path].opaque and not found[path].opaque:
+            moves.append(_Entry(path, *meta[1:].split()[:4]))
+            sources[path] = found[old_path]
+    hunks = _hunks(git, moves) if moves else {}
+    moved = {}
+    for path, source in sources.items():
+        removed, added = _line_numbers(hunks.get(path, ""))
+        origin = Change(source.path, source.old, found[path].new, removed, added)
+        moved[path] = replace(found[path], origin=origin)
+    return moved
 
 
 def _hunks(git: Git, entries: list[_Entry]) -> dict[str, str]:

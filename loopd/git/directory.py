@@ -3,7 +3,11 @@
 from pathlib import Path
 
 # Nothing else outranks a tree's own .gitattributes, which could otherwise rewrite or hide content.
-_ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !merge !diff\n"
+# The empty macro keeps a tree from giving `text` a meaning of its own.
+NO_ATTRIBUTES = b"""\
+[attr]text
+* -text -eol -filter -ident -working-tree-encoding !merge !diff
+"""
 _CONFIG = """\
 [core]
     repositoryformatversion = 1
@@ -22,11 +26,18 @@ _CONFIG = """\
 """
 
 
-def create(path: Path, like: str, *, bare: bool = True, head: str = "ref: refs/heads/main") -> None:
+def create(
+    path: Path,
+    like: str,
+    *,
+    bare: bool = True,
+    head: str = "ref: refs/heads/main",
+    attributes: bytes = NO_ATTRIBUTES,
+) -> None:
     """An empty repository whose object ids are as long as `like`. Quicker than `git init`, and hookless."""
     for folder in ("objects/info", "refs/heads", "info"):
         (path / folder).mkdir(parents=True, exist_ok=True)
-    (path / "info/attributes").write_text(_ATTRIBUTES)
+    (path / "info/attributes").write_bytes(attributes)
     object_format = "sha256" if len(like) == 64 else "sha1"
     (path / "config").write_text(_CONFIG.format(bare=str(bare).lower(), format=object_format))
     (path / "HEAD").write_text(f"{head}\n")

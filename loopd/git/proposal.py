@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import PurePosixPath
 
 from loopd.change import Change
-from loopd.git import generated, ignore, staging, tree
+from loopd.git import generated, ignore, lfs, staging, tree
 from loopd.git.command import GitError, joined, split
 from loopd.git.committer import Committer
 from loopd.git.staging import Unproposable as Unproposable
@@ -61,18 +61,23 @@ def _as_one_path(paths: list[str]) -> str:
 
 
 def _refuse_nested(space: Workspace, found: staging.Survey) -> None:
-    submodules = tuple(f"{path}/" for path, mode in space.tracked().items() if mode == "160000")
+    submodules = tuple(f"{path}/" for path in space.submodule_paths())
     repositories = found.listing.repositories
     nested = [path for path in repositories if path not in found.ignored]
     nested += [path for path in [*repositories, *found.new] if path.startswith(submodules)]
+    nested += staging.edits_in_submodules(space)
     if nested:
         where = one_line(nested[0])
-        raise Unproposable(f"{where} is in a nested repository or a submodule. Leave only plain files.")
+        fix = "Change only this repository's own files."
+        raise Unproposable(f"{where} is in a nested repository or a submodule. {fix}")
 
 
 def _commit(space: Workspace, root: str, message: str, committer: Committer) -> str:
     if root == space.git("rev-parse", f"{space.base_tree}^{{tree}}"):
         return space.base
+    if large := lfs.new_contents(space.git, space.base_tree, root):
+        cause = f"{one_line(large[0])} belongs in Git LFS, to which loopd uploads nothing."
+        raise Unproposable(f"{cause} Such a file may only be moved or deleted.")
     return committer.commit(space.git, root, space.base, message)
 
 

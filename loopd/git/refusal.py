@@ -34,6 +34,10 @@ _NO_ENTRY = (
     "cannot find repository",
     "could not be found",
     "/' not found",
+    "authorization error",
+    "git credentials for",
+    "remote missing object",
+    "does not exist on the server",
 )
 _COULD_NOT_STORE = (
     "unpacker error",

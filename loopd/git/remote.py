@@ -5,15 +5,15 @@ Whatever reaches the remote raises Refused if it says no, and Unavailable if try
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 
 from loopd.config.schema import path_from
-from loopd.errors import LoopdError
-from loopd.git import connection, mirror, refusal
-from loopd.git.command import Git, split
+from loopd.errors import LoopdError, Refused
+from loopd.git import connection, mirror, named_urls, refusal
+from loopd.git.command import Git, GitError, split
 from loopd.text import digest
 
 MAX_PACKS = 30
@@ -34,6 +34,8 @@ class Remote:
     """Environment that signs git in."""
     stop: Event | None = None
     """Once set, a remote that is slow to answer is hung up on."""
+    signed_in: Callable[[str], "Remote"] | None = None
+    """Gives another repository, with the credentials that are its own."""
 
     @classmethod
     def at(cls, repo: str, root: Path, mirrors: Path) -> "Remote":
@@ -51,9 +53,35 @@ class Remote:
         return self.mirror / "objects"
 
     @property
+    def large_files(self) -> Path:
+        return self.mirror / "lfs"
+
+    @property
     def git(self) -> Git:
         """Git, in the mirror."""
         return mirror.git_in(self.mirror)
+
+    def named(self, url: str) -> "Remote":
+        """A repository that this one names. It gets none of this one's credentials."""
+        url = named_urls.resolve(url, self._origin())
+        if self.signed_in:
+            remote = self.signed_in(url)
+        else:
+            remote = Remote.at(url, Path("/"), self.mirror.parent)
+        if not url.startswith("https:"):
+            return remote
+        # No redirect may lead to plain HTTP. The user's `insteadOf` may lead to SSH.
+        only = {"GIT_ALLOW_PROTOCOL": "https:ssh"}
+        return replace(remote, credentials={**remote.credentials, **only})
+
+    def _origin(self) -> str:
+        """A clone on this machine still holds what was written where it came from."""
+        if not self.is_local:
+            return self.url
+        command = ("config", "--get", "remote.origin.url")
+        found = self._connected(Git(Path(self.url))).run(*command, allow=(0, 1))[1]
+        origin = os.fsdecode(found).strip() or self.url
+        return Remote.at(origin, Path(self.url), self.mirror.parent).url
 
     def _connected(self, git: Git) -> Git:
         names = _PASSED if self.is_local else _PASSED + _PASSED_TO_URLS
@@ -112,11 +140,36 @@ class Remote:
         commit = self.fetch(branch)[1]
         return split(self.git.raw("ls-tree", "-rz", "--name-only", commit))
 
-    def _download(self, refspec: str) -> None:
+    def fetch_commit(self, commit: str) -> None:
+        if self.is_mirrored(commit):
+            return
+        with mirror.opened(self.mirror, commit):
+            try:
+                self._download(f"+{commit}:refs/pinned/{commit}")
+            except GitError:  # Not every server gives a commit by its id.
+                self._download("+refs/heads/*:refs/branches/*", "+refs/tags/*:refs/tags/*")
+        if not self.is_mirrored(commit):
+            raise Refused(f"{self.url} does not have the commit {commit[:10]}.")
+
+    def fetch_large_files(self, git: Git, commit: str, server: str | None) -> None:
+        """The LFS files of a commit in the throwaway `git`. `server` is one that it names."""
+        source = self.named(server) if server else self
+        url = f"file://{source.url}" if source.is_local else source.url
+        key = "lfs.url" if server else "remote.origin.url"
+        git("config", key, url)
+        # Relative, since git-lfs looks for a local source's files by the same setting.
+        git("config", "lfs.storage", "lfs")
+        self.large_files.mkdir(exist_ok=True)
+        (git.cwd / "lfs").symlink_to(self.large_files.absolute())
+        answer = source._talk(git, "lfs", "fetch", "origin", commit)
+        if not answer.succeeded:
+            raise refusal.error(answer, source.url, "fetch of LFS files")
+
+    def _download(self, *refspecs: str) -> None:
         # Packs, not loose objects: each workspace copies them, and a few large files copy fastest.
         git = self.git.with_env(GIT_CONFIG_PARAMETERS="'fetch.unpackLimit=1'")
         flags = ("--progress", "--update-shallow", "--no-write-fetch-head")
-        answer = self._talk(git, "fetch", *flags, "--", self.url, refspec)
+        answer = self._talk(git, "fetch", *flags, "--", self.url, *refspecs)
         if not answer.succeeded:
             mirror.unseal(self.mirror)  # The fault may be on this side.
             raise refusal.error(answer, self.url, "fetch")

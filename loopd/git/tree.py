@@ -29,7 +29,7 @@ def walk(root: Path, skip: Container[str] = ()) -> Listing:
     pending = [""]
     while pending:
         folder = pending.pop()
-        _open_up(root / folder)
+        open_up(root / folder)
         with os.scandir(root / folder) as entries:
             for entry in entries:
                 path = folder + entry.name
@@ -82,6 +82,15 @@ def clear(root: Path, keep: Container[str], mode: int) -> None:
                 remove(Path(entry))
 
 
-def _open_up(folder: Path) -> None:
+def stamp(path: Path) -> tuple[int, int] | None:
+    """Differs once the file is edited or gone."""
+    try:
+        status = path.lstat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def open_up(folder: Path) -> None:
     if folder.lstat().st_mode & 0o700 != 0o700:
         folder.chmod(0o755)

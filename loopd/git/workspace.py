@@ -3,14 +3,17 @@
 import itertools
 import os
 import shutil
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from loopd.git import directory, mirror, tree
-from loopd.git.command import Git, split
+from loopd.errors import Refused
+from loopd.git import attributes, directory, files, lfs, mirror, submodules, tree
+from loopd.git.command import Git, joined, split
+from loopd.git.remote import Remote
 from loopd.locks import locked
 
 _GIT_FOLDERS = ("info", "objects", "objects/info", "objects/pack", "refs", "refs/heads", "refs/tags")
@@ -22,17 +25,31 @@ _IN_EVERY_WORKSPACE = {
 
 
 class Workspace:
-    def __init__(self, root: Path, objects: Path | None, base: str) -> None:
+    def __init__(self, root: Path, objects: Path | None, base: str, folder: Path | None = None) -> None:
         self.root = root
         self.objects = objects
         self.base = base
-        self.tree = root / "tree"
+        self.tree = folder or root / "tree"
         self.git_dir = root / "git"
         self.git = Git(self.tree, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.tree)})
         self.commit: str | None = None
         """What was checked out last. Empty, like `base`, where there is no repository."""
         self.provided: set[str] = set()
         """Paths that `setup` made, which no proposal holds."""
+        self.remote: Remote | None = None
+        """With one, a checkout has the base's line endings, submodules and LFS files."""
+        self.submodules: dict[str, Workspace] = {}
+        self.unfetched: dict[str, str] = {}
+        """Why each of the other submodules was left empty."""
+        self.large_files: dict[str, lfs.Pointer] = {}
+        self.stamps: dict[str, tuple[int, int] | None] = {}
+        """Of the files that `setup` put into an empty submodule."""
+        self._trusted = base
+        """The commit whose URLs may be followed."""
+        self._depth = 0
+        self._attributes = directory.NO_ATTRIBUTES
+        self._has_attributes = False
+        self._has_submodules = False
         self._tracked: dict[str, str] | None = None
         self.tree.mkdir(exist_ok=True)
         directory.create(self.git_dir, base, bare=False)
@@ -47,6 +64,7 @@ class Workspace:
 
     def checkout(self, commit: str) -> None:
         """Make the tree hold exactly this commit, whatever was done to it since the last time."""
+        wanted = self._prepare(commit)
         if self.commit is not None:
             self._remove_untracked()
         if commit or self.commit:
@@ -54,7 +72,83 @@ class Workspace:
         if commit != self.commit:
             self.commit = commit
             self._tracked = None
-        self.renew_git()
+        self.stamps = {}
+        self._lay_out_submodules(wanted)
+        if self.remote and self._has_attributes and lfs.is_installed():
+            pointers = lfs.pointers(self.git, commit)
+            self.large_files = {path: pointers[path] for path in pointers if self._is_file(path)}
+            lfs.lay_out(self.git, self.remote, self._trusted, self.large_files)
+        self._renew_own_git()
+
+    def _prepare(self, commit: str) -> dict[str, submodules.Submodule]:
+        """Gives the commit's submodules. Any other is then left for plain files."""
+        if not self.remote:
+            return {}
+        if self.commit is None:
+            paths = files.paths(self.git, self.base)
+            self._has_submodules = ".gitmodules" in paths
+            self._has_attributes = any(path.endswith(attributes.FILE) for path in paths)
+            self._attributes += attributes.line_endings(self.git, self.base, paths)
+            (self.git_dir / "info/attributes").write_bytes(self._attributes)
+        if not self._has_submodules:
+            return {}
+        wanted = submodules.of(self.git, commit, self._trusted)
+        self.submodules = {
+            path: inner
+            for path, inner in self.intact_submodules().items()
+            if path in wanted and wanted[path].commit == inner.base
+        }
+        return wanted
+
+    def _lay_out_submodules(self, wanted: dict[str, submodules.Submodule]) -> None:
+        self.unfetched = {path: why for path, why in self.unfetched.items() if path in wanted}
+        for path, submodule in wanted.items():
+            if path not in self.submodules and path not in self.unfetched:
+                self._add_submodule(path, submodule)
+        for inner in self.submodules.values():
+            inner.checkout(inner.base)
+
+    def _add_submodule(self, path: str, submodule: submodules.Submodule) -> None:
+        assert self.remote
+        try:
+            remote = submodules.fetch(self.remote, submodule, self._depth + 1)
+        except Refused as error:  # `setup` may be let in where the host is not.
+            self.unfetched[path] = str(error)
+            return
+        if not self.is_folder(path):
+            return
+        root = Path(tempfile.mkdtemp(prefix="submodule-", dir=self.root))
+        inner = Workspace(root, remote.objects, submodule.commit, self.tree / path)
+        inner.remote = remote
+        inner._trusted = submodule.trusted
+        inner._depth = self._depth + 1
+        self.submodules[path] = inner
+
+    def intact_submodules(self) -> dict[str, "Workspace"]:
+        """Those whose folder is still one."""
+        return {path: inner for path, inner in self.submodules.items() if self.is_folder(path)}
+
+    def remove_submodules_git(self) -> None:
+        """Git would run what such a repository has in its configuration."""
+        for inner in self.intact_submodules().values():
+            tree.open_up(inner.tree)
+            tree.remove(inner.tree / ".git")
+
+    def provide(self, paths: Iterable[str]) -> None:
+        """Take note of what `setup` made, once that is in the tree."""
+        self.provided = set(paths)
+        self.stamps = {}
+        for path in self.submodule_paths():
+            prefix = f"{path}/"
+            inside = [each.removeprefix(prefix) for each in self.provided if each.startswith(prefix)]
+            if path in self.submodules:
+                self.submodules[path].provide(inside)
+            elif inside and self.is_folder(path):
+                for file in tree.walk(self.tree / path).files:
+                    self.stamps[prefix + file] = tree.stamp(self.tree / path / file)
+
+    def submodule_paths(self) -> list[str]:
+        return [path for path, mode in self.tracked().items() if mode == submodules.MODE]
 
     def tracked(self) -> dict[str, str]:
         """The mode of each path in the last checkout."""
@@ -71,10 +165,11 @@ class Workspace:
         if self.tree.is_symlink() or not self.tree.is_dir():
             tree.remove(self.tree)
             self.tree.mkdir()
-        return tree.walk(self.tree, skip={".git", *self.provided})
+        return tree.walk(self.tree, skip={".git", *self.provided, *self.intact_submodules()})
 
     def _remove_untracked(self) -> None:
         listing = self.walk()
+        self.remove_submodules_git()
         # Git minds only the executable bit, and a check might pass over a file that it cannot read.
         locked_up = {
             path for path in listing.files if os.lstat(f"{self.tree}/{path}").st_mode & 0o600 != 0o600
@@ -94,15 +189,28 @@ class Workspace:
         folders = [self.tree / parent for parent in reversed(Path(path).parents)]
         return all(not folder.is_symlink() and folder.is_dir() for folder in folders)
 
+    def _is_file(self, path: str) -> bool:
+        return self.is_inside(path) and not (self.tree / path).is_symlink()
+
+    def is_folder(self, path: str) -> bool:
+        return not self.tree.is_symlink() and self.is_inside(f"{path}/any")
+
     def renew_git(self) -> None:
         """Give the tree a new `.git`, at the last checkout, that shares no file with the mirror."""
+        for inner in self.intact_submodules().values():
+            inner.renew_git()
+        self._renew_own_git()
+
+    def _renew_own_git(self) -> None:
         throwaway = self.tree / ".git"
         mode = self.root.stat().st_mode
         if os.path.lexists(throwaway) and throwaway.lstat().st_mode == mode:
             tree.clear(throwaway, _GIT_FOLDERS, mode)
         else:
             tree.remove(throwaway)
-        directory.create(throwaway, self.base, bare=False, head="ref: refs/heads/work")
+        directory.create(
+            throwaway, self.base, bare=False, head="ref: refs/heads/work", attributes=self._attributes
+        )
         if self.objects:
             with locked(self.objects, shared=True):
                 shutil.copytree(self.objects, throwaway / "objects", dirs_exist_ok=True)
@@ -114,6 +222,11 @@ class Workspace:
             shutil.copytree(self.git_dir / "objects", throwaway / "objects", ignore=own, dirs_exist_ok=True)
             shutil.copy2(self.git_dir / "index", throwaway / "index")
             (throwaway / "refs/heads/work").write_text(f"{self.commit}\n")
+        if self.large_files:
+            # With no filter, the agent's git would take each for changed.
+            theirs = self.git.with_env(GIT_INDEX_FILE=str(throwaway / "index"))
+            command = ("update-index", "--assume-unchanged", "-z", "--stdin")
+            theirs(*command, stdin=joined(self.large_files))
 
     def _copy_from_source(self, name: str, git_dir: Path) -> None:
         assert self.objects
@@ -144,6 +257,14 @@ def workspace(
         empty(root)
         stack.callback(empty, root)
         yield Workspace(root, objects, base)
+
+
+@contextmanager
+def workspace_on(parent: Path, remote: Remote | None, base: str) -> Iterator[Workspace]:
+    """A workspace whose checkouts are as a developer's clone of `remote` would be."""
+    with workspace(parent, remote.objects if remote else None, base) as space:
+        space.remote = remote
+        yield space
 
 
 def clear_abandoned(parent: Path) -> None:

@@ -161,6 +161,8 @@ def _in_change(
     policy: Policy,
     run: Run,
 ) -> Iterator[Violation]:
+    if not (entry.require_change or entry.forbid_removing):
+        covered = [_as_edit(name, entry, policy, change) for change in covered]
     if entry.require_change:
         companions = globs(tuple(entry.require_change))
         written = [change.path for change in changes if change.new is not None]
@@ -180,6 +182,17 @@ def _in_change(
             if change.new is not None:
                 source = Source(change.path, plain(change.new), policy)
                 yield from violations.introduced(name, entry, change, source)
+
+
+def _as_edit(name: str, entry: Entry, policy: Policy, change: Change) -> Change:
+    """A moved file counts as edited, if the entry judged it alike where it was."""
+    origin = change.origin
+    if not origin or not applies(name, entry, policy, printable(origin.path)):
+        return change
+    minds_language = entry.structure or entry.run
+    if minds_language and Path(origin.path).suffix != Path(change.path).suffix:
+        return change
+    return replace(origin, path=change.path)
 
 
 def _read_tree_once(

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from loopd.config.step import Step
-from loopd.errors import LoopdError, Unavailable
+from loopd.errors import LoopdError, Refused, Unavailable
 from loopd.git import tree
 from loopd.git.workspace import Workspace
 from loopd.locks import locked
@@ -28,32 +28,51 @@ _PATHS_A_COPY = 500
 
 def checkout(space: Workspace, commit: str, task: Task, cache: Path) -> None:
     """Check out a commit, with an untouched copy of what `task.sandbox.setup` makes."""
-    if not task.sandbox.setup:
-        space.checkout(commit)
-        return
+    space.checkout(commit)
+    if task.sandbox.setup:
+        _provide(space, commit, task, cache)
+    _require_submodules(space)
+
+
+def _provide(space: Workspace, commit: str, task: Task, cache: Path) -> None:
     entry = cache / _cache_key(space, task)
     entry.mkdir(parents=True, exist_ok=True)
     entry.touch()
     with locked(entry):
         if not (entry / _MANIFEST).exists():
             _build(space, task, entry)
+            space.checkout(commit)
     with locked(entry, shared=True):
-        space.checkout(commit)
-        space.provided = set(json.loads((entry / _MANIFEST).read_text()))
-        free = [path for path in space.provided if _is_free(space, path)]
+        made = json.loads((entry / _MANIFEST).read_text())
+        free = [path for path in made if _is_free(space, path)]
         _copy(free, entry / _FILES, space.tree)
+        space.provide(made)
     _evict(cache)
+
+
+def _require_submodules(space: Workspace) -> None:
+    """A check that passes without them proves little."""
+    for path, cause in space.unfetched.items():
+        if not any(each.startswith(f"{path}/") for each in space.provided):
+            raise Refused(
+                f"The submodule {path} is empty. {cause} Let loopd read it, fetch it in "
+                "sandbox.setup, or give it `update = none` in .gitmodules."
+            )
+    for inner in space.submodules.values():
+        _require_submodules(inner)
 
 
 def _cache_key(space: Workspace, task: Task) -> str:
     # What is built on the host holds its own absolute path. A sandbox's never changes.
     place = "" if task.is_sealed else str(space.tree)
-    return digest(f"{space.base} {task.sandbox.model_dump_json()} {place}")[:24]
+    inputs = [space.base, task.sandbox.model_dump_json(), place, sorted(space.unfetched)]
+    return digest(repr(inputs))[:24]
 
 
 def _build(space: Workspace, task: Task, entry: Path) -> None:
-    space.checkout(space.base)
-    space.provided = set()
+    if space.commit != space.base:
+        space.checkout(space.base)
+    space.provide([])
     for command in task.sandbox.setup:
         result = run_setup(replace(task, step=Step(run=command), tree=space.tree))
         if result.outcome != "done" or result.exit_code:
@@ -75,12 +94,21 @@ def _build(space: Workspace, task: Task, entry: Path) -> None:
 def _made(space: Workspace) -> list[str]:
     """New files, and new folders as a whole."""
     tracked = space.tracked()
-    known = {"."}
+    known = {".", *space.submodule_paths()}
     for path in tracked:
         known.update(str(parent) for parent in PurePosixPath(path).parents)
+    submodules = tuple(f"{path}/" for path in space.submodule_paths())
     listing = space.walk()
     new = {*listing.files, *listing.folders} - tracked.keys() - known
-    return sorted(path for path in new if str(PurePosixPath(path).parent) in known)
+    made = [path for path in new if str(PurePosixPath(path).parent) in known]
+    for folder, inner in space.intact_submodules().items():
+        made += [f"{folder}/{path}" for path in _made(inner)]
+    # A submodule's .git that is a file points into the top one, which is thrown away.
+    for path in listing.repositories:
+        file = space.tree / path
+        if file.is_file() and path.startswith(submodules):
+            file.unlink()
+    return sorted(made)
 
 
 def _is_free(space: Workspace, path: str) -> bool:

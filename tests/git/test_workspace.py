@@ -2,32 +2,11 @@
 
 import os
 import subprocess
-from contextlib import ExitStack
 
 import pytest
 
 from loopd.git import diff, proposal
-from loopd.git.diff import changes
-from loopd.git.workspace import workspace
-from tests.support.repo import GIT_ENV, Repo
-
-
-@pytest.fixture
-def worked(tmp_path, remote):
-    """Run a script in a fresh checkout. Gives the workspace, the proposal, and its changes by path."""
-    with ExitStack() as stack:
-
-        def work(script):
-            base = remote.fetch(None)[1]
-            space = stack.enter_context(workspace(tmp_path / "work", remote.objects, base))
-            space.checkout(base)
-            subprocess.run(
-                ["sh", "-ec", script], cwd=space.tree, env=GIT_ENV, check=True, capture_output=True
-            )
-            commit = proposal.build(space, "Change")
-            return space, commit, {each.path: each for each in changes(space.git, base, commit)}
-
-        yield work
+from tests.support.repo import Repo
 
 
 def files(folder):
@@ -107,12 +86,12 @@ def test_a_nested_repository_is_an_objection(worked, script):
         worked(script)
 
 
-def test_attributes_change_no_byte_either_way(worked, shop):
+def test_attributes_change_no_byte_but_line_endings(worked, shop):
     shop.commit({"id.txt": "$Id$\n", "tests/a.py": "x\n"})
     shop.commit({".gitattributes": "* text eol=crlf ident\ntests export-ignore\n"})
     space, _, found = worked(r"printf '$Id: payload $\r\n' > new.txt")
-    assert found["new.txt"].new == "$Id: payload $\r\n"
-    assert (space.tree / "id.txt").read_bytes() == b"$Id$\n"
+    assert found["new.txt"].new == "$Id: payload $\n"
+    assert (space.tree / "id.txt").read_bytes() == b"$Id$\r\n"
     assert (space.tree / "tests/a.py").exists()
 
 
@@ -122,7 +101,7 @@ def test_a_rename_shows_its_old_path(worked):
 
 
 def test_no_attribute_hides_lines_and_what_cannot_be_read_is_opaque(worked, shop):
-    shop.commit({".gitattributes": "*.py -diff\n*.psd filter=lfs\n"})
+    shop.commit({".gitattributes": "*.py -diff\n*.psd filter=crypt\n"})
     script = (
         r"echo x >> shop/catalog.py; printf 'a\0b' > nul.py; echo x > a.psd; yes | head -c 3000000 > big.txt"
     )

@@ -48,6 +48,14 @@ class Repo:
         self.git("commit", "-q", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD")
 
+    def add_submodule(self, path, url, repo):
+        """At the other repository's present commit."""
+        for key, value in ("path", path), ("url", url):
+            self.git("config", "-f", ".gitmodules", f"submodule.{path}.{key}", value)
+        (self.path / path).mkdir(parents=True)
+        self.git("update-index", "--add", "--cacheinfo", f"160000,{repo.git('rev-parse', 'HEAD')},{path}")
+        self.commit({})
+
     def branches(self):
         """loopd's branches, with their commits."""
         rows = self.git("for-each-ref", "--format=%(refname:short) %(objectname)", "refs/heads/loopd")

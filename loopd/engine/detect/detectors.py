@@ -8,7 +8,7 @@ from loopd.engine.detect.detection import MAX_FINDINGS, Detection
 from loopd.engine.state.jobs import Claim
 from loopd.engine.step_runner import StepRunner
 from loopd.errors import LoopdError
-from loopd.git.workspace import workspace
+from loopd.git.workspace import workspace_on
 
 # By their keys under `detect:`.
 DETECTORS: dict[str, Callable[[StepRunner], Detection]] = {
@@ -31,7 +31,7 @@ def detect(claim: Claim, config: Config, name: str, repo: str) -> Detection:
         remote = engine.remote(repo, claim.stop)
         with claim.waiting_on_remote():
             _, base = remote.fetch(loop.branch)
-    with workspace(engine.state / "work", remote.objects if remote else None, base) as space:
+    with workspace_on(engine.state / "work", remote, base) as space:
         detection = DETECTORS[key](StepRunner(claim, config, name, loop, remote, space))
     if len(detection.found) > MAX_FINDINGS:
         raise LoopdError(f"There are over {MAX_FINDINGS:,} findings. Narrow the detector, or add exceptions.")
