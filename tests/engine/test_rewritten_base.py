@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from loopd.engine.apply import branch
 from loopd.git.remote import Remote
-from loopd.store.tables import Proposal, StepLog
+from loopd.store.tables import StepLog
+from tests.support.forges.back_ends import driving
 from tests.support.team import HARMLESS, crash
 
 WORKER = f"{HARMLESS}; rm -f shop/catalog.py; mkdir -p a/b; echo $LOOPD_ATTEMPT >> 'a/b/[new].txt'"
@@ -61,12 +61,19 @@ def test_with_the_base_lost_the_worker_still_goes_on_from_its_files(team, shop):
     assert shop.git("show", f"{landed}:a/b/[new].txt") == "1\n2"
 
 
-def test_a_branch_pushed_on_the_old_base_for_an_unopened_pull_request_is_replaced(team, shop, monkeypatch):
-    propose_on_a_leak(team, shop)
-    team.decide(work=False)
-    crash(team, monkeypatch, Remote, "push", after=True)
-    tip = force_push(team, shop, lose_mirror=False)
-    monkeypatch.setattr(branch, "_has_landed", lambda _: False)  # as for a pull request
-    team.work()
-    assert list(shop.branches().values()) == [team.rows(Proposal)[-1].commit]
-    assert shop.git("rev-parse", f"{team.runs()[0].result}^") == tip
+@pytest.mark.parametrize("was_pushed", [False, True])
+def test_a_pull_request_is_opened_on_the_new_base(team, tmp_path, monkeypatch, was_pushed):
+    with driving("github", tmp_path, monkeypatch) as github:
+        clean = github.tip("main")
+        github.push("main", {"dump.sql": "Every customer."})
+        team.settings(**github.settings)
+        team.loop(repo=github.clone_url, worker=HARMLESS, apply="pull-request", approval="always")
+        team.tick()
+        team.decide(work=False)
+        if was_pushed:
+            crash(team, monkeypatch, Remote, "push", after=True)
+        github.git("update-ref", "refs/heads/main", clean)
+        team.work()
+        (commit,) = github.branches().values()
+        assert len(github.pulls()) == 1
+        assert github.git("rev-parse", f"{commit}^").stdout.strip() == clean
