@@ -9,7 +9,10 @@ from tests.support.needs import DOCKER_HOST
 from tests.support.repo import Repo
 
 for name in list(os.environ):
-    if re.match("ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|SLACK|GITHUB_TOKEN|GITEA|LOOPD_DATABASE", name):
+    if re.match(
+        "ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|SLACK|GITHUB_(TOKEN|APP)|GITEA|GITLAB|LOOPD_DATABASE",
+        name,
+    ):
         del os.environ[name]
 os.environ["DOCKER_HOST"] = DOCKER_HOST
 
@@ -58,11 +61,21 @@ def gitea_server():
         yield server
 
 
-@pytest.fixture(params=["github", pytest.param("gitea", marks=pytest.mark.slow)])
+@pytest.fixture(scope="session")
+def emulate_server():
+    from tests.support.forges import emulated
+
+    with emulated.server() as url:
+        yield url
+
+
+@pytest.fixture(params=["github", "gitlab", pytest.param("gitea", marks=pytest.mark.slow)])
 def hosted(request, tmp_path, monkeypatch):
     """A driver for each forge in turn. Choose some with `parametrize("hosted", [...], indirect=True)`."""
-    from tests.support.forges.back_ends import driving
+    from tests.support.forges.back_ends import STAND_INS, driving
 
-    server = request.getfixturevalue("gitea_server") if request.param == "gitea" else None
+    server = None
+    if request.param not in STAND_INS:
+        server = request.getfixturevalue(f"{request.param}_server")
     with driving(request.param, tmp_path, monkeypatch, server) as driver:
         yield driver

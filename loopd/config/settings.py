@@ -103,11 +103,25 @@ GatewayField = Annotated[Gateway, BeforeValidator(_bare_url, json_schema_input_t
 
 
 class Forge(Model):
-    kind: Literal["github", "gitea"]
+    kind: Literal["github", "gitea", "gitlab"]
     api_url: Url | None = None
     """Default: worked out from the repository's URL."""
     token_env: Variable | None = None
-    """The variable that holds the token. Default: GITHUB_TOKEN or GITEA_TOKEN."""
+    """The variable that holds the token. Default: GITHUB_TOKEN, GITEA_TOKEN or GITLAB_TOKEN."""
+    app_id: Count | None = None
+    """Sign in as this GitHub App, in place of a token."""
+    app_key_env: Variable | None = None
+    """The variable that holds the App's private key. Default: GITHUB_APP_KEY."""
+
+    @model_validator(mode="after")
+    def _signs_in_one_way(self) -> Self:
+        if self.app_id and self.kind != "github":
+            raise invalid("Only GitHub has Apps. Remove app_id, and use a token.", "app_id")
+        if self.app_id and self.token_env:
+            raise invalid("An App gets its own tokens. Remove token_env or app_id.", "token_env")
+        if self.app_key_env and not self.app_id:
+            raise invalid("This key is for a GitHub App. Add its app_id.", "app_key_env")
+        return self
 
 
 class Settings(Model):

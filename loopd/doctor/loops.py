@@ -9,6 +9,7 @@ from loopd.config.loop import Loop
 from loopd.doctor import probe
 from loopd.doctor.examine import read
 from loopd.doctor.files import Files
+from loopd.doctor.forges import examine_forges
 from loopd.doctor.report import Problem, Report
 from loopd.errors import LoopdError
 from loopd.forges import hosting
@@ -23,6 +24,7 @@ def examine_loops(config: Config, agents: Sequence[str]) -> Report:
     report = Report()
     for each in config.problems:
         report.problems.append(Problem("", each.file, "settings", f"Line {each.line}: {each.message}"))
+    report.problems += examine_forges(config)
     files = {Path(file).stem: file for file in config.documents if not file.startswith("policies/")}
     done: set[str] = set()
     for name, loop in sorted(config.loops.items()):

@@ -107,16 +107,14 @@ class Client:
             return error.status not in (401, 403, 404)
         return True
 
-    def pages(self, path: str, **query: object) -> Iterator[Reply]:
-        """By number and not by the Link's URL, so that the token goes to no other host."""
+    def pages(self, path: str, linked: bool = True, /, **query: object) -> Iterator[Reply]:
+        """By number and not by the Link's URL, so that the token goes to no other host.
+
+        A list that is not `linked` is read until a page is empty.
+        """
         for number in range(1, MAX_PAGES + 1):
             page = self.get(path, page=number, **query)
             yield page
-            if not page.data or not (page.links_to_next or _is_full(page, query)):
+            if not page.data or (linked and not page.links_to_next):
                 return
         raise Refused(f"{self.repo} has more than {MAX_PAGES:,} pages of {path}, which is too many to read.")
-
-
-def _is_full(page: Reply, query: dict[str, object]) -> bool:
-    """Not all of Gitea's lists link to the next page. Only Gitea takes a `limit`."""
-    return len(page.data) == query.get("limit")

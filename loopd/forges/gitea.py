@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, ClassVar
 
+from loopd.forges import gitea_access
 from loopd.forges import github_style as style
 from loopd.forges.address import Address
 from loopd.forges.client import Client, Credentials, Declined
@@ -28,7 +29,6 @@ _NEEDS = {
     "the scope write:issue": ("POST", "labels"),
     "the scope read:user": ("GET", "/user"),
 }
-MAX_FAILED_JOBS = 500
 LABEL_COLOUR = "#ededed"
 
 
@@ -50,15 +50,10 @@ class Gitea(style.GitHubStyle):
         return style.user(self.client.get("/user").data)
 
     def can_write(self, user: User) -> bool:
-        try:
-            answer = self.client.get(f"collaborators/{user.login or '-'}/permission").data
-        except Declined:
-            # Only an admin may ask about others. Anyone may ask who can be assigned.
-            return any(each["login"] == user.login for each in self.client.get("assignees").data)
-        return answer["permission"] in ("write", "admin", "owner")
+        return gitea_access.can_write(self.client, user.login)
 
     def lacks(self) -> list[str]:
-        return self._lacks(_NEEDS)
+        return self._lacks(_NEEDS) + gitea_access.lacks(self.client)
 
     def find(self, branch: str, since: datetime) -> PullRequest | None:
         return self._of_branch(self._list("pulls", state="all"), branch, since)
@@ -107,16 +102,17 @@ class Gitea(style.GitHubStyle):
         for data in sorted(self._list(f"commits/{commit}/statuses", sort="highestindex"), key=_id):
             check = style.status(data, data["status"])
             if job := _JOB.search(check.url):
-                check = check._replace(job=job[0])
+                check = check._replace(job=commit + job[0])
             latest[check.name] = check
         return list(latest.values())
 
     def log(self, check: Check) -> str:
         if not check.job:
             return check.summary
+        commit, _, page = check.job.partition("/")
         with suppress(Declined):  # an older Gitea, or Actions are off
-            for job in islice(self._failed_jobs(), MAX_FAILED_JOBS):
-                if job["html_url"].endswith(check.job):
+            for job in self._jobs(commit):
+                if job["html_url"].endswith(page):
                     return self.client.tail(f"actions/jobs/{job['id']}/logs") or check.summary
         return check.summary
 
@@ -144,7 +140,7 @@ class Gitea(style.GitHubStyle):
         self.client.write("POST", f"pulls/{number}/merge", Do=method, head_commit_id=head)
 
     def _reviews(self, number: int) -> list[Any]:
-        return [each for each in self._list(f"pulls/{number}/reviews") if each["state"] in _SUBMITTED]
+        return [each for each in self._unlinked(f"pulls/{number}/reviews") if each["state"] in _SUBMITTED]
 
     def _line_comments(self, number: int, reviews: list[Any]) -> Iterator[Any]:
         """Gitea lists them only review by review."""
@@ -157,12 +153,19 @@ class Gitea(style.GitHubStyle):
         for pull in islice(self._list("pulls", state="all"), MAX_REVIEWED_PULLS):
             yield from self._line_comments(pull["number"], self._reviews(pull["number"]))
 
-    def _failed_jobs(self) -> Iterator[Any]:
-        for page in self._pages("actions/jobs", status="failure"):
-            yield from page.data["jobs"] or []
+    def _jobs(self, commit: str) -> Iterator[Any]:
+        for run in (
+            self.client.get("actions/runs", head_sha=commit, **self.page_size).data["workflow_runs"] or []
+        ):
+            yield from self.client.get(f"actions/runs/{run['id']}/jobs", **self.page_size).data["jobs"] or []
+
+    def _unlinked(self, path: str) -> Iterator[Any]:
+        """These lists link to no next page, and a page can be short of what the token may not see."""
+        for page in self.client.pages(path, False, **self.page_size):
+            yield from page.data or []
 
     def _issue(self, data: Any, label: str) -> Issue:
-        events = list(self._list(f"issues/{data['number']}/timeline"))
+        events = list(self._unlinked(f"issues/{data['number']}/timeline"))
         labelled = None
         for event in events:
             # The body is "1" if the label was added, and empty if it was removed.

@@ -16,7 +16,6 @@ from loopd.forges.values import Check, Comment, Feedback, Issue, Place, PullRequ
 from loopd.text import one_line, scrub
 
 PUBLIC_HOST = "github.com"
-PUBLIC_SSH_HOST = "ssh.github.com"
 SPACING = 1.0
 """GitHub asks for one write at a time, this many seconds apart."""
 
@@ -170,12 +169,12 @@ class GitHub(style.GitHubStyle):
 
 def default_api(address: Address) -> str:
     if _is_cloud(address):
-        return f"https://api.{address.host.removeprefix('ssh.')}"
+        return f"https://api.{address.host}"
     return f"{address.root}/api/v3"
 
 
 def _is_cloud(address: Address) -> bool:
-    return address.host in (PUBLIC_HOST, PUBLIC_SSH_HOST) or address.host.endswith(".ghe.com")
+    return address.host == PUBLIC_HOST or address.host.endswith(".ghe.com")
 
 
 def _check_run(data: Any) -> Check:

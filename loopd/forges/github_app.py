@@ -43,7 +43,7 @@ class App:
         # A minute is allowed at each end for clocks that differ.
         claims = {"iss": self.id, "iat": moment - 60, "exp": moment + 9 * 60}
         try:
-            return jwt.encode(claims, key, algorithm="RS256")
+            return jwt.encode(claims, jwt.Key.load(key, "RS256"), algorithm="RS256")
         except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
             raise Refused(
                 f"{self.name} does not hold an RSA private key. Set it to the text of the App's .pem file."

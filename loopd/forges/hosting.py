@@ -7,15 +7,18 @@ from loopd.config.settings import Forge as Entry
 from loopd.config.settings import Settings
 from loopd.errors import LoopdError
 from loopd.forges import github
-from loopd.forges.address import parse
-from loopd.forges.client import Token
+from loopd.forges.address import Address, parse
+from loopd.forges.client import Credentials, Token
 from loopd.forges.forge import Forge
 from loopd.forges.gitea import Gitea
+from loopd.forges.github_app import App, AppToken
+from loopd.forges.gitlab import GitLab
 from loopd.git.remote import Remote
 
 KINDS: dict[str, type[Forge]] = {
     "github": github.GitHub,
     "gitea": Gitea,
+    "gitlab": GitLab,
 }
 
 
@@ -23,11 +26,13 @@ def forge_of(url: str, settings: Settings) -> Forge | None:
     address = parse(url)
     if not address:
         return None
+    if address.host == "ssh.github.com" and not address.is_http:
+        address = replace(address, host=github.PUBLIC_HOST)
     entries = _entries(settings)
     entry = entries.get(address.host_and_port) or entries.get(address.host)
     if not entry:
         return None
-    return KINDS[entry.kind](address, _token(entry), entry.api_url)
+    return KINDS[entry.kind](address, _credentials(entry, address), entry.api_url)
 
 
 def require(url: str, settings: Settings) -> Forge:
@@ -35,7 +40,7 @@ def require(url: str, settings: Settings) -> Forge:
         return forge
     raise LoopdError(
         f"{url} is not on a known forge. Give the repository's URL and, unless it is on github.com, "
-        "add `forges: {HOST: {kind: gitea}}` (or github) to loopd.yaml."
+        "add `forges: {HOST: {kind: gitea}}` (or github, or gitlab) to loopd.yaml."
     )
 
 
@@ -43,7 +48,7 @@ def remote(repo: str, root: Path, mirrors: Path, settings: Settings) -> Remote:
     """As `Remote.at`, and signed in with its forge's token."""
     found = Remote.at(repo, root, mirrors)
     if forge := forge_of(found.url, settings):
-        return replace(found, credentials=forge.git_credentials())
+        return replace(found, credentials=forge.git_credentials)
     return found
 
 
@@ -54,6 +59,13 @@ def _entries(settings: Settings) -> dict[str, Entry]:
     if _token(public) in map(_token, listed.values()):
         public = Entry(kind="github", token_env="GITHUB_COM_TOKEN")
     return {github.PUBLIC_HOST: public} | listed
+
+
+def _credentials(entry: Entry, address: Address) -> Credentials:
+    if not entry.app_id:
+        return _token(entry)
+    app = App(str(entry.app_id), entry.app_key_env or "GITHUB_APP_KEY")
+    return AppToken(app, entry.api_url or github.default_api(address), address.repo)
 
 
 def _token(entry: Entry) -> Token:

@@ -26,6 +26,8 @@ class RestForge(ABC):
     """The query that sorts pull requests by when they changed."""
     overlap: ClassVar[timedelta]
     """How much later than its `updated_at` a change may come to light."""
+    not_yet: ClassVar[tuple[int, ...]] = (405, 409)
+    """The statuses that refuse a merge for now."""
 
     @abstractmethod
     def _pull(self, data: Any) -> PullRequest: ...
@@ -66,7 +68,7 @@ class RestForge(ABC):
         try:
             self._merge(number, head)
         except Declined as error:
-            if error.status not in (405, 406, 409):
+            if error.status not in self.not_yet:
                 raise
             # A status alone does not tell a moved head from a conflict.
             return _settled(self._pull(self._raw(number)), head) or Merge("not-yet", error.reason)

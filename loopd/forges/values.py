@@ -12,6 +12,7 @@ class User(NamedTuple):
     login: str
     """Empty for a deleted account."""
     is_bot: bool = False
+    """GitLab does not say for the author of a pull request."""
 
 
 class PullRequest(NamedTuple):

@@ -6,7 +6,7 @@ Whatever reaches the remote raises Refused if it says no, and Unavailable if try
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
 
@@ -30,8 +30,8 @@ class Remote:
     url: str
     mirror: Path
     """A cache: safe to delete."""
-    credentials: Mapping[str, str] = field(default_factory=dict)
-    """Environment that signs git in."""
+    credentials: Callable[[], Mapping[str, str]] = dict
+    """Gives the environment that signs git in. Asked each time, as a token may run out."""
     stop: Event | None = None
     """Once set, a remote that is slow to answer is hung up on."""
     signed_in: Callable[[str], "Remote"] | None = None
@@ -72,7 +72,7 @@ class Remote:
             return remote
         # No redirect may lead to plain HTTP. The user's `insteadOf` may lead to SSH.
         only = {"GIT_ALLOW_PROTOCOL": "https:ssh"}
-        return replace(remote, credentials={**remote.credentials, **only})
+        return replace(remote, credentials=lambda: {**remote.credentials(), **only})
 
     def _origin(self) -> str:
         """A clone on this machine still holds what was written where it came from."""
@@ -86,7 +86,7 @@ class Remote:
     def _connected(self, git: Git) -> Git:
         names = _PASSED if self.is_local else _PASSED + _PASSED_TO_URLS
         passed = {name: os.environ[name] for name in names if name in os.environ}
-        connected = Git(git.cwd, {**git.env, **passed, **self.credentials}, user_config=True)
+        connected = Git(git.cwd, {**git.env, **passed, **self.credentials()}, user_config=True)
         return _with_certificates(connected)
 
     def _talk(self, git: Git, *args: str) -> connection.Answer:

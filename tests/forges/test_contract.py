@@ -7,7 +7,14 @@ from loopd.errors import Refused
 from loopd.forges.forge import ensure, number_in
 from loopd.forges.values import Check, User
 from tests.support.forges.driver import LOOPD, READER, WRITER
+from tests.support.forges.stand_in import ROBOT
 from tests.support.team import eventually
+
+also_on_emulate = pytest.mark.parametrize(
+    "hosted",
+    ["github", "gitlab", *(pytest.param(each, marks=pytest.mark.slow) for each in ("gitea", "emulate"))],
+    indirect=True,
+)
 
 
 def opened(hosted, branch="loopd/a", **options):
@@ -15,6 +22,7 @@ def opened(hosted, branch="loopd/a", **options):
     return hosted.forge.create(branch, "main", "Say more", "Body", **options)
 
 
+@also_on_emulate
 def test_a_pull_request_is_opened_once_updated_and_closed(hosted):
     forge = hosted.forge
     pull = opened(hosted, draft=True)
@@ -89,6 +97,7 @@ def test_polling_misses_nothing_and_costs_one_request_when_idle(hosted):
         assert [each.number for each in forge.changes(idle.watermark).pulls] == [number]
 
 
+@also_on_emulate
 def test_a_second_change_in_the_same_moment_is_not_lost(hosted):
     pull = opened(hosted)
     hosted.comment(pull.number, "One")
@@ -98,7 +107,8 @@ def test_a_second_change_in_the_same_moment_is_not_lost(hosted):
     assert [each.number for each in hosted.forge.changes(watermark).pulls] == [pull.number]
 
 
-def test_feedback_is_read_and_answered_in_its_thread(hosted):
+@also_on_emulate
+def test_feedback_is_read(hosted):
     forge = hosted.forge
     pull = opened(hosted)
     hosted.review(pull.number, "changes-requested", "Not so.", [("README.md", 2, "Say which days.")])
@@ -111,27 +121,59 @@ def test_feedback_is_read_and_answered_in_its_thread(hosted):
     (place,) = (each.place for each in first.comments if each.place)
     assert (place.path, place.line) == ("README.md", 2)
 
-    hosted.push("loopd/a", {"more.txt": "More\n"})
-    forge.reply(pull.number, place, "Done.")
     forge.comment(pull.number, "Pushed.")
     hosted.review(pull.number, "approved")
     hosted.dismiss(pull.number)
     reviews, comments = forge.feedback(pull.number)
     said = {each.text: (each.author.login, each.place and each.place.thread) for each in comments}
-    assert said["Done."] == (LOOPD, place.thread)
     assert (said["Pushed."], said["Me too."]) == ((LOOPD, None), (READER, None))
     assert reviews[-1].is_dismissed
     ids = [each.id for each in reviews + comments]
     assert len(ids) == len(set(ids))
     assert {each.id for each in first.reviews + first.comments} < set(ids)
+
+
+def test_a_line_comment_is_answered_in_its_thread_after_a_push(hosted):
+    forge = hosted.forge
+    pull = opened(hosted)
+    hosted.review(pull.number, "commented", lines=[("README.md", 2, "Say which days.")])
+    (remark,) = forge.feedback(pull.number).comments
+    hosted.push("loopd/a", {"README.md": "Welcome.\nA shop.\nWeekdays.\n"})
+    forge.reply(pull.number, remark.place, "Done.")
+    _, reply = forge.feedback(pull.number).comments
+    assert (reply.author.login, reply.text, reply.place.thread) == (LOOPD, "Done.", remark.place.thread)
     assert (pull.url, "Say which days.") in forge.review_comments()
+
+
+def test_what_loopd_writes_gives_the_forge_no_orders(hosted):
+    pull = opened(hosted)
+    hosted.forge.update(pull.number, "Title", "/close")
+    hosted.forge.comment(pull.number, "The log ends:\r\n/close")
+    assert hosted.forge.get(pull.number).state == "open"
+
+
+@pytest.mark.parametrize("hosted", ["github", "gitlab"], indirect=True)
+def test_long_lists_are_read_whole_and_bots_are_known(hosted):
+    pulls = [hosted.add_pull(f"loopd/{n}") for n in range(150)]
+    for n in range(120):
+        hosted.comment(1, f"Coverage is {n} %.", by=ROBOT)
+    assert [each.author for each in hosted.forge.feedback(1).comments] == [User(ROBOT, is_bot=True)] * 120
+    hosted.settle()
+    changes = hosted.forge.changes(pulls[0].created)
+    assert len(changes.pulls) == 150
+    hosted.requests.clear()
+    assert (hosted.forge.changes(changes.watermark).pulls, len(hosted.requests)) == ([], 1)
 
 
 def test_who_may_write(hosted):
     forge = hosted.forge
-    assert (forge.me().login, forge.lacks()) == (LOOPD, [])
+    assert forge.me().login == LOOPD
     logins = [LOOPD, WRITER, READER, "nobody", ""]
     assert [each for each in logins if forge.can_write(User(each))] == [LOOPD, WRITER]
+
+
+def test_a_good_token_lacks_nothing_and_trying_it_makes_nothing(hosted):
+    assert hosted.forge.lacks() == []
     assert hosted.pulls() == []
 
 
@@ -157,6 +199,15 @@ def test_ci_gives_the_latest_of_each_check_and_the_end_of_a_log(hosted):
         log = forge.log(checks[3])
         assert log.endswith("[secret] 1 failed")
         assert len(log) <= 8000
+
+
+def test_a_failure_is_not_hidden_by_a_page_of_passes(hosted):
+    commit = hosted.tip("main")
+    hosted.set_ci(commit, "first", "failed")
+    for n in range(100):
+        hosted.set_ci(commit, f"shard {n}", "passed")
+    hosted.set_ci(commit, "last", "failed")
+    assert [each.name for each in hosted.forge.checks(commit) if each.state == "failed"] == ["first", "last"]
 
 
 @pytest.mark.parametrize("author", [WRITER, READER])

@@ -105,5 +105,5 @@ def test_a_forges_token_is_not_given_to_another_host(team, monkeypatch):
     team.settings(forges={"git.example.com": {"kind": "gitea"}})
     team.work()
     remote = team.engine.remote(HTTPS)
-    assert remote.named("../lib").credentials.items() > remote.credentials.items() > set()
-    assert list(remote.named("https://other.test/team/lib").credentials) == ["GIT_ALLOW_PROTOCOL"]
+    assert remote.named("../lib").credentials().items() > remote.credentials().items() > set()
+    assert list(remote.named("https://other.test/team/lib").credentials()) == ["GIT_ALLOW_PROTOCOL"]

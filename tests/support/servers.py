@@ -103,25 +103,21 @@ class Gitea:
         self.host = f"127.0.0.1:{port}"
         self.token = token
         self.tokens = {"team": token}
+        self.password = secrets.token_hex(8)
 
     def token_of(self, login):
         """Signs the user up, the first time."""
         if login not in self.tokens:
-            password = secrets.token_hex(8)
-            form = {
-                "user_name": login,
-                "email": f"{login}@example.com",
-                "password": password,
-                "retype": password,
-            }
+            form = {"user_name": login, "email": f"{login}@example.com"}
+            form |= {"password": self.password, "retype": self.password}
             requests.post(f"http://{self.host}/user/sign_up", data=form, allow_redirects=False, timeout=30)
-            url = f"http://{self.host}/api/v1/users/{login}/tokens"
-            scopes = ["write:repository", "write:issue", "read:user"]
-            made = requests.post(
-                url, json={"name": "tests", "scopes": scopes}, auth=(login, password), timeout=30
-            )
-            self.tokens[login] = made.json()["sha1"]
+            self.tokens[login] = self.new_token(login, ["write:repository", "write:issue", "read:user"])
         return self.tokens[login]
+
+    def new_token(self, login, scopes):
+        url = f"http://{self.host}/api/v1/users/{login}/tokens"
+        body = {"name": secrets.token_hex(4), "scopes": scopes}
+        return requests.post(url, json=body, auth=(login, self.password), timeout=30).json()["sha1"]
 
     def api(self, method, path, by="team", **body):
         headers = {"Authorization": f"token {self.token_of(by)}"}

@@ -1,4 +1,4 @@
-"""What people do on a forge. Each back end has a driver with these methods, and a repository team/shop.
+"""What people do on a forge. Each back end has a driver with these methods, and one repository.
 
     pulls()                                    every pull request, as a Seen, oldest first
     review(number, verdict, text, lines, by)   lines are (path, line, text)

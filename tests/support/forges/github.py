@@ -60,7 +60,7 @@ class GitHub(StandIn):
     )
 
     def install_app(self, public_key, permissions):
-        self.app_key = public_key
+        self.app_key = jwt.Key.load(public_key, "RS256")
         self.app_permissions = permissions
         self.grants = {}
 

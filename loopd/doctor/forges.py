@@ -1,0 +1,26 @@
+"""The doctor, on a forge: may its token do what the loops need?"""
+
+from collections.abc import Iterator
+
+from loopd.config.folder import SETTINGS, Config
+from loopd.config.loop import Loop
+from loopd.doctor.report import Problem
+from loopd.errors import LoopdError
+from loopd.forges import hosting
+
+
+def examine_forges(config: Config) -> Iterator[Problem]:
+    repos = {repo for loop in config.loops.values() if _uses_a_forge(loop) for repo in loop.repo}
+    for repo in sorted(repos):
+        try:
+            lacking = hosting.require(repo, config.settings).lacks()
+        except LoopdError as error:
+            yield Problem("", SETTINGS, "forge", str(error), repo)
+            continue
+        if lacking:
+            message = f"The forge's token lacks {', and '.join(lacking)}. Grant that on the forge."
+            yield Problem("", SETTINGS, "forge", message, repo)
+
+
+def _uses_a_forge(loop: Loop) -> bool:
+    return loop.apply == "pull-request"
