@@ -1,7 +1,7 @@
 """What is known of a proposal: its files, and what VERIFY made of them."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,26 @@ STDERR = "\n[standard error]\n"
 
 @dataclass(frozen=True)
 class Objection:
-    source: Literal["catalogue", "check", "reviewer"]
+    source: Literal["catalogue", "check", "reviewer", "classifier", "ask"]
     name: str
     """The violation's key, the check's command, or the reviewer."""
     text: str
     is_secret: bool = False
     """Nobody can overrule it. Only an exception lets it through."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the classifier made of one part of a diff."""
+
+    given: str
+    """A digest of the classifier and of all that it was given."""
+    hits: list[Hit] = field(default_factory=list)
+    """Before any exception narrows them."""
+    objections: list[str] = field(default_factory=list)
+    failure: str = ""
+    """Why there is no answer."""
+
+    @staticmethod
+    def from_json(hits: list[dict[str, Any]], **others: Any) -> "Reading":
+        return Reading(hits=[Hit(**each) for each in hits], **others)

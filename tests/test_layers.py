@@ -9,7 +9,7 @@ LAYERS = [
     {"daemon"},
     {"slack", "web"},
     {"engine"},
-    {"lessons", "evals", "doctor", "audit"},
+    {"classifier", "lessons", "evals", "doctor", "audit"},
     {"steps"},
     {"agents", "forges", "sandbox"},
     {"policy", "git", "store"},

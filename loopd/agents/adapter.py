@@ -42,6 +42,7 @@ class Brief:
     """Whether the step may reach any host, and so may use the vendor's web tools."""
     read_only: bool
     answer_schema: dict[str, Any] | None
+    no_tools: bool = False
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,14 @@ def invoke(brief: Brief) -> Invocation:
     mode = "bypassPermissions" if brief.sealed and not brief.read_only else "dontAsk"
     args += ["--permission-mode", mode, "--settings", str(brief.given / "claude.json")]
     args += ["--add-dir", *map(str, brief.folders)]
-    if brief.read_only:
+    env = _QUIET | route
+    if brief.no_tools:
+        args += ["--tools", "", "--strict-mcp-config"]
+        # It would read the rule files of the folders above its own.
+        env["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"
+        # It would read any file that the prompt names after an @.
+        env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
+    elif brief.read_only:
         args += ["--tools", "Read,Grep,Glob", "--strict-mcp-config"]
     else:
         args += ["--allowedTools", ",".join([*_TOOLS, "Skill"])]
@@ -72,7 +79,7 @@ def invoke(brief: Brief) -> Invocation:
         args += ["--model", brief.model]
     if brief.answer_schema:
         args += ["--json-schema", json.dumps(brief.answer_schema)]
-    return Invocation(args, _QUIET | route, given={"claude.json": json.dumps(settings)})
+    return Invocation(args, env, given={"claude.json": json.dumps(settings)})
 
 
 def read(events: list[Event], record: Record) -> bool:

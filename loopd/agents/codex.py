@@ -28,6 +28,14 @@ _QUIET = [
 ]
 # What is typed into a running terminal never reaches a hook.
 _HOOKS_ON = ["--enable", "hooks", "--dangerously-bypass-hook-trust", "--disable", "unified_exec_tty"]
+_USUAL_MODEL = "gpt-6.3-astra"
+_TOOL_FEATURES = (
+    "shell_tool unified_exec view_image multi_agent goals image_generation sleep_tool tool_suggest"
+)
+_NO_TOOLS = [
+    *(f"features.{name}=false" for name in _TOOL_FEATURES.split()),
+    "tools.experimental_request_user_input.enabled=false",
+]
 _TOOLS: dict[str, ToolKind] = {
     "web_search": "web_search",
     "mcp_tool_call": "unknown",
@@ -38,6 +46,10 @@ _TOOLS: dict[str, ToolKind] = {
 def invoke(brief: Brief) -> Invocation:
     hook = f'{{type="command",command={json.dumps(brief.hook)},timeout={HOOK_SECONDS},onFailure="block"}}'
     config = [*_QUIET, f'hooks.PreToolUse=[{{matcher=".*",hooks=[{hook}]}}]']
+    given = {"schema.json": json.dumps(brief.answer_schema)}
+    if brief.no_tools:
+        given["models.json"] = _models_without_tools(brief.model or _USUAL_MODEL)
+        config += [*_NO_TOOLS, f"model_catalog_json={json.dumps(str(brief.given / 'models.json'))}"]
     if not brief.online:
         config.append('web_search="disabled"')
     if brief.url:
@@ -53,7 +65,25 @@ def invoke(brief: Brief) -> Invocation:
     if (brief.answer_schema or {}).get("additionalProperties") is False:
         args += ["--output-schema", str(brief.given / "schema.json")]
     env = {_KEY: brief.key} if brief.url else {}
-    return Invocation([*args, "-"], env, given={"schema.json": json.dumps(brief.answer_schema)})
+    return Invocation([*args, "-"], env, given=given)
+
+
+def _models_without_tools(model: str) -> str:
+    """No setting takes away the tools that Codex's own list of models gives to each."""
+    entry = {
+        "slug": model,
+        "display_name": model,
+        "base_instructions": "Answer what you are asked.",
+        "shell_type": "disabled",
+        "visibility": "list",
+        "supported_in_api": True,
+        "priority": 1,
+        "supported_reasoning_levels": [],
+        "support_verbosity": False,
+        "truncation_policy": {"mode": "tokens", "limit": 10_000},
+        "experimental_supported_tools": [],
+    }
+    return json.dumps({"models": [entry]})
 
 
 def read(events: list[Event], record: Record) -> bool:
@@ -157,6 +187,6 @@ AGENT = Agent(
         provider=lambda _: "openai",
         invoke=invoke,
         read=read,
-        usual_model="gpt-6.3-astra",
+        usual_model=_USUAL_MODEL,
     ),
 )

@@ -37,7 +37,7 @@ def invoke(brief: Brief) -> Invocation:
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
-        "tools": {"exclude": [] if brief.online else ["google_web_search", "web_fetch"]},
+        "tools": _offered(brief),
         "hooks": {"BeforeTool": [{"matcher": ".*", "hooks": [hook]}]},
     }
     # --skip-trust also keeps out the workspace's own settings, which could switch hooks off.
@@ -56,6 +56,12 @@ def invoke(brief: Brief) -> Invocation:
     else:
         files |= {f".gemini/{name}": Path.home() / ".gemini" / name for name in _LOGIN_FILES}
     return Invocation(args, env, at_home=files)
+
+
+def _offered(brief: Brief) -> dict[str, list[str]]:
+    if brief.no_tools:
+        return {"core": []}
+    return {"exclude": [] if brief.online else ["google_web_search", "web_fetch"]}
 
 
 def _own_login() -> str:

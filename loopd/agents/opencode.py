@@ -69,6 +69,8 @@ def invoke(brief: Brief) -> Invocation:
     denied = ["edit", "bash", "task"] if brief.read_only else []
     if not brief.online:
         denied.append("websearch")
+    if brief.no_tools:
+        denied = ["*"]
     permission = dict.fromkeys(denied, "deny")
     config: dict[str, Any] = {
         "autoupdate": False,

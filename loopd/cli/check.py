@@ -36,6 +36,7 @@ HITS_SHOWN = 10
 @click.option("--staged", is_flag=True, help="Check what is staged, as a pre-commit hook should.")
 @click.option("--tag", "tags", multiple=True, help="Only the entries with this tag or name. Repeatable.")
 @click.option("--brief", metavar="PATH", multiple=True, help="Say what to mind before editing this path.")
+@click.option("--classify", is_flag=True, help="Also ask the classifier about the change.")
 @json_option
 @click.option("--sarif", "as_sarif", is_flag=True, help="Print SARIF.")
 @click.pass_obj
@@ -47,6 +48,7 @@ def check_command(
     staged: bool,
     tags: tuple[str, ...],
     brief: tuple[str, ...],
+    classify: bool,
     as_json: bool,
     as_sarif: bool,
 ) -> None:
@@ -55,6 +57,10 @@ def check_command(
         raise click.UsageError("Give a range or --staged, and --json or --sarif, but not both.")
     if brief and (revisions or whole or staged or as_sarif):
         raise click.UsageError("--brief checks nothing, so it goes with --repo, --tag and --json only.")
+    if classify and (whole or brief or as_sarif):
+        raise click.UsageError(
+            "--classify finds a change's domains, which --all, --brief and --sarif leave out."
+        )
     tags = tuple(tag.strip() for each in tags for tag in each.split(","))
     here = (repo or Path.cwd()).resolve()
     with local(here, None if repo else os.environ.get("GIT_INDEX_FILE")) as source:
@@ -65,6 +71,9 @@ def check_command(
             return
         examine = _examine_tree if whole else _examine_change
         scan, hits = examine(source, revisions, staged, folder, entries, policy)
+        if classify:
+            changes = diff.changes(source.git, *_ends(source, revisions, staged))
+            hits = _classify(folder, changes, scan) + hits
     if as_sarif:
         from loopd.cli.sarif import sarif
 
@@ -92,13 +101,30 @@ def _policy(folder: Path, source: Local) -> tuple[Path, Policy]:
     return folder, built_in()
 
 
+def _ends(source: Local, revisions: str | None, staged: bool) -> tuple[str, str]:
+    if revisions:
+        return source.between(revisions)
+    return source.head(), source.uncommitted(staged=staged)
+
+
+def _classify(folder: Path, changes: list[Change], scan: Scan) -> list[Hit]:
+    """A classifier that gives no answer is a broken rule of the scan."""
+    from loopd.classifier import alone
+
+    config = load(folder)
+    if config.blockers:
+        raise ConfigError(*config.blockers)
+    found = alone.classify(config, alone.teams_classifier(config), changes)
+    if found.failure:
+        scan.broken["classifier"] = found.failure
+        scan.inconclusive["classifier"] = found.failure
+    return found.hits
+
+
 def _examine_change(
     source: Local, revisions: str | None, staged: bool, folder: Path, entries: Entries, policy: Policy
 ) -> tuple[Scan, list[Hit]]:
-    if revisions:
-        base, head = source.between(revisions)
-    else:
-        base, head = source.head(), source.uncommitted(staged=staged)
+    base, head = _ends(source, revisions, staged)
     changes = [replace(each, path=printable(each.path)) for each in diff.changes(source.git, base, head)]
     run = partial(_run, source, head, folder, policy)
     scan = scan_change(files.with_utf16(source.git, changes), entries, policy, run)
@@ -182,6 +208,7 @@ def _show_domains(hits: list[Hit]) -> None:
         say(f"Sensitive domain {domain}:", fg="yellow")
         for hit in own[:HITS_SHOWN]:
             line = f":{hit.line}{' (removed)' if hit.removed else ''}" if hit.line else ""
-            say(f"    {hit.path}{line}: {hit.reason}")
+            by = " (classifier)" if hit.source == "classifier" else ""
+            say(f"    {hit.path or 'The change'}{line}: {hit.reason}{by}")
         if len(own) > HITS_SHOWN:
             say(f"    and {len(own) - HITS_SHOWN:,} more; --json lists them all")

@@ -22,7 +22,6 @@ def warnings_for(config: Config) -> Iterator[Problem]:
         if file.startswith("policies/"):
             policy = validate(Policy, document)
             yield from _expired(document, policy)
-            yield from _unasked(config, document, policy)
             if any(domain.paths for domain in policy.domains.values()):
                 yield from _idle_paths(document, policy, files())
         elif file != SETTINGS:
@@ -60,14 +59,6 @@ def _expired(document: Document, policy: Policy) -> Iterator[Problem]:
         if not each.live:
             message = f"The exception for {each.rule} expired on {each.expires}. Renew it, or remove it."
             yield document.problem(("exceptions", index, "expires"), message)
-
-
-def _unasked(config: Config, document: Document, policy: Policy) -> Iterator[Problem]:
-    unreviewed = ", ".join(name for name, loop in config.loops.items() if loop.worker and not loop.reviewer)
-    for name, entry in policy.catalogue.items():
-        if entry.ask and unreviewed:
-            message = f"Only a reviewer is asked {name}, and these loops have none: {unreviewed}."
-            yield document.problem(("catalogue", name, "ask"), message)
 
 
 def _watched_files(config: Config) -> list[str] | str:

@@ -40,6 +40,9 @@ def _said(event: str, actor: str, data: dict[str, Any]) -> str:
     match event:
         case "config.changed":
             return " ".join(["read the folder.", *("{}:{}: {}".format(*each) for each in data["problems"])])
+        case "proposal.classified":
+            found = ", ".join(dict.fromkeys(hit["domain"] for hit in data["hits"]))
+            return f"classifier: {data['failure'] or found or 'nothing sensitive'}"
         case "config.loosened":
             return " ".join(["loosened:", *data["changes"]])
         case "vote.lapsed":

@@ -8,7 +8,7 @@ from loopd.engine.open_run import OpenRun, open_run
 from loopd.engine.spending import OverBudget
 from loopd.engine.state import holds, rejections, runs
 from loopd.engine.state.jobs import Claim
-from loopd.engine.verify import examine, outcome
+from loopd.engine.verify import classifier, examine, outcome
 from loopd.engine.work import left_out, proposals, unfinished, worker
 from loopd.engine.work.unfinished import Progress
 from loopd.git.diff import changes
@@ -115,6 +115,8 @@ def _send_back(opened: OpenRun, objection: str) -> None:
         runs.record(session, run, "attempt.failed", attempt=run.attempts, detail=inert(objection))
         if run.attempts < run.attempt_limit:
             runs.schedule(session, run, "work")
+        elif earlier and classifier.NAME in earlier.not_run:
+            runs.schedule(session, run, "recheck")
         elif earlier:
             rules.send_on(session, opened.latest_config(session), run)
         else:
@@ -130,11 +132,11 @@ def _stored_changes(opened: OpenRun) -> list[Change]:
 
 def _verify(opened: OpenRun, changed: list[Change]) -> None:
     found = examine.verify(opened, changed)
-    standing = outcome.standing(opened, found)
+    goes_back = outcome.goes_back(opened, found)
     with opened.finishing() as session:
         run = opened.run
         outcome.store(session, opened, found)
-        if standing and run.attempts < run.attempt_limit:
+        if goes_back:
             runs.schedule(session, run, "work")
         else:
             rules.send_on(session, opened.latest_config(session), run)

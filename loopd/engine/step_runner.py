@@ -43,6 +43,7 @@ class StepInput(TypedDict, total=False):
     output: str
     handoff: Path
     read_only: bool
+    blind: bool
     may_ask: bool
     answer_schema: dict[str, object]
 
@@ -106,7 +107,8 @@ class StepRunner:
             return self._run_and_log(role, self.task(step, **given))
         for _ in range(1 + len(step.fallback)):
             agent = self.choose_agent(step)
-            self._prove_guards(agent)
+            if not given.get("blind"):
+                self._prove_guards(agent)
             task = replace(
                 self.task(agent, **given), allowance=self.account.allowance(), pay=self.account.pay
             )

@@ -97,8 +97,9 @@ def _brief(
         given=inside.given,
         folders=usable,
         sealed=task.is_sealed,
-        online=task.is_online,
-        read_only=task.read_only,
+        online=task.is_online and not task.blind,
+        read_only=task.read_only or task.blind,
+        no_tools=task.blind,
         answer_schema=task.answer_schema,
     )
 

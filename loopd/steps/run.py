@@ -1,7 +1,10 @@
 """The one function that runs a step: an agent or a command, on a tree, in a sandbox."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass, replace
+from pathlib import Path
 from typing import Any, cast
 
 from loopd.agents.adapter import Adapter
@@ -65,6 +68,21 @@ def version(task: Task) -> str | None:
 
 def _run(task: Task) -> Result:
     require(task.sandbox)
+    if not task.blind:
+        return _run_on_tree(task)
+    with _empty_tree() as tree:
+        return _run_on_tree(replace(task, tree=tree, env={}))
+
+
+@contextmanager
+def _empty_tree() -> Iterator[Path]:
+    with new_scratch() as scratch:
+        tree = scratch.path / "tree"
+        tree.mkdir()
+        yield tree
+
+
+def _run_on_tree(task: Task) -> Result:
     if not task.tree.is_dir():
         return Result("error", f"The step's folder {task.tree} does not exist.")
     with step_folders(task) as folders:
@@ -116,9 +134,7 @@ def _ask_version(task: Task, program: str) -> Result:
     """In an empty folder, and with none of the loop's variables."""
     step = Step(run=f"{program} --version")
     sandbox = task.sandbox.model_copy(update={"env": []})
-    with new_scratch() as scratch:
-        tree = scratch.path / "tree"
-        tree.mkdir()
+    with _empty_tree() as tree:
         return run_step(Task(step, tree, sandbox, task.settings, task.policy, timeout=60))
 
 

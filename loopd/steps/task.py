@@ -69,6 +69,8 @@ class Task:
     """A folder that is $LOOPD_HANDOFF."""
     read_only: bool = False
     """For an agent that reviews."""
+    blind: bool = False
+    """For a classifier. It gets an empty folder in place of `tree`, none of `env`, and no tools."""
     answer_schema: dict[str, Any] | None = None
     """A JSON Schema for an agent's last word, which comes back, unvalidated, as `record.answer`."""
     may_ask: bool = False

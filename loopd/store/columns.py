@@ -1,6 +1,7 @@
 """Column types that the tables share."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -25,7 +26,7 @@ class _Records(TypeDecorator[list[Any]]):
     impl = JSON
     cache_ok = True
 
-    def __init__(self, record: type) -> None:
+    def __init__(self, record: Callable[..., Any]) -> None:
         super().__init__()
         self.record = record
 
@@ -36,7 +37,7 @@ class _Records(TypeDecorator[list[Any]]):
         return [self.record(**each) for each in value or []]
 
 
-def records(record: type) -> Any:
+def records(record: Callable[..., Any]) -> Any:
     """Edits in place are not saved: assign a new value."""
     return Field(default_factory=list, sa_type=_Records(record))
 

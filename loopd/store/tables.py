@@ -7,7 +7,7 @@ from sqlalchemy import BigInteger, Index, UniqueConstraint
 from sqlmodel import JSON, Field
 
 from loopd.clock import now
-from loopd.results import CheckResult, FileSummary, Hit, Objection, Verdict
+from loopd.results import CheckResult, FileSummary, Hit, Objection, Reading, Verdict
 from loopd.store.columns import Row, json_dict, json_list, new_id, records, word
 from loopd.store.words import (
     ApprovalReason,
@@ -201,6 +201,8 @@ class Proposal(Row, table=True):
     checks: list[CheckResult] = records(CheckResult)
     verdicts: list[Verdict] = records(Verdict)
     objections: list[Objection] = records(Objection)
+    readings: list[Reading] = records(Reading.from_json)
+    """What the classifier said, part by part. Its hits that stand are in `hits` too."""
     not_run: list[str] = json_list()
     """The checks and reviewers that have not seen it, since an earlier objection stopped VERIFY."""
     judged_under: str = ""

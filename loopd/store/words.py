@@ -18,9 +18,11 @@ TickState = Literal["queued", "done", "inconclusive", "failed", "skipped", "miss
 FindingState = Literal["open", "closed"]
 Role = Literal["detect", "worker", "catalogue", "check", "reviewer", "classifier", "apply"]
 
-ApprovalReason = Literal["sensitive", "always", "retry-limit", "unknown-outcome", "question", "over-budget"]
+ApprovalReason = Literal[
+    "sensitive", "always", "retry-limit", "unverified", "unknown-outcome", "question", "over-budget"
+]
 # The reasons for which approving says that the proposal may land.
-TO_LAND: tuple[ApprovalReason, ...] = ("sensitive", "always", "retry-limit")
+TO_LAND: tuple[ApprovalReason, ...] = ("sensitive", "always", "retry-limit", "unverified")
 ApprovalState = Literal["pending", "approved", "rejected", "revised", "expired", "withdrawn"]
 # An unknown outcome is decided by done, again or reject; any other approval by the first three.
 Choice = Literal["approve", "reject", "revise", "done", "again"]

@@ -26,4 +26,5 @@ def roles(work, review):
 
 
 def steps(team):
-    return [(each.role, each.name, each.outcome) for each in team.rows(StepLog)]
+    """But for the classifier's."""
+    return [(each.role, each.name, each.outcome) for each in team.rows(StepLog, StepLog.role != "classifier")]

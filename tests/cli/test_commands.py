@@ -212,14 +212,6 @@ def test_a_run_that_cannot_reach_its_repository_is_inconclusive(team):
     assert (done.returncode, "shpo" in done.stderr) == (3, True)
 
 
-def test_validate_warns_of_a_question_that_no_reviewer_would_be_asked(team):
-    team.policy(catalogue={"locks": {"message": "Lock no table.", "ask": "Could this lock a table?"}})
-    team.loop(worker=HARMLESS)
-    team.loop("reviewed", worker=HARMLESS, reviewer="true")
-    (warning,) = team.json("validate")["warnings"]
-    assert warning["message"].endswith("have none: job.")
-
-
 def test_an_empty_name_does_not_resume_every_loop(team):
     team.cli("pause")
     assert (team.cli("resume", "").returncode, team.json("status")["paused"]) == (2, True)

@@ -11,7 +11,7 @@ import shutil
 from functools import cache
 
 from loopd.agents.adapters import ADAPTERS
-from loopd.agents.scripted import Answer, Call, Fail, Say, ScriptedModel, Shell, in_turn
+from loopd.agents.scripted import Answer, Call, Fail, Say, Shell, in_turn
 from loopd.agents.vendors import VENDORS
 from loopd.config.step import Sandbox
 from loopd.sandbox.kinds import unavailable
@@ -28,7 +28,7 @@ def scripted(script, **keys):
     """A scripted model, to open with `with`. Skips the test unless the pinned CLIs are there."""
     only_if_slow("An agent CLI")
     need(all((AGENTS_BIN / adapter.program).exists() for adapter in ADAPTERS.values()), "An agent CLI")
-    return ScriptedModel(script, **keys)
+    return _Model(script, **keys)
 
 
 def upstreams(model):

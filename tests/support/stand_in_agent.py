@@ -3,6 +3,7 @@
 tests/agent_loops has the same cases with the real CLIs.
 """
 
+import json
 from dataclasses import dataclass, replace
 
 from loopd.agents.record import Record
@@ -28,17 +29,26 @@ class Session:
 NEVER_BEGAN = Session(outcome="outage", dollars=0)
 
 
+def classified(*domains, objections=()):
+    """A classifier's step that ended with this answer."""
+    text = json.dumps({"domains": domains, "objections": objections})
+    return Result("done", exit_code=0, record=Record(text=text))
+
+
 class StandInAgent:
     def __init__(self, monkeypatch):
         self.sessions = []
         """Taken from the front. Or a function, from the task to its session."""
         self.tasks = []
+        self.classify = lambda task: classified()
         monkeypatch.setattr(step_runner, "run_step", self._run_step)
         monkeypatch.setattr(GuardProof, "require", lambda *_: None)
 
     def _run_step(self, task):
         if not task.step.agent:
             return run_step(task)
+        if task.blind:
+            return self.classify(task)
         if task.answer_schema:
             passed = {"verdict": "pass", "domains": []}
             return Result("done", exit_code=0, record=Record(answer=passed))

@@ -23,8 +23,9 @@ class Question(NamedTuple):
 def policy_stamp(config: Config, loop: str) -> str:
     """Changes whenever a proposal must be judged again. Exceptions expire with no file changing."""
     tags = config.loops[loop].catalogue if loop in config.loops else []
+    classifier = config.classifier(config.loops[loop]) if loop in config.loops else None
     exceptions = [each.live for each in config.policy.exceptions]
-    return digest(repr([config.policy.hash, exceptions, tags]))
+    return digest(repr([config.policy.hash, exceptions, tags, str(classifier)]))
 
 
 def send_on(session: Session, config: Config, run: Run) -> None:
@@ -55,6 +56,8 @@ def lets_through(session: Session, config: Config, run: Run) -> bool:
 def _question(session: Session, config: Config, run: Run, proposal: Proposal) -> Question | None:
     if secret := overruling.refusal(proposal.objections, config.policy):
         return Question("retry-limit", secret)
+    if proposal.objections and all(each.is_for_a_person for each in proposal.objections):
+        return Question("unverified", _what_is_unverified(proposal))
     if proposal.objections:
         attempts = plural(run.attempts, "attempt")
         objections = plural(len(proposal.objections), "objection")
@@ -72,6 +75,17 @@ def _question(session: Session, config: Config, run: Run, proposal: Proposal) ->
     if run.requests:
         return Question("always", "A person asked for changes to it.")
     return None
+
+
+def _what_is_unverified(proposal: Proposal) -> str:
+    sentences = []
+    if any(each.source == "classifier" for each in proposal.objections):
+        sentences.append(
+            "The classifier gave no answer, so only the rules have looked for sensitive changes."
+        )
+    if names := [each.name for each in proposal.objections if each.source == "ask"]:
+        sentences.append(f"A person must answer the catalogue's {', '.join(names)}.")
+    return " ".join(sentences)
 
 
 def _doubt_about(session: Session, suite: str) -> str | None:

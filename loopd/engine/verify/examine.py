@@ -1,4 +1,4 @@
-"""VERIFY: the catalogue, then the checks, then the reviewers.
+"""VERIFY: the catalogue, then the checks, then the reviewers, and last the classifier.
 
 Each runs only while no objection stands. What it says is stored as it arrives, so VERIFY may be
 entered any number of times, and goes on from where it was.
@@ -8,7 +8,7 @@ from typing import Protocol
 
 from loopd.change import Change
 from loopd.engine.open_run import OpenRun
-from loopd.engine.verify import outcome, policy
+from loopd.engine.verify import classifier, outcome, policy
 from loopd.engine.verify.base_checks import BaseChecks
 from loopd.engine.verify.checks import Checks
 from loopd.engine.verify.outcome import Examination
@@ -38,6 +38,7 @@ def verify(opened: OpenRun, changes: list[Change]) -> Examination:
             found.not_run += examiner.names
         else:
             found.add(result)
+    found.add(classifier.examine(opened, changes, found))
     return found
 
 

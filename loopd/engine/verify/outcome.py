@@ -30,6 +30,7 @@ class Examination:
         self.checks = other.checks or self.checks
         self.verdicts += other.verdicts
         self.objections += other.objections
+        self.not_run += other.not_run
 
 
 def standing(opened: OpenRun, found: Examination) -> list[Objection]:
@@ -40,6 +41,12 @@ def standing(opened: OpenRun, found: Examination) -> list[Objection]:
     with opened.claim.engine.db.read() as session:
         approval = overruling.latest_yes(session, opened.proposal)
     return overruling.standing(found.objections, approval, opened.config.policy)
+
+
+def goes_back(opened: OpenRun, found: Examination) -> bool:
+    """Whether the worker has something to mend, and an attempt left for it."""
+    has_attempts = opened.run.attempts < opened.run.attempt_limit
+    return has_attempts and any(not each.is_for_a_person for each in standing(opened, found))
 
 
 def keep(opened: OpenRun, result: Examination) -> None:
@@ -81,7 +88,7 @@ def store(session: Session, opened: OpenRun, found: Examination) -> None:
         proposal=proposal.id,
         checks=[asdict(each) for each in found.checks],
         verdicts=[asdict(each) for each in found.verdicts],
-        objections=run.feedback,
+        objections=_texts(found.objections),
         not_run=found.not_run,
         domains=run.domains,
         policies=[snapshots.keep(session, policy.text) for policy in opened.policies],
@@ -89,6 +96,10 @@ def store(session: Session, opened: OpenRun, found: Examination) -> None:
 
 
 def feedback(objections: list[Objection]) -> list[str]:
+    return _texts([each for each in objections if not each.is_for_a_person])
+
+
+def _texts(objections: list[Objection]) -> list[str]:
     texts = [each.text for each in objections[:MAX_FEEDBACK]]
     more = len(objections) - len(texts)
     if more > 0:
@@ -134,7 +145,7 @@ def _share(sizes: list[int]) -> int:
 def _keep_remarks(session: Session, run: Run, proposal: Proposal, objections: list[Objection]) -> None:
     already_kept = {each.text for each in proposal.objections}
     for each in objections[:MAX_FEEDBACK]:
-        if each.source != "check" and each.text not in already_kept:
+        if each.source in ("catalogue", "reviewer") and each.text not in already_kept:
             remark = Remark(source=each.source, origin=run.id, loop=run.loop, text=each.text)
             remark.rule = _rule_behind(each)
             session.add(remark)

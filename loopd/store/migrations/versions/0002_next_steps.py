@@ -12,6 +12,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _add("proposal", "unfinished", sa.String(), "")
     _add("proposal", "left_out", sa.JSON(), "[]")
+    _add("proposal", "readings", sa.JSON(), "[]")
     _add("proposal", "not_run", sa.JSON(), "[]")
     for table in ("tick", "finding", "run"):
         _add(table, "asked_by", sa.JSON(), "[]")
