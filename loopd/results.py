@@ -70,6 +70,11 @@ class Objection:
     is_secret: bool = False
     """Nobody can overrule it. Only an exception lets it through."""
 
+    @property
+    def is_for_a_person(self) -> bool:
+        """Something went unanswered, which no attempt can mend."""
+        return self.source in ("classifier", "ask")
+
 
 @dataclass(frozen=True)
 class Reading:

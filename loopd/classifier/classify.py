@@ -1,4 +1,4 @@
-"""Putting a change to a classifier. The engine, `loopd check` and the benchmark each bring their own `Ask`."""
+"""Putting a change to a classifier. The engine, `loopd check` and the benchmark each bring an `Ask`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

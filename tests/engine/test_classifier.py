@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import classifier as benchmark
 from loopd.agents.record import Record
 from loopd.change import Change
 from loopd.classifier import parts
@@ -171,6 +172,15 @@ def test_check_asks_the_same_classifier_in_an_empty_folder(team, shop):
     team.settings(classifier={"run": "false"})
     done = loopd(*arguments)
     assert (done.returncode, "classifier is broken: It exited 1." in done.stdout) == (3, True)
+
+
+def test_the_benchmark_scores_the_folders_classifier(team, tmp_path, capsys):
+    cases = [("payments", "4900", "490"), ("auth", "a", "b"), ("none", None, "tea")]
+    lines = [json.dumps({"label": label, "path": "x/y", "old": old, "new": new}) for label, old, new in cases]
+    (tmp_path / "cases").write_text("\n".join(lines))
+    team.settings(classifier={"run": f'! grep -q 490 "$LOOPD_DIFF" || {printing(PRICE)["run"]}'})
+    benchmark.main([str(team.root), str(tmp_path / "cases")])
+    assert re.search(r"classifier +1 of 2 +1 of 2 +0 of 1", capsys.readouterr().out)
 
 
 @given(st.lists(st.lists(st.tuples(st.text("a+-@| F", max_size=4), st.integers(1, 25_000)), max_size=6)))

@@ -11,8 +11,9 @@ import shutil
 from functools import cache
 
 from loopd.agents.adapters import ADAPTERS
-from loopd.agents.scripted import Answer, Call, Fail, Say, Shell, in_turn
+from loopd.agents.scripted import Answer, Call, Fail, Say, ScriptedModel, Shell, in_turn
 from loopd.agents.vendors import VENDORS
+from loopd.classifier.question import QUESTION
 from loopd.config.step import Sandbox
 from loopd.sandbox.kinds import unavailable
 from tests.support.needs import AGENTS_BIN, DOCKER_HOST, need
@@ -22,6 +23,30 @@ __all__ = ["Answer", "Call", "Fail", "Say", "Shell", "in_turn"]
 
 KEY = "sk-test-0123456789-never-in-a-sandbox"
 IMAGE = "loopd-test"
+
+
+class _Model(ScriptedModel):
+    """`classify` answers the classifier, whose requests are kept apart from those that `script` answers."""
+
+    def __init__(self, script, **keys):
+        self.classified = []
+        self.classify = lambda request: Answer({"domains": []})
+        super().__init__(script, **keys)
+
+    @property
+    def script(self):
+        return self._answer
+
+    @script.setter
+    def script(self, script):
+        self._script = script
+
+    def _answer(self, request):
+        if QUESTION.partition("\n")[0] not in request.text:
+            return self._script(request)
+        self.requests.remove(request)
+        self.classified.append(request)
+        return self.classify(request)
 
 
 def scripted(script, **keys):

@@ -105,7 +105,7 @@ class Briefing:
         approval = self.approval
         if approval and not self.question:
             sentences.append(approval.why)
-        if approval and approval.reason == "retry-limit" and approval.domains:
+        if approval and approval.reason in ("retry-limit", "unverified") and approval.domains:
             sentences.append(f"It also touches {', '.join(approval.domains)}.")
         if self.barred and self.barred not in sentences:
             sentences.append(self.barred)

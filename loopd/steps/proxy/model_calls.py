@@ -43,6 +43,10 @@ async def forward(upstream: Upstream, request: web.BaseRequest) -> web.StreamRes
         return refusal(400, "A model call must be JSON.")
     if objection:
         return refusal(400, objection)
+    # Gemini CLI with no tools sends one empty tool, which is not a valid one.
+    if isinstance(call, dict) and call.get("tools") == [{"functionDeclarations": []}]:
+        del call["tools"]
+        body = json.dumps(call).encode()
     return await _send(upstream, request, body, _model_asked(request.path, call))
 
 
