@@ -2,7 +2,9 @@ from contextlib import suppress
 
 from loopd.forges import forge
 from loopd.store.tables import Proposal
-from tests.support.team import HARMLESS, crash, eventually, hurry
+from tests.support.team import crash, eventually, hurry
+
+NEW_EACH_TIME = 'echo "Open daily, says $LOOPD_RUN." >> README.md'
 
 
 def test_pull_requests_on_a_real_gitea(team, gitea_server, monkeypatch):
@@ -11,7 +13,7 @@ def test_pull_requests_on_a_real_gitea(team, gitea_server, monkeypatch):
     url, pulls = f"http://{gitea.host}/team/shop.git", "/repos/team/shop/pulls"
     monkeypatch.setenv("GITEA_TOKEN", gitea.token)
     team.settings(forges={gitea.host: {"kind": "gitea"}})
-    team.loop(repo=url, worker=HARMLESS, checks=["true"], apply="pull-request", approval="always")
+    team.loop(repo=url, worker=NEW_EACH_TIME, checks=["true"], apply="pull-request", approval="always")
 
     # A crash, and the pull request is closed and its branch deleted before loopd is back.
     team.tick()
