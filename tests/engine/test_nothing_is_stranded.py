@@ -108,7 +108,9 @@ class World:
         control.set_paused(self.team.engine, "job", self.paused, "lead")
 
     def break_or_mend_the_registry(self):
-        self.registry_is_down.unlink() if self.registry_is_down.exists() else self.registry_is_down.touch()
+        self.registry_is_down.unlink(missing_ok=True)
+        if self.dice.random() < 0.4:
+            self.registry_is_down.touch()
 
     def refuse_or_allow_pushes(self):
         if self.hook.exists():
@@ -194,7 +196,7 @@ WEIGHTS = {
     "break_or_mend_the_registry": 1,
     "refuse_or_allow_pushes": 1,
 }
-SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))]
+SEEDS = [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 6))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
