@@ -103,7 +103,8 @@ def test_a_command_that_gives_no_answer_ends_with_a_person_who_is_told(team, com
     assert team.tick().attempts == 1
     (approval,) = team.pending()
     assert (approval.reason, "The classifier gave no answer" in approval.why) == ("unverified", True)
-    assert cause in approval.shown[0].text
+    shown = team.cli("show", approval.id).stdout
+    assert "Classifier: failed" in shown and cause in " ".join(shown.split())
     assert team.decide().state == "applied"
 
 

@@ -1,6 +1,7 @@
 """Whatever people, clocks and crashes do, a sensitive change lands only with its quorum.
 
 It never lands unchecked, over an objection that was not shown, or with what a forced push removed.
+The vote of someone who left before the quorum completed does not count, nor does a classifier's silence.
 """
 
 import contextlib
@@ -16,9 +17,9 @@ from loopd.engine import control
 from loopd.engine.activation import activate
 from loopd.engine.gate import decisions
 from loopd.engine.gate.quorum import Voter
-from loopd.errors import LoopdError
+from loopd.errors import LoopdError, Unavailable
 from loopd.git.remote import Remote
-from loopd.store.tables import Approval, Job, Proposal
+from loopd.store.tables import Approval, Job, Proposal, Vote
 from tests.support.team import crash
 
 PEOPLE = ["U1", "U2", "U3", "U4"]
@@ -26,6 +27,10 @@ WORKER = 'mkdir -p payments; echo "refund $LOOPD_RUN $LOOPD_ATTEMPT" >> payments
 LEDGER = "payments/ledger.py"
 # Each notes what it saw, and objects to the attempts in its own share.
 JUDGE = 'echo "{name} $LOOPD_RUN $LOOPD_ATTEMPT" >> {book}; test $((LOOPD_ATTEMPT % {share})) = 0'
+# A classifier is given nothing but the diff. Where it would object, it gives no answer.
+FROM_DIFF = 'set -- $(grep "^+refund" "$LOOPD_DIFF" | tail -n 1); LOOPD_RUN=$2; LOOPD_ATTEMPT=$3; '
+# It is never called: nothing here delivers notices.
+SLACK = {"channel": "C1", "api_url": "http://127.0.0.1:9/"}
 
 
 class World:
@@ -38,7 +43,8 @@ class World:
         shop.git("checkout", "-q", "--detach")
         self.seen |= set(shop.git("rev-list", "main").split())
         self.shown, self.removed, self.book = {}, set(), team.root / "book"
-        self.shares = {"check": dice.choice([2, 3]), "reviewer": dice.choice([1, 3])}
+        self.shares = {"check": dice.choice([2, 3]), "reviewer": dice.choice([1, 3]), "classifier": 3}
+        self.gone, self.slack_is_down = None, False
         self.judges = {
             name: JUDGE.format(name=name, book=self.book, share=share) for name, share in self.shares.items()
         }
@@ -46,6 +52,7 @@ class World:
             worker=WORKER,
             checks=[self.judges["check"]],
             reviewer=self.judges["reviewer"],
+            classifier={"run": FROM_DIFF + self.judges["classifier"]},
             max_attempts=1,
             branch="main",
             apply=apply,
@@ -56,9 +63,24 @@ class World:
     def edit_approvers(self):
         self.who, self.quorum = self.dice.sample(PEOPLE, 3), self.dice.choice([1, 2, 2])
         self.team.settings(
-            approvers={"default": {"who": PEOPLE}, "payments": {"who": self.who, "quorum": self.quorum}}
+            slack=SLACK,
+            approvers={"default": {"who": PEOPLE}, "payments": {"who": self.who, "quorum": self.quorum}},
         )
         activate(self.team.engine)
+
+    def leave(self):
+        """The latest voter goes, and whoever went before comes back."""
+        voted = [vote.slack for vote in self.team.rows(Vote)]
+        self.gone = voted[-1] if voted else None
+
+    def upset_slack(self):
+        self.slack_is_down = self.dice.random() < 0.5
+
+    def is_active(self, user):
+        """The world is loopd's directory of people."""
+        if self.slack_is_down:
+            raise Unavailable("Slack is down.")
+        return user != self.gone
 
     def edit_policy(self):
         self.team.policy(domains={"legal": {"paths": [f"LICENSE-{self.dice.random()}"]}})
@@ -71,6 +93,9 @@ class World:
             self.dice.choice(PEOPLE),
             self.dice.choices(["approve", "reject", "revise"], [14, 1, 1])[0],
         )
+        if person == self.gone:
+            return
+        content = None
         if approval.reason == "unknown-outcome" and choice == "approve":
             choice = "again"
         if choice == "approve" and approval.state == "pending" and approval.id not in self.lapsed:
@@ -80,7 +105,9 @@ class World:
             for objection in proposal.objections:
                 self.shown.setdefault((content, objection.source), set()).add(person)
         with contextlib.suppress(LoopdError):
-            decisions.decide(self.team.engine, approval.id, Voter(slack=person), choice, "Because")
+            decisions.decide(self.team.engine, approval.id, Voter(slack=person), choice, "Because", self)
+        if content and not self.team.pending():
+            self.yes[content].discard(self.gone)
 
     def expire(self):
         with self.team.engine.db.write() as session:
@@ -128,7 +155,7 @@ class World:
     def see_one_through(self):
         """From any state, people who agree can still land a change."""
         control.set_paused(self.team.engine, "job", False, "test")
-        self.paused, self.landed = False, 0
+        self.paused, self.landed, self.gone, self.slack_is_down = False, 0, None, False
         for _ in range(100):
             if not self.landed:
                 self.click() if self.team.pending() else self.go_on()
@@ -162,6 +189,8 @@ def test_nothing_sensitive_lands_without_its_quorum(team, shop, monkeypatch, see
         "leak": 1,
         "rewrite_base": 2,
         "restart": 3,
+        "leave": 4,
+        "upset_slack": 1,
         "edit_approvers": 1,
         "edit_policy": 1,
         "expire": 0.5,

@@ -184,7 +184,11 @@ def tests_of(proposal: Proposal) -> list[Test]:
     tests = []
     for objection in proposal.objections:
         is_told_below = objection.name in (reviewers if objection.source == "reviewer" else failed)
-        if not is_told_below:
+        if objection.source == "classifier":
+            tests.append(Test("Classifier", "failed", printed=objection.text))
+        elif objection.source == "ask":
+            tests.append(Test(f"Question {objection.name}", "did not run", printed=objection.text))
+        elif not is_told_below:
             tests.append(Test(objection.source.capitalize(), "objected", printed=objection.text))
     for check in proposal.checks:
         if check.passed:
@@ -199,6 +203,10 @@ def tests_of(proposal: Proposal) -> list[Test]:
         said = "\n\n".join(dict.fromkeys(each.strip() for each in [*faults, verdict.summary, *notes]))
         outcome: Literal["passed", "objected"] = "passed" if verdict.passed else "objected"
         tests.append(Test(f"Reviewer {verdict.reviewer}", outcome, said=said.strip()))
+    # Where it names a domain, its reason stands beside the line.
+    sources = {hit.source for hit in proposal.hits} | {each.source for each in proposal.objections}
+    if proposal.readings and "classifier" not in sources:
+        tests.append(Test("Classifier", "passed"))
     tests += [Test(name, "did not run") for name in proposal.not_run]
     return sorted(tests, key=lambda test: (test.outcome == "passed", test.outcome == "did not run"))
 
