@@ -13,11 +13,6 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)([^\s/@]{1,500})@")
 _SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?:_|$)", re.IGNORECASE)
 _CREDENTIAL = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!\w+://)\S{12,}")
-_ACTS_ON_FORGES = re.compile(
-    r"(?<!\w)@|\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(?=:?\s+(?:\S{0,200}[#!]\d|https?:|gh-))"
-    r"|\[(?=(?:skip|no|ci|actions)[ -]\w+\])",
-    re.IGNORECASE,
-)
 _WORD = re.compile(r"[A-Za-z][a-z]{0,14}|[A-Z]{1,15}")
 _SHORTEST = 8
 REDACTED = "[secret]"
@@ -40,11 +35,6 @@ def clip(text: str, limit: int) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     line = inert(" ".join(text[: limit * 4].split()))
     return line if len(line) <= limit else line[: limit - 1] + "…"
-
-
-def unlinked(text: str) -> str:
-    """For a forge: break mentions, closing keywords and [skip ci] with a zero-width space."""
-    return _ACTS_ON_FORGES.sub("\\g<0>\u200b", text)
 
 
 def plural(count: int, noun: str) -> str:

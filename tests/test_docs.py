@@ -92,7 +92,7 @@ def keys_on(page):
     """A key counts if an example sets it, or if it stands in code on a page that shows its section."""
     in_code = set(re.findall(r"`(\w+)(?:: [^`]*)?`", re.sub(r"(?s)```.*?```", "", page.read_text())))
     for block, value in examples(page):
-        written = set(re.findall(r"(\w+):", block))
+        written = set(re.findall(r"([\w-]+):", block))
         for section in sections(value):
             for name, field in type(section).model_fields.items():
                 key = field.alias or name

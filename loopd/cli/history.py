@@ -17,7 +17,18 @@ from loopd.text import one_line
 
 _RUN_FIELDS = (
     *("id", "loop", "finding", "title", "state", "stage", "attempts", "domains"),
-    *("detail", "waits_for", "dollars", "result", "repo", "branch", "base", "created", "ended"),
+    *(
+        "detail",
+        "waits_for",
+        "dollars",
+        "result",
+        "pull_request",
+        "repo",
+        "branch",
+        "base",
+        "created",
+        "ended",
+    ),
 )
 _FINDING_FIELDS = (
     *("id", "loop", "key", "state", "title", "repo", "revision"),
@@ -33,9 +44,13 @@ def run_json(run: Run) -> dict[str, Any]:
     return {name: getattr(run, name) for name in _RUN_FIELDS}
 
 
+def _state(run: Run) -> str:
+    return f"{run.state} ({run.pull_request})" if run.pull_request else run.state
+
+
 def print_runs(runs: Sequence[Run], empty: str) -> None:
     rows = [
-        (run.id, run.loop, run.title, run.state, run.attempts, ", ".join(run.domains), ago(run.created))
+        (run.id, run.loop, run.title, _state(run), run.attempts, ", ".join(run.domains), ago(run.created))
         for run in runs
     ]
     table(["id", "loop", "finding", "state", "attempts", "domains", "started"], rows, empty)

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from loopd.config import schedule
 from loopd.config.classifier import LoopsClassifier
 from loopd.config.commit import Commit
+from loopd.config.pull_request import ApplyPullRequest, PullRequestOptions
 from loopd.config.schema import (
     Channel,
     Count,
@@ -77,6 +78,8 @@ class ApplyCommand(Model):
 
 
 def _destination(value: Any) -> Any:
+    if isinstance(value, dict) and any("pull" in str(key) for key in value):
+        return ApplyPullRequest.model_validate(value)
     if isinstance(value, dict):
         return ApplyCommand.model_validate(value)
     if value not in Destination.__args__:  # type: ignore[attr-defined]
@@ -126,7 +129,7 @@ class Loop(Model):
     """Default: always for merge and run, and otherwise sensitive."""
     depends_on: Name | None = None
     """An eval suite. While it has regressed, or has no verdict, every change needs approval."""
-    apply: Annotated[Destination | ApplyCommand, BeforeValidator(_destination)] = "branch"
+    apply: Annotated[Destination | ApplyPullRequest | ApplyCommand, BeforeValidator(_destination)] = "branch"
     commit: Commit = Commit()
     """Each key that is given replaces the one in loopd.yaml."""
     limits: Limits = Limits()
@@ -144,15 +147,15 @@ class Loop(Model):
         for index, step in enumerate(self.worker):
             if step.agent and not step.prompt.strip():
                 raise invalid("An agent needs a prompt. Add one.", "worker", index)
-        if self.apply == "pull-request" and any(":" not in repo for repo in self.repo):
+        if self.destination == "pull-request" and any(":" not in repo for repo in self.repo):
             raise invalid("A pull request needs the repository's URL, not a path.", "apply")
         if not self.repo:
             self._works_without_repo()
         return self
 
     def _works_without_repo(self) -> None:
-        if self.worker and self.apply in ("branch", "pull-request", "merge"):
-            raise invalid(f"{self.apply} needs a repo. Add one, or use apply: report.", "apply")
+        if self.worker and self.destination in ("branch", "pull-request", "merge"):
+            raise invalid(f"{self.destination} needs a repo. Add one, or use apply: report.", "apply")
         if self.detect and (self.detect.catalogue is not None or self.detect.doctor is not None):
             raise invalid("This detector reads a repository. Add repo.", "detect")
         if self.branch:
@@ -162,6 +165,20 @@ class Loop(Model):
     def places(self) -> list[str]:
         """Its repositories. A loop with none works in one empty folder, whose name is empty."""
         return self.repo or [""]
+
+    @property
+    def destination(self) -> Destination | ApplyCommand:
+        """`apply`, without a pull request's options."""
+        return "pull-request" if isinstance(self.apply, ApplyPullRequest) else self.apply
+
+    @property
+    def pull_request(self) -> PullRequestOptions:
+        return self.apply.options if isinstance(self.apply, ApplyPullRequest) else PullRequestOptions()
+
+    @property
+    def where_it_goes(self) -> object:
+        """The part of `apply` that an approver says yes to."""
+        return self.destination, self.pull_request.merge
 
     @property
     def applies_output(self) -> bool:
@@ -179,7 +196,8 @@ class Loop(Model):
     @property
     def takes_effect(self) -> bool:
         """Whether what it applies has its effect with no further step by a person."""
-        return self.apply == "merge" or isinstance(self.apply, ApplyCommand)
+        merges = self.apply == "merge" or self.pull_request.merge == "when-green"
+        return merges or isinstance(self.apply, ApplyCommand)
 
     @property
     def always_asks(self) -> bool:

@@ -52,9 +52,10 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in data if isinstance(data, dict) else ():
-            if key not in cls.model_fields:
-                raise invalid(f"Unknown key. {choices(key, cls.model_fields)}", key)
+            if key not in known:
+                raise invalid(f"Unknown key. {choices(key, known)}", key)
         return data
 
     def exactly_one(self, *keys: str) -> None:

@@ -47,6 +47,8 @@ class Person(Model):
     slack: Annotated[str, matching(SLACK_USER, "is not a Slack member id, such as U0123.")] | None = None
     login: Text | None = None
     """The person's account on loopd's machine."""
+    forge: Text | None = None
+    """Their login on the forge."""
 
 
 class Approvers(Model):
@@ -198,6 +200,11 @@ class Settings(Model):
             if (slack and person.slack == slack) or (login and person.login == login):
                 return name
         return slack or f"login:{login}"
+
+    def forge_login(self, name: str) -> str:
+        """A name that `people` does not give one for is taken for a login."""
+        person = self.people.get(name)
+        return person.forge if person and person.forge else name
 
     def sandbox_for(self, own: Sandbox) -> Sandbox:
         sandbox = own.over(self.sandbox)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from loopd.engine import housekeeping, recovery
-from loopd.engine.apply import destinations, pull_request
+from loopd.engine.apply import destinations
+from loopd.engine.apply.pull_requests import follow, watch
 from loopd.engine.attempt import attempt
 from loopd.engine.detect import tick
 from loopd.engine.gate import asking
@@ -18,7 +19,7 @@ log = logging.getLogger("loopd")
 
 MAX_CRASHES = 25
 
-Lane = Literal["detect", "work", "apply", "clerk"]
+Lane = Literal["detect", "work", "apply", "forge", "clerk"]
 
 
 class Handler(NamedTuple):
@@ -32,7 +33,8 @@ HANDLERS: dict[JobKind, Handler] = {
     "tick": Handler(tick.tick_job, "detect"),
     "attempt": Handler(attempt, "work"),
     "apply": Handler(destinations.apply, "apply"),
-    "watch": Handler(pull_request.watch_job, "apply"),
+    "watch": Handler(watch.watch_job, "forge"),
+    "follow": Handler(follow.follow_job, "forge"),
     "admit": Handler(admission.admit_job, "clerk"),
     "timer": Handler(asking.timer_job, "clerk"),
     "housekeeping": Handler(housekeeping.daily_job, "clerk"),

@@ -137,11 +137,17 @@ def transplant(space: Workspace, data: bytes, commit: str, paths: list[str]) -> 
     return git("commit-tree", "-p", space.base, "-m", "Earlier work", root)
 
 
+def conflicts(space: Workspace, commit: str) -> bool:
+    """With the workspace's base."""
+    status, _ = space.git.run("merge-tree", "--write-tree", space.base, commit, allow=(0, 1))
+    return status == 1
+
+
 def replay(space: Workspace, commit: str, old_base: str, message: str, committer: Committer) -> str | None:
     """The same change on the workspace's base, or None if they conflict."""
     # A stand-in child of the old base makes that the merge base, even if history was rewritten.
     moved = space.git("commit-tree", "-p", old_base, "-m", "base", f"{space.base}^{{tree}}")
-    conflicts, output = space.git.run("merge-tree", "--write-tree", moved, commit, allow=(0, 1))
-    if conflicts:
+    status, output = space.git.run("merge-tree", "--write-tree", moved, commit, allow=(0, 1))
+    if status == 1:
         return None
     return _commit(space, output.decode().split()[0], message, committer)

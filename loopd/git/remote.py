@@ -212,6 +212,12 @@ class Remote:
             return False
         raise refusal.error(answer, self.url, "push")
 
+    def delete(self, branch: str, expect: str) -> None:
+        """Only if it is at `expect`."""
+        if self.tip(branch)[1] == expect:
+            with mirror.opened(self.mirror, expect):
+                self.push(self.git, "", branch, expect)
+
 
 def _with_certificates(git: Git) -> Git:
     """Many builds of git ignore SSL_CERT_FILE. Certificates that git itself was given come first."""

@@ -62,6 +62,7 @@ _OWN_STATES = {
         "revised": "💬 Answered",
         "rejected": "⛔ Dropped",
     },
+    "max-rounds": {"pending": "🔁 Another round?", "approved": "▶️ Going on", "rejected": "⛔ Stopped"},
     "over-budget": {"pending": "💸 Over budget", "approved": "▶️ Going on", "rejected": "⛔ Dropped"},
 }
 

@@ -16,6 +16,7 @@ from loopd.store.words import (
     FindingState,
     JobKind,
     NoticeKind,
+    PullState,
     RemarkSource,
     Role,
     RunState,
@@ -156,6 +157,9 @@ class Run(Row, table=True):
     """Which of the worker's steps goes on from it."""
     answers: list[str] = json_list()
     """The worker's questions, each with a person's answer."""
+    reviews: list[str] = json_list()
+    """What people asked for on its pull request, which holds for every later attempt."""
+    pull_request: PullState | None = word(None)
     dollars: float = 0
     dollars_approved: float = 0
     """What it had cost when a person last let it go on."""

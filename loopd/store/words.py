@@ -13,13 +13,23 @@ Stage = Literal["work", "replay", "verify", "recheck", "gate", "apply"]
 # hold: the loop is paused, removed or misconfigured. trouble: something outside loopd failed.
 WaitReason = Literal["person", "hold", "budget", "quota", "trouble"]
 
-JobKind = Literal["tick", "attempt", "apply", "watch", "admit", "timer", "recount", "outbox", "housekeeping"]
+JobKind = Literal[
+    "tick", "attempt", "apply", "watch", "follow", "admit", "timer", "recount", "outbox", "housekeeping"
+]
 TickState = Literal["queued", "done", "inconclusive", "failed", "skipped", "missed"]
+PullState = Literal["open", "merged", "closed"]
 FindingState = Literal["open", "closed"]
 Role = Literal["detect", "worker", "catalogue", "check", "reviewer", "classifier", "apply"]
 
 ApprovalReason = Literal[
-    "sensitive", "always", "retry-limit", "unverified", "unknown-outcome", "question", "over-budget"
+    "sensitive",
+    "always",
+    "retry-limit",
+    "unverified",
+    "unknown-outcome",
+    "question",
+    "over-budget",
+    "max-rounds",
 ]
 # The reasons for which approving says that the proposal may land.
 TO_LAND: tuple[ApprovalReason, ...] = ("sensitive", "always", "retry-limit", "unverified")

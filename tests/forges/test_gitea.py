@@ -28,7 +28,7 @@ def test_pull_requests_on_a_real_gitea(team, gitea_server, monkeypatch):
     assert team.decide().result == f"http://{gitea.host}/team/shop/pulls/2"
     newest, _ = gitea.api("GET", f"{pulls}?state=all")
     assert newest["head"]["sha"] == team.rows(Proposal)[-1].commit
-    assert "passed: true" in newest["body"]
+    assert "`true` passed" in newest["body"]
 
     remark = {"path": "README.md", "new_position": 1, "body": "Say which days."}
     gitea.api("POST", f"{pulls}/2/reviews", event="COMMENT", comments=[remark])

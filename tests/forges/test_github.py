@@ -36,8 +36,8 @@ def test_the_body_carries_checks_verdict_and_approvers_as_text(team, github):
     team.tick()
     run, (pull,) = team.decide(), github.pulls()
     assert (run.state, run.result) == ("applied", f"{github.url}/team/shop/pull/1")
-    assert all(each in pull.body for each in ("passed: true", "Sound.", "payments: login:owner"))
-    assert not any(each in pull.body for each in ("``` @", "@everyone", "closes #1"))
+    assert all(each in pull.body for each in ("`true` passed", "Sound.", "login:owner (payments)"))
+    assert not any(each in pull.body for each in ("@everyone", "closes #1"))
 
 
 @pytest.mark.parametrize("mishap", [(True, 502, {}), (False, 502, {}), (True, 422, {})])

@@ -58,8 +58,10 @@ def _models(before: Settings, after: Settings) -> Iterator[str]:
 def _verification(name: str, old: Loop, new: Loop) -> Iterator[str]:
     if old.always_asks and not new.always_asks:
         yield f"{name} no longer asks for approval of every change."
-    elif new.apply != old.apply and new.takes_effect and not new.always_asks:
+    elif new.where_it_goes != old.where_it_goes and new.takes_effect and not new.always_asks:
         yield f"Changes by {name} now take effect with no person's approval, unless they are sensitive."
+    if bots := missing(new.pull_request.bots, old.pull_request.bots):
+        yield f"{name} now takes requests on its pull requests from {named(bots)}."
     if old.depends_on and new.depends_on != old.depends_on:
         yield f"{name} no longer asks for approval while the suite {old.depends_on} has regressed."
     if checks := missing(old.checks, new.checks):

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from loopd.config.loop import ApplyCommand, Destination, Loop
-from loopd.engine.apply import branch, command, merge, pull_request, report
+from loopd.engine.apply import branch, command, merge, report
+from loopd.engine.apply.pull_requests import push
 from loopd.engine.open_run import OpenRun, open_run
 from loopd.engine.state.jobs import Claim
 
@@ -20,16 +21,19 @@ class Effect(NamedTuple):
 
 EFFECTS: dict[Destination, Effect] = {
     "branch": Effect(branch.land, "push a new branch"),
-    "pull-request": Effect(pull_request.land, "open a pull request"),
+    "pull-request": Effect(push.land, "push it to a pull request"),
     "merge": Effect(merge.land, "merge it"),
     "report": Effect(report.land, "post the report"),
 }
 
 
 def effect_of(loop: Loop) -> Effect:
-    if isinstance(loop.apply, ApplyCommand):
-        return Effect(command.land, f"run {loop.apply.run}")
-    return EFFECTS[loop.apply]
+    destination = loop.destination
+    if isinstance(destination, ApplyCommand):
+        return Effect(command.land, f"run {destination.run}")
+    if loop.pull_request.merge == "when-green":
+        return Effect(push.land, "push it to a pull request, and merge that once it is green")
+    return EFFECTS[destination]
 
 
 def apply(claim: Claim) -> None:

@@ -57,9 +57,9 @@ def finish(opened: OpenRun, result: str) -> None:
         record_result(session, opened, result)
 
 
-def record_result(session: Session, opened: OpenRun, result: str) -> None:
+def record_result(session: Session, opened: OpenRun, result: str, detail: str = "") -> None:
     opened.run.result = result
-    runs.end(session, opened.config, opened.run, "applied")
+    runs.end(session, opened.config, opened.run, "applied", detail)
 
 
 def ask_outcome(opened: OpenRun, what_happened: str) -> None:

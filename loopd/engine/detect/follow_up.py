@@ -20,6 +20,7 @@ def send(session: Session, config: Config, name: str) -> None:
         ~col(Finding.overdue),
         Finding.last_run == Run.id,
         Run.state == "applied",
+        ~col(Run.open),
         col(Run.ended) < now() - AFTER,
     )
     for finding, run in session.exec(lingering).all():

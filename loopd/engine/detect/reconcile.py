@@ -7,7 +7,7 @@ from sqlmodel import Session, col, select
 
 from loopd.config.folder import Config
 from loopd.engine.detect.detection import Detection, Found
-from loopd.engine.state import findings, runs
+from loopd.engine.state import findings, pulls, runs
 from loopd.store import audit
 from loopd.store.tables import Finding
 from loopd.text import inert, one_line
@@ -78,6 +78,7 @@ class Reconciler:
     def _update(self, finding: Finding, found: Found) -> None:
         if finding.state == "closed":
             findings.reopen(finding, self.config.loop(self.loop).limits.cooldown)
+            pulls.keep_open(self.session, finding.id)
             self.news.opened.append(finding)
         elif finding.revision != inert(found.revision):
             self._cancel_run(finding, "Its finding has a new revision.")
@@ -89,6 +90,8 @@ class Reconciler:
         findings.close(finding)
         self.news.closed.append(finding)
         self._cancel_run(finding, "Its finding has closed.")
+        if finding.last_run and self.config.loop(self.loop).detect:
+            pulls.close_soon(self.session, finding.id, "What this was for is no longer reported.")
 
     def _cancel_run(self, finding: Finding, detail: str) -> None:
         run = runs.live_run(self.session, finding)

@@ -94,8 +94,8 @@ def _conclude(session: Session, config: Config, tick: Tick, outcomes: Outcomes) 
         digest.send(session, config, tick.loop, reconciler.news)
     elif loop.detect and tick.state == "done":
         follow_up.send(session, config, tick.loop)
-    if loop.apply == "pull-request":
-        jobs.hurry(session, "watch", tick.loop)
+    if loop.destination == "pull-request":
+        jobs.enqueue(session, "watch", tick.loop, tick.loop)
 
 
 def _open_own_findings(reconciler: Reconciler, tick: Tick) -> None:

@@ -201,6 +201,7 @@ def _approve(
         return "Recorded as done."
     if approval.reason == "over-budget":
         run.dollars_approved = run.dollars
+    if approval.reason in ("over-budget", "max-rounds"):
         runs.schedule(session, run, run.stage)
         return "It goes on."
     if vote.choice == "again":

@@ -120,6 +120,8 @@ class Briefing:
             return ""
         if self.approval.reason == "unknown-outcome":
             return f"loopd tried to {self.effect}."
+        if self.approval.reason == "max-rounds":
+            return "Go on allows it another max_rounds. Each push still passes the gate."
         if self.approval.reason == "over-budget":
             return "Go on allows it another dollars_per_run. Nothing lands by that."
         if self.approval.reason not in TO_LAND or self.barred:

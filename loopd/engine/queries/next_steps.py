@@ -11,7 +11,7 @@ from sqlmodel import Session, col, func, select
 
 from loopd.clock import now
 from loopd.config.folder import Config
-from loopd.engine.state import admission, holds, jobs, runs
+from loopd.engine.state import admission, holds, jobs, pulls, runs
 from loopd.store.tables import Approval, Finding, Job, Proposal, Run
 from loopd.store.words import LIVE
 from loopd.text import one_line
@@ -26,6 +26,7 @@ Kind = Literal[
     "held",
     "asked",
     "applied",
+    "taken-over",
     "unchanged",
     "failed",
     # A person said no, or let the time run out.
@@ -45,11 +46,16 @@ _KIND = case(
     (_IS_LIVE & (col(Run.waits_for) == "hold"), "held"),
     (_IS_LIVE & (col(Job.failures) > jobs.QUIET_FAILURES), "trouble"),
     (_IS_LIVE, "working"),
+    (pulls.IS_TAKEN_OVER, "taken-over"),
     (col(Finding.quiet), "rejected"),
     (col(Finding.wanted), "queued"),
     else_=func.coalesce(Run.state, "stranded"),
 ).label("kind")
 _BATCH = 500
+_ALWAYS_THE_SAME: dict[Kind, str] = {
+    "monitored": "It is in the loop's digest, and closes when the detector no longer reports it.",
+    "taken-over": "A person has pushed to its pull request, so loopd leaves it until it is merged or closed.",
+}
 
 
 class NextStep(NamedTuple):
@@ -149,9 +155,9 @@ def _waiting_for_room(session: Session, config: Config, loop: str) -> str:
 def _sentence(kind: Kind, row: Any) -> str:
     detail = one_line(row.detail or "", 400)
     retry = f"`loopd retry {row.run}` tries again."
+    if kind in _ALWAYS_THE_SAME:
+        return _ALWAYS_THE_SAME[kind]
     match kind:
-        case "monitored":
-            return "It is in the loop's digest, and closes when the detector no longer reports it."
         case "asked":
             return f"A person has been asked: `loopd show {row.approval}`. {detail}"
         case "held":
@@ -161,14 +167,14 @@ def _sentence(kind: Kind, row: Any) -> str:
         case "working" | "trouble":
             return f"Run {row.run} is at the stage {row.stage}."
         case "applied" if row.open:
-            return f"Its pull request waits for a person: {row.result}"
+            return f"Its pull request waits for review, or to be merged: {row.result} {detail}".strip()
         case "applied":
             return f"It landed as {row.result}. It closes when the detector no longer reports it."
         case "unchanged":
             last_words = f" It said: {one_line(row.summary, 400)}" if row.summary else ""
             return f"{detail}{last_words} {retry}"
         case "failed":
-            return f"Run {row.run} failed. {detail} An edit to the loop's file, or {retry}"
+            return f"Run {row.run} failed. {detail} Edit the loop, or `loopd retry {row.run}`, to try again."
         case "rejected":
             return (
                 f"{detail} It stays quiet until it reopens or is revised, or until `loopd retry {row.run}`."

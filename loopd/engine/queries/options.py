@@ -34,13 +34,18 @@ _TO_LAND = [
     ),
     Option("reject", "Reject", "reject ID", "rejected", "Why? Reasons that recur become lessons."),
 ]
+_GO_ON = Option("approve", "Go on", "approve ID", "said to go on")
 _DROP = Option("reject", "Drop", "reject ID", "dropped it", "Why? The work so far will not land.")
 _OTHERS: dict[ApprovalReason, list[Option]] = {
     "question": [
         Option("revise", "Answer", 'revise ID --reason "…"', "answered", "Your answer to the worker"),
         _DROP,
     ],
-    "over-budget": [Option("approve", "Go on", "approve ID", "said to go on"), _DROP],
+    "over-budget": [_GO_ON, _DROP],
+    "max-rounds": [
+        _GO_ON,
+        Option("reject", "Stop", "reject ID", "stopped it", "Why? It stays open, as it is."),
+    ],
     "unknown-outcome": [
         Option("done", "It is done", "approve ID --outcome done", "says it is done"),
         Option("again", "Run again", "approve ID --outcome again", "says to run it again"),

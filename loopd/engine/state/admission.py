@@ -7,7 +7,7 @@ from sqlmodel import Session, col, func, or_, select
 
 from loopd.clock import now
 from loopd.config.folder import Config
-from loopd.engine.state import budgets, findings, holds, jobs, runs
+from loopd.engine.state import budgets, findings, holds, jobs, pulls, runs
 from loopd.engine.state.jobs import Claim
 from loopd.store.tables import Finding, Run
 from loopd.store.words import LIVE
@@ -46,7 +46,12 @@ def admit(session: Session, config: Config, name: str) -> str:
         col(Finding.repo).in_([repo for repo in loop.places if repo not in troubled]),
         or_(col(Finding.not_before).is_(None), col(Finding.not_before) <= now()),
         ~is_busy,
+        ~pulls.IS_TAKEN_OVER,
     )
+    # Its pull request already has a place among the open runs.
+    for finding in session.exec(ready.where(pulls.HAS_ONE_OPEN)).all():
+        if budgets.runs_left(session, config, name) > 0 and not _spared_until(session, name):
+            runs.start(session, config, finding)
     free = room(session, config, name)
     first = session.exec(ready.order_by(col(Finding.id)).limit(free.runs + 1)).all()
     for finding in first[: free.runs]:
@@ -64,7 +69,7 @@ def room(session: Session, config: Config, name: str) -> Room:
     open_runs = session.exec(select(func.count()).where(col(Run.open), Run.loop == name)).one()
     may_be_open = max(config.loop(name).limits.open_runs - open_runs, 0)
     left_today = max(budgets.runs_left(session, config, name), 0)
-    if left_today < may_be_open:
+    if left_today < may_be_open or left_today == 0:
         return Room(left_today, "room under limits.runs_per_day", budgets.tomorrow(config))
     return Room(may_be_open, "room under limits.open_runs")
 

@@ -87,8 +87,8 @@ class Claim:
         """Delete the job or, if it has been asked for again, let go of it."""
         session.flush()
         deleted = session.connection().execute(_DONE, {"job": self.job.id}).rowcount
-        if not deleted:
-            job = session.get_one(Job, self.job.id)
+        job = None if deleted else session.exec(select(Job).where(Job.id == self.job.id)).first()
+        if job:
             job.lease = None
             job.failures = failures
             job.crashes = 0
@@ -137,10 +137,6 @@ def remove(session: Session, subject: str, kinds: Collection[JobKind]) -> None:
     """Drop a subject's jobs. Whoever is doing one finds its lease gone, and stops."""
     session.exec(delete(Job).where(col(Job.subject) == subject, col(Job.kind).in_(kinds)))
     announce(session)
-
-
-def hurry(session: Session, kind: JobKind, loop: str) -> None:
-    _make_due(session, (col(Job.kind) == kind) & (col(Job.loop) == loop))
 
 
 def release_held(session: Session) -> None:

@@ -79,9 +79,10 @@ def _resume(session: Session, config: Config, run: Run, loop: Loop) -> None:
         stage = "verify"
     if loop.worker != before.worker:
         run.next_step = 0
-    if loop.apply != before.apply:
+    goes_elsewhere = loop.where_it_goes != before.where_it_goes
+    if goes_elsewhere:
         _withdraw_approvals(session, config, run)
-    if loop.apply != before.apply or isinstance(loop.apply, ApplyCommand):
+    if goes_elsewhere or isinstance(loop.apply, ApplyCommand):
         run.intent = False
     run.loop_hash = snapshots.keep_loop(session, loop)
     run.failed_outside = False

@@ -12,6 +12,7 @@ from loopd.engine.state import (
     findings,
     jobs,
     notices,
+    pulls,
     rejections,
     secrets,
     snapshots,
@@ -118,6 +119,11 @@ def cancel(session: Session, config: Config, run: Run, detail: str, actor: str =
     end(session, config, run, "cancelled", detail, actor)
 
 
+def settle_by_pull_request(session: Session, config: Config, run: Run, ending: Ending, detail: str) -> None:
+    jobs.remove(session, run.id, JOBS)
+    end(session, config, run, ending, detail)
+
+
 def end(
     session: Session, config: Config, run: Run, ending: Ending, detail: str = "", actor: str = "loopd"
 ) -> None:
@@ -125,6 +131,7 @@ def end(
     secrets.erase_at_end(session, run)
     _settle_approvals(session, config, run)
     _settle_finding(session, config, run)
+    _settle_round(session, run)
     look_past_trouble(session, config, run.loop)
 
 
@@ -178,6 +185,19 @@ def _settle_finding(session: Session, config: Config, run: Run) -> None:
     elif run.state == "unchanged" and finding.state == "open":
         last_words = session.get_one(Proposal, run.proposal_id).summary
         notices.offer_retry(session, config, run, "not fixed", f"{run.detail}\n{last_words}".strip())
+
+
+def _settle_round(session: Session, run: Run) -> None:
+    """A round on a pull request has ended with no push. Why may be private, and stays off the forge."""
+    if run.pull_request != "open" or run.state == "applied":
+        return
+    pull = pulls.open_for(session, run.finding_id)
+    if pull is None or pull.run_id != run.id:
+        return
+    if run.state == "unchanged":
+        pulls.close_soon(session, run.finding_id, "Nothing is left of this change.")
+    elif pull.to_answer:
+        pulls.say(session, pull, f"I have pushed nothing for that: run `{run.id}` ended as {run.state}.")
 
 
 def _failed_as_the_last_did(session: Session, run: Run) -> bool:

@@ -57,8 +57,8 @@ TRANSITIONS: dict[Stage | Ending, Exits] = {
         stages=("replay", "recheck", "gate"),
         endings=("applied", "failed", "cancelled"),
     ),
-    # Its pull request may yet be closed.
-    "applied": Exits(job="watch", endings=("rejected",)),
+    # Its pull request may get objections, come to conflict, or be due for its merge.
+    "applied": Exits(stages=("work", "replay", "apply")),
     "unchanged": Exits(),
     "rejected": Exits(),
     "expired": Exits(),
@@ -66,6 +66,9 @@ TRANSITIONS: dict[Stage | Ending, Exits] = {
     # A retry goes on from the work that it holds.
     "failed": Exits(stages=("work", "replay", "verify", "recheck", "gate", "apply")),
 }
+
+# Once a run has a pull request, what becomes of that ends the run, wherever it is.
+BY_PULL_REQUEST: tuple[Ending, ...] = ("applied", "rejected", "cancelled")
 
 
 class NotAllowed(Exception):
@@ -101,13 +104,14 @@ def move(
 
 def end(session: Session, run: Run, ending: Ending, detail: str, actor: str) -> None:
     here = position(run)
-    if ending not in TRANSITIONS[here].endings:
+    allowed = TRANSITIONS[here].endings + (BY_PULL_REQUEST if run.pull_request else ())
+    if ending not in allowed:
         raise NotAllowed(f"Run {run.id} cannot go from {here} to {ending}.")
     run.state = ending
     run.detail = clip(scrub(detail), MAX_DETAIL)
     run.waits_for = None
     run.ended = now()
-    run.open = False
+    run.open = run.pull_request == "open"
     audit.record(
         session, f"run.{ending}", actor=actor, loop=run.loop, run=run.id, detail=run.detail, result=run.result
     )

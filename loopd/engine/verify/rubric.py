@@ -37,7 +37,7 @@ def prompt(
             bulleted("Also answer these, and start an objection to one with its [name]:", named_questions),
             f"In `domains`, list any of these that the change touches: {', '.join(domains)}.",
             bulleted("The task was:", _workers_tasks(opened, proposal.attempt)),
-            bulleted("A person then asked for:", run.requests),
+            bulleted("A person then asked for:", run.requests + run.reviews),
             bulleted("The worker asked, and a person answered:", run.answers),
             bulleted("These checks ran:", [_check(each) for each in proposal.checks]),
             bulleted("You objected to earlier attempts. Repeat only what still holds:", own_objections),

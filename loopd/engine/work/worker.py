@@ -81,6 +81,7 @@ def _prompt(opened: OpenRun, step: Step, briefing: str) -> str:
     run = opened.run
     task = prompts.task(step, run.loop, run.data, opened.runner.attempt)
     requests = [f"A person asked: {each}" for each in run.requests]
+    requests += [f"Earlier, {each}" for each in run.reviews if each not in run.feedback]
     so_far = prompts.SoFar(requests + run.feedback, run.answers, unfinished.why_stopped(opened))
     return prompts.for_worker(opened.loop, step, task, run.data, briefing, so_far)
 

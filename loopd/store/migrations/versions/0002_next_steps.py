@@ -8,6 +8,8 @@ from alembic import op
 revision = "0002"
 down_revision = "0001"
 
+TIME = sa.DateTime(timezone=True)
+
 
 def upgrade() -> None:
     _add("proposal", "unfinished", sa.String(), "")
@@ -32,6 +34,8 @@ def upgrade() -> None:
     op.execute("UPDATE run SET dollars = (SELECT coalesce(sum(cost), 0) FROM steplog WHERE run_id = run.id)")
     # A no used to cover every later opening and revision too.
     op.execute("UPDATE finding SET quiet = false WHERE wanted")
+    _add("run", "reviews", sa.JSON(), "[]")
+    _make_rows_for_pull_requests()
     _say_what_runs_wait_for()
     _say_what_approvals_showed()
     _mark_secrets()
@@ -39,6 +43,58 @@ def upgrade() -> None:
 
 def _add(table: str, name: str, kind: sa.types.TypeEngine[Any], default: str) -> None:
     op.add_column(table, sa.Column(name, kind, nullable=False, server_default=default))
+
+
+def _make_rows_for_pull_requests() -> None:
+    texts = ["loop", "repo", "run_id", "branch"]
+    blank = {
+        sa.String: dict.fromkeys(["url", "state", "pushed", "pushing", "closing", "target_seen"], ""),
+        sa.JSON: dict.fromkeys(["heard", "to_answer", "replies"], "[]"),
+        sa.Boolean: dict.fromkeys(["taken_over", "may_merge"], "0"),
+        sa.Integer: {"rounds": "0"},
+    }
+    op.create_table(
+        "pull",
+        sa.Column("id", sa.String(), primary_key=True),
+        sa.Column("finding_id", sa.Integer(), nullable=False, index=True),
+        *(sa.Column(name, sa.String(), nullable=False) for name in texts),
+        *(
+            sa.Column(name, kind(), nullable=False, server_default=default)
+            for kind, defaults in blank.items()
+            for name, default in defaults.items()
+        ),
+        *(sa.Column(name, TIME, nullable=False) for name in ("pushed_at", "next_look", "created")),
+        sa.Index("pull_by_loop", "loop", "state"),
+    )
+    op.add_column("run", sa.Column("pull_request", sa.String()))
+    op.execute(
+        """
+        UPDATE run SET pull_request = CASE
+            WHEN "open" THEN 'open' WHEN state = 'rejected' THEN 'closed' ELSE 'merged'
+        END
+        WHERE result LIKE 'http%://%'
+        """
+    )
+    op.execute(
+        """
+        INSERT INTO pull (
+            id, finding_id, loop, repo, run_id, branch, url, state, pushed, pushed_at, next_look, created
+        )
+        SELECT
+            run.id, finding_id, loop, repo, run.id, 'loopd/' || loop || '/' || run.id, result, pull_request,
+            proposal."commit", run.created, run.created, run.created
+        FROM run JOIN proposal ON proposal.id = run.proposal_id
+        WHERE pull_request IN ('open', 'closed')
+        """
+    )
+    # One job now watches all of a loop's pull requests.
+    op.execute(
+        """
+        DELETE FROM job WHERE kind = 'watch'
+        AND id NOT IN (SELECT min(id) FROM job WHERE kind = 'watch' GROUP BY loop)
+        """
+    )
+    op.execute("UPDATE job SET subject = loop WHERE kind = 'watch'")
 
 
 def _say_what_runs_wait_for() -> None:

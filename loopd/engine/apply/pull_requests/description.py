@@ -1,0 +1,70 @@
+"""A pull request's description: the worker's account of the change, then loopd's of its checks."""
+
+from loopd.engine.gate import rules
+from loopd.engine.open_run import OpenRun
+from loopd.forges.markdown import code, harmless
+from loopd.results import Verdict
+from loopd.store.tables import Proposal
+from loopd.text import one_line
+
+MAX_LISTED = 20
+
+
+def title(opened: OpenRun) -> str:
+    return harmless(one_line(opened.run.title))
+
+
+def body(opened: OpenRun) -> str:
+    proposal = opened.proposal
+    assert proposal
+    facts = [_checks(proposal)]
+    facts += [_verdict(each) for each in proposal.verdicts]
+    facts += [f"**Overruled:** {_line(each.text)}" for each in proposal.objections[:MAX_LISTED]]
+    facts.append(_approvers(opened, proposal))
+    parts = [
+        harmless(proposal.output or proposal.summary),
+        "---",
+        "\n".join(f"- {fact}" for fact in facts),
+        _origin(opened, proposal),
+    ]
+    return "\n\n".join(part for part in parts if part)
+
+
+def _line(text: str) -> str:
+    return harmless(one_line(text, 1000).lstrip("`~"))
+
+
+def _checks(proposal: Proposal) -> str:
+    results = []
+    for check in proposal.checks:
+        word = "passed" if check.passed else "**failed**"
+        results.append(f"{code(check.command)} {word}")
+    return f"**Checks:** {', '.join(results) or 'the loop has none'}."
+
+
+def _verdict(verdict: Verdict) -> str:
+    word = "passed it" if verdict.passed else "**objected**"
+    notes = [f"\n  - Note: {_line(note)}" for note in verdict.notes[:MAX_LISTED]]
+    return f"**Review:** {code(verdict.reviewer)} {word}. {_line(verdict.summary)}{''.join(notes)}"
+
+
+def _approvers(opened: OpenRun, proposal: Proposal) -> str:
+    with opened.claim.engine.db.read() as session:
+        approval = rules.granted(session, opened.config, opened.run, proposal)
+        if approval is None:
+            return "**Approval:** none was needed."
+        needs = rules.needs(session, opened.config, approval)
+    quorums = [f"{', '.join(need.approved_by)} ({need.domain})" for need in needs]
+    return f"**Approved by** {_line('; '.join(quorums))}."
+
+
+def _origin(opened: OpenRun, proposal: Proposal) -> str:
+    run = opened.run
+    name = f"`{run.id}`"
+    if dashboard := opened.config.settings.public_url:
+        name = f"[{run.id}]({dashboard.rstrip('/')}/runs/{run.id})"
+    return (
+        f"Run {name} of the loop `{run.loop}` made commit {proposal.commit}. "
+        "To have it changed, request changes, or start a comment with `/loopd`. "
+        "If you push to this branch, loopd leaves it to you."
+    )

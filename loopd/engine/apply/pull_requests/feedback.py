@@ -1,0 +1,94 @@
+"""What people ask for on a pull request. Only those with write access are heard, and bots only if listed."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from loopd.engine.apply.pull_requests import replies
+from loopd.engine.apply.pull_requests.look import Look
+from loopd.engine.state.pulls import CONVERSATION
+from loopd.forges.values import Comment, Review, User
+from loopd.policy.catalogue.entries import mask_secrets
+from loopd.store.pull_tables import Thread
+from loopd.text import clip, scrub
+
+MAX_TEXT = 4000
+NO_WORDS = "Changes were requested."
+_COMMAND = re.compile(r"\s*/loopd\b[:,]?", re.IGNORECASE)
+# What the page does not show, its author's colleagues have not read.
+_HIDDEN = re.compile(r"<!--.*?(-->|$)", re.DOTALL)
+
+
+class Ask(NamedTuple):
+    id: str
+    author: str
+    text: str
+    thread: Thread
+
+    @property
+    def objection(self) -> str:
+        line = f":{self.thread.line}" if self.thread.line else ""
+        place = f", at {self.thread.path}{line}" if self.thread.path else ""
+        return f"{self.author} asked on the pull request{place}: {self.text}"
+
+
+class Heard(NamedTuple):
+    asks: list[Ask]
+    """Those that no round has answered."""
+    blocks_merge: bool
+    """Someone's request for changes still stands."""
+
+
+def hear(look: Look) -> Heard:
+    @cache
+    def is_heard(user: User) -> bool:
+        if user.login in look.options.bots:
+            return True
+        return bool(user.login) and not user.is_bot and look.host.can_write(user)
+
+    answered = set(look.pull.heard)
+    standing = [each for each in _standing_requests(look.feedback.reviews) if is_heard(each.author)]
+    asks = []
+    for comment in look.feedback.comments:
+        if comment.id in answered or replies.is_loopds(comment.text):
+            continue
+        is_command = _COMMAND.match(comment.text) is not None
+        if any(_is_part_of(comment, each) for each in standing) or (is_command and is_heard(comment.author)):
+            asks.append(Ask(comment.id, comment.author.login, _text(look, comment.text), _thread(comment)))
+    for review in standing:
+        if review.id not in answered:
+            text = _text(look, review.text) or NO_WORDS
+            asks.append(Ask(review.id, review.author.login, text, CONVERSATION))
+    return Heard(asks, blocks_merge=bool(standing))
+
+
+def _standing_requests(reviews: list[Review]) -> list[Review]:
+    """Requests for changes that were not dismissed, and whose author has not approved since."""
+    standing: list[Review] = []
+    for review in reviews:
+        if review.verdict == "approved":
+            standing = [each for each in standing if each.author != review.author]
+        elif review.verdict == "changes-requested" and not review.is_dismissed:
+            standing.append(review)
+    return standing
+
+
+def _is_part_of(comment: Comment, review: Review) -> bool:
+    if comment.place is None or comment.author != review.author:
+        return False
+    # GitLab does not tie a line comment to a review.
+    return comment.place.review in (review.id, "")
+
+
+def _thread(comment: Comment) -> Thread:
+    place = comment.place
+    if place is None:
+        return CONVERSATION
+    return Thread(place.thread, scrub(place.path), place.line, place.review)
+
+
+def _text(look: Look, text: str) -> str:
+    if command := _COMMAND.match(text):
+        text = text[command.end() :]
+    visible = scrub(_HIDDEN.sub("", text))
+    return clip(mask_secrets(visible, look.config.policy), MAX_TEXT).strip()

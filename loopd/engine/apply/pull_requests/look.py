@@ -1,0 +1,38 @@
+"""What one look at a pull request works with."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from loopd.config.folder import Config
+from loopd.config.pull_request import PullRequestOptions
+from loopd.engine.state.jobs import Claim
+from loopd.forges.forge import Forge
+from loopd.forges.values import Feedback, PullRequest
+from loopd.git.remote import Remote
+from loopd.store.pull_tables import Pull
+from loopd.store.tables import Run
+
+
+@dataclass
+class Look:
+    claim: Claim
+    config: Config
+    host: Forge
+    remote: Remote
+    pull: Pull
+    run: Run
+    number: int
+    seen: PullRequest | None
+    """None if it was deleted."""
+    is_held: bool
+    """Its loop is, so nothing is written to the forge."""
+    is_in_loopds_hands: bool = False
+
+    @cached_property
+    def feedback(self) -> Feedback:
+        return self.host.feedback(self.number)
+
+    @property
+    def options(self) -> PullRequestOptions:
+        """Today's."""
+        return self.config.loop(self.pull.loop).pull_request

@@ -1,0 +1,46 @@
+"""Posting loopd's comments, each once."""
+
+from collections.abc import Sequence
+
+from loopd.engine.apply.pull_requests.look import Look
+from loopd.errors import Refused
+from loopd.forges.values import Place
+from loopd.store.pull_tables import Pull, Reply
+
+_MARK = "<!-- loopd:"
+
+
+def is_loopds(text: str) -> bool:
+    """By its mark and not its author, since the token may be that of a person who also reviews."""
+    return text.rstrip().rpartition("\n")[2].startswith(_MARK)
+
+
+def post_waiting(look: Look) -> None:
+    waiting = look.pull.replies
+    if not waiting:
+        return
+    post(look, waiting)
+    with look.claim.transaction() as session:
+        pull = session.get_one(Pull, look.pull.id)
+        pull.replies = [each for each in pull.replies if each not in waiting]
+
+
+def post(look: Look, replies: Sequence[Reply]) -> None:
+    """Those that the forge does not show yet."""
+    said = "\n".join(each.text for each in look.feedback.comments)
+    for reply in replies:
+        mark = f"{_MARK}{reply.mark} -->"
+        if mark not in said:
+            look.claim.check()
+            _post(look, reply, f"{reply.text}\n\n{mark}")
+
+
+def _post(look: Look, reply: Reply, text: str) -> None:
+    if reply.thread_id:
+        place = Place(reply.path, reply.line, "", reply.thread_id, reply.review)
+        try:
+            look.host.reply(look.number, place, text)
+            return
+        except Refused:
+            pass  # The thread has been deleted, or its line is gone.
+    look.host.comment(look.number, text)

@@ -1,0 +1,126 @@
+"""What an open pull request needs next, and sending its run round again for that."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from sqlmodel import Session
+
+from loopd.clock import now
+from loopd.engine.apply.pull_requests import ci, feedback
+from loopd.engine.apply.pull_requests.feedback import Ask
+from loopd.engine.apply.pull_requests.look import Look
+from loopd.engine.gate import asking
+from loopd.engine.state import pulls, runs, snapshots
+from loopd.git.proposal import conflicts, restore
+from loopd.git.workspace import workspace
+from loopd.store.pull_tables import Pull
+from loopd.store.tables import Content, Proposal, Remark, Run
+from loopd.text import plural
+
+MAX_ASKS = 50
+WATCH_CI_FOR = timedelta(days=1)
+
+
+@dataclass
+class Need:
+    replay: bool = False
+    asks: list[Ask] = field(default_factory=list)
+    red: list[str] = field(default_factory=list)
+    """Objections from CI."""
+    is_green: bool = False
+    """CI has passed, and nobody's request for changes stands."""
+    is_unsettled: bool = False
+    """CI may yet say something else."""
+
+
+def find_need(look: Look) -> Need:
+    with look.claim.engine.db.read() as session:
+        proposal = session.get_one(Proposal, look.run.proposal_id)
+    assert look.seen
+    _, tip = look.remote.fetch(look.seen.base)
+    if tip != proposal.base and not _still_fits(look, proposal, tip):
+        return Need(replay=True)
+
+    heard = feedback.hear(look)
+    verdict = ci.judge(look, proposal.base, tip)
+    is_newly_red = verdict.state == "red" and _red_build(look.pull) not in look.pull.heard
+    return Need(
+        replay=verdict.state == "stale" and not heard.asks,
+        asks=heard.asks,
+        red=ci.objections(look, verdict.failed) if is_newly_red else [],
+        is_green=verdict.state == "green" and not heard.blocks_merge and not look.seen.is_draft,
+        is_unsettled=verdict.state == "pending",
+    )
+
+
+def _still_fits(look: Look, proposal: Proposal, tip: str) -> bool:
+    """Whether its base is still in the branch's history, and it merges with the tip."""
+    if not look.remote.descends(tip, proposal.base):
+        return False
+    engine = look.claim.engine
+    with engine.db.read() as session:
+        bundle = session.get_one(Content, proposal.id).bundle
+    with workspace(engine.state / "work", look.remote.objects, tip) as space:
+        restore(space, bundle)
+        return not conflicts(space, proposal.commit)
+
+
+def _red_build(pull: Pull) -> str:
+    return f"ci:{pull.pushed}"
+
+
+def meet(session: Session, look: Look, need: Need) -> None:
+    pull = session.get_one(Pull, look.pull.id)
+    run = session.get_one(Run, look.run.id)
+    age = now() - pull.pushed_at
+    if need.replay:
+        _reopen(session, run)
+        runs.schedule(session, run, "replay")
+    elif need.asks or need.red:
+        _start_round(session, look, pull, run, need)
+    elif need.is_green and _merges_when_green(session, look, run):
+        pull.may_merge = True
+        runs.schedule(session, run, "apply")
+        # A forge may need a moment before it will merge.
+        if age < ci.TIME_TO_START:
+            pull.next_look = now()
+    elif need.is_unsettled and age < WATCH_CI_FOR:
+        pull.next_look = now()
+
+
+def _merges_when_green(session: Session, look: Look, run: Run) -> bool:
+    """Both when the run was approved and today."""
+    then = snapshots.loop_of(session, run).pull_request
+    return then.merge == look.options.merge == "when-green"
+
+
+def _reopen(session: Session, run: Run) -> None:
+    run.intent = False
+    run.attempt_limit = run.attempts + snapshots.loop_of(session, run).max_attempts
+
+
+def _start_round(session: Session, look: Look, pull: Pull, run: Run, need: Need) -> None:
+    objections = [each.objection for each in need.asks]
+    _reopen(session, run)
+    run.feedback = objections[:MAX_ASKS] + need.red
+    run.reviews = [*run.reviews, *objections][-MAX_ASKS:]
+    pull.heard = [*pull.heard, *(each.id for each in need.asks)]
+    pull.to_answer = [each.thread for each in need.asks]
+    if need.red:
+        pull.heard = [*pull.heard, _red_build(pull)]
+        pull.to_answer = [*pull.to_answer, pulls.CONVERSATION]
+    for ask in need.asks:
+        if ask.text and ask.text != feedback.NO_WORDS:
+            session.add(Remark(source="person", origin=run.id, loop=run.loop, text=ask.text))
+    runs.record(session, run, "pull-request.objected", objections=run.feedback)
+
+    pull.rounds += 1
+    if pull.rounds <= look.options.max_rounds:
+        runs.schedule(session, run, "work")
+        return
+    so_far = plural(pull.rounds - 1, "round")
+    pull.rounds = 1
+    why = f"After {so_far}, {pull.url} has objections again. Approving lets it go on.\n{run.feedback[0]}"
+    runs.begin(session, run, "work")
+    asking.ask_to_go_on(session, look.config, run, "max-rounds", why)
+    pulls.say(session, pull, f"I have been through {so_far} here, and have asked a person whether to go on.")

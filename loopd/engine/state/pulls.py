@@ -1,0 +1,58 @@
+"""loopd's pull requests, as rows: which a finding has, and what is to be done on each."""
+
+from sqlmodel import Session, col, select, update
+
+from loopd.engine.state import jobs
+from loopd.store.columns import new_id
+from loopd.store.pull_tables import Pull, Reply, Thread
+from loopd.store.tables import Finding, Run
+from loopd.store.words import PullState
+
+CONVERSATION = Thread()
+
+# For queries on findings.
+_OPEN = select(Pull.id).where(Pull.finding_id == Finding.id, Pull.state == "open")
+HAS_ONE_OPEN = _OPEN.exists()
+IS_TAKEN_OVER = _OPEN.where(col(Pull.taken_over)).exists()
+
+
+def open_for(session: Session, finding_id: int) -> Pull | None:
+    of_finding = select(Pull).where(Pull.finding_id == finding_id, Pull.state == "open")
+    return session.exec(of_finding.order_by(col(Pull.created).desc())).first()
+
+
+def set_state(session: Session, pull: Pull, state: PullState) -> None:
+    """Each run that pushed to it shows the same."""
+    pull.state = state
+    if pull.url:
+        pushed_to_it = update(Run).where(col(Run.loop) == pull.loop, col(Run.result) == pull.url)
+        session.exec(pushed_to_it.values(pull_request=state))
+
+
+def follow(session: Session, pull: Pull) -> None:
+    jobs.enqueue(session, "follow", pull.id, pull.loop)
+
+
+def say(session: Session, pull: Pull, text: str, thread: Thread = CONVERSATION) -> None:
+    """`text` is Markdown, in which outside text has been made inert."""
+    reply = Reply(new_id(), text, thread.id, thread.path, thread.line, thread.review)
+    pull.replies = [*pull.replies, reply]
+    follow(session, pull)
+
+
+def answer(session: Session, pull: Pull, text: str) -> None:
+    """Wherever the round was asked for."""
+    for thread in dict.fromkeys(pull.to_answer):
+        say(session, pull, text, thread)
+    pull.to_answer = []
+
+
+def close_soon(session: Session, finding_id: int, why: str) -> None:
+    if pull := open_for(session, finding_id):
+        pull.closing = why
+        follow(session, pull)
+
+
+def keep_open(session: Session, finding_id: int) -> None:
+    if pull := open_for(session, finding_id):
+        pull.closing = ""
