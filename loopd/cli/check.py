@@ -1,6 +1,7 @@
 """`loopd check`: the catalogue and the domains, on a change or on a whole tree."""
 
 import os
+import secrets
 import sys
 from collections import Counter
 from dataclasses import asdict, replace
@@ -21,7 +22,8 @@ from loopd.policy.catalogue import entries as catalogue
 from loopd.policy.catalogue.entries import Entries, printable
 from loopd.policy.domains import detect as domains
 from loopd.results import Hit
-from loopd.steps.scan import Scan, asked_in_vain, scan_change, scan_tree
+from loopd.steps.scan import MAX_REPORT, Scan, asked_in_vain, scan_change, scan_tree
+from loopd.steps.scan_history import add_removed, scan_history
 from loopd.steps.task import Result, Task
 from loopd.text import one_line, plural
 
@@ -37,6 +39,7 @@ HITS_SHOWN = 10
 @click.option("--tag", "tags", multiple=True, help="Only the entries with this tag or name. Repeatable.")
 @click.option("--brief", metavar="PATH", multiple=True, help="Say what to mind before editing this path.")
 @click.option("--classify", is_flag=True, help="Also ask the classifier about the change.")
+@click.option("--fail-on-domain", is_flag=True, help="Exit 1 if the change touches a sensitive domain.")
 @json_option
 @click.option("--sarif", "as_sarif", is_flag=True, help="Print SARIF.")
 @click.pass_obj
@@ -49,6 +52,7 @@ def check_command(
     tags: tuple[str, ...],
     brief: tuple[str, ...],
     classify: bool,
+    fail_on_domain: bool,
     as_json: bool,
     as_sarif: bool,
 ) -> None:
@@ -57,14 +61,15 @@ def check_command(
         raise click.UsageError("Give a range or --staged, and --json or --sarif, but not both.")
     if brief and (revisions or whole or staged or as_sarif):
         raise click.UsageError("--brief checks nothing, so it goes with --repo, --tag and --json only.")
-    if classify and (whole or brief or as_sarif):
+    if (classify or fail_on_domain) and (whole or brief):
         raise click.UsageError(
-            "--classify finds a change's domains, which --all, --brief and --sarif leave out."
+            "--classify and --fail-on-domain judge a change, and --all and --brief do not."
         )
     tags = tuple(tag.strip() for each in tags for tag in each.split(","))
     here = (repo or Path.cwd()).resolve()
     with local(here, None if repo else os.environ.get("GIT_INDEX_FILE")) as source:
         folder, policy = _policy(folder, source)
+        policy = policy.within(folder, *source.names())
         entries = catalogue.select(policy, tags)
         if brief:
             _brief(source, [here / path for path in brief], entries, policy, as_json)
@@ -77,13 +82,15 @@ def check_command(
     if as_sarif:
         from loopd.cli.sarif import sarif
 
-        print_json(sarif(scan, entries))
+        print_json(sarif(scan, entries, hits, domains_fail=fail_on_domain))
     elif as_json:
         print_json(_data(scan, hits, entries))
     else:
         _show(scan, hits, entries)
+    if scan.violations or (fail_on_domain and hits):
+        sys.exit(Exit.FAILED)
     unproven = scan.broken or (whole and asked_in_vain(scan, tags, policy))
-    sys.exit(Exit.FAILED if scan.violations else Exit.INCONCLUSIVE if unproven else Exit.FINE)
+    sys.exit(Exit.INCONCLUSIVE if unproven else Exit.FINE)
 
 
 def _policy(folder: Path, source: Local) -> tuple[Path, Policy]:
@@ -127,7 +134,11 @@ def _examine_change(
     base, head = _ends(source, revisions, staged)
     changes = [replace(each, path=printable(each.path)) for each in diff.changes(source.git, base, head)]
     run = partial(_run, source, head, folder, policy)
-    scan = scan_change(files.with_utf16(source.git, changes), entries, policy, run)
+    all_paths = partial(files.paths, source.git, head)
+    salt = secrets.token_hex()
+    scan = scan_change(files.with_utf16(source.git, changes), entries, policy, run, all_paths, salt)
+    if revisions:
+        add_removed(scan, scan_history(source.git, source.commits(revisions), entries, policy, salt))
     return scan, domains.detect(changes, policy)
 
 
@@ -157,7 +168,7 @@ def _run(source: Local, tree: str, folder: Path, policy: Policy, command: str) -
         for each in sandbox.setup:
             if (done := run_setup(task(Step(run=each)))).exit_code != 0:
                 return Result("error", f"setup failed: {one_line(done.detail or done.stderr[-300:], 300)}")
-        return run_step(task(Step(run=command)))
+        return run_step(task(Step(run=command), max_printed=MAX_REPORT))
 
 
 def _brief(source: Local, targets: list[Path], entries: Entries, policy: Policy, as_json: bool) -> None:
@@ -178,7 +189,7 @@ def _brief(source: Local, targets: list[Path], entries: Entries, policy: Policy,
 
 def _data(scan: Scan, hits: list[Hit], entries: Entries) -> dict[str, object]:
     return vars(scan) | {
-        "violations": [each._asdict() for each in scan.violations],
+        "violations": [each.fields() for each in scan.violations],
         "left_out": [name for name in entries if name not in scan.examined],
         "domains": sorted({hit.domain for hit in hits}),
         "evidence": [asdict(hit) for hit in hits],
@@ -187,8 +198,12 @@ def _data(scan: Scan, hits: list[Hit], entries: Entries) -> dict[str, object]:
 
 def _show(scan: Scan, hits: list[Hit], entries: Entries) -> None:
     for each in scan.violations:
-        say(f"{each.path}:{each.line}: {each.rule}: {one_line(each.message, 500)}", fg="red")
+        say(
+            f"{each.path}:{each.line}: {each.rule}: {one_line(each.message, 500)} ({each.severity})", fg="red"
+        )
         say(f"    {each.excerpt}")
+        if each.commit:
+            say(f"    Commit {each.commit[:10]} added it, and history still holds it.")
     _show_domains(hits)
     for name, why in scan.inconclusive.items():
         say(f"{name} is {'broken' if name in scan.broken else 'inconclusive'}: {why}", fg="yellow")

@@ -5,15 +5,18 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, model_validator
 
 from loopd.config import pattern, structure
+from loopd.config.domain import IdentifierKind
 from loopd.config.pattern import Glob, Match, Pattern
 from loopd.config.schema import Many, Model, Name, Text, invalid
+from loopd.config.severity import Severity
 from loopd.errors import Unavailable
 from loopd.text import one_line
 
 Structure = Annotated[
     dict[str, Any], BeforeValidator(structure.long_form, json_schema_input_type=dict[str, Any] | str)
 ]
-_KINDS = ("forbid", "require", "structure", "run", "ask", "forbid_removing", "require_change")
+SECRETS = "secrets"
+_KINDS = ("forbid", "require", "structure", "run", "ask", "forbid_removing", "require_change", "identifiers")
 
 
 class Examples(Model):
@@ -22,7 +25,7 @@ class Examples(Model):
 
 
 class Entry(Model):
-    message: Text
+    message: Text = ""
     """What to do instead. The worker is briefed with it, and violations show it."""
     paths: Many[Glob] = []
     """As in .gitignore; a later `!path` leaves files out. Default: every file."""
@@ -40,15 +43,32 @@ class Entry(Model):
     """When `paths` change, one of these must too."""
     structure: Structure | None = None
     """An ast-grep pattern or rule that no code may match."""
+    identifiers: Many[IdentifierKind] | None = None
+    """Kinds of number, known by their checksums, that no file may hold."""
     run: Text | None = None
-    """A command, run in the sandbox. It exits 0, or prints path:line: message and exits 1."""
+    """A command, run in the sandbox, that prints SARIF or path:line: message."""
     ask: Text | None = None
     """A question for the reviewer."""
     tags: Many[Name] = []
     control: Many[Text] = []
     """The controls that this entry serves, such as SOC 2 CC8.1."""
+    severity: Severity | None = None
+    """Default: what the scanner says, or else medium."""
     examples: Examples | None = None
     """Text that must and must not violate the entry; checked at load."""
+
+    @property
+    def is_secret(self) -> bool:
+        return SECRETS in self.tags
+
+    @property
+    def only_amends(self) -> bool:
+        """It gives a built-in entry the team's own controls or severity."""
+        return bool(self.model_fields_set) and self.model_fields_set <= {"control", "severity"}
+
+    def amended(self, by: "Entry") -> "Entry":
+        control = list(dict.fromkeys([*self.control, *by.control]))
+        return self.model_copy(update={"control": control, "severity": by.severity or self.severity})
 
     @property
     def patterns(self) -> list[str]:
@@ -72,23 +92,20 @@ class Entry(Model):
             return [Match(1, 1, each) for each in self.require if not pattern.regex(each).search(data)]
         return sorted(found for each in self.patterns for found in pattern.matches(each, self.unless, data))
 
-    def standing(self, path: str, data: bytes) -> list[Match]:
-        """What is wrong in a file as it stands, whoever wrote it."""
-        found = self.matches(path, data)
-        spans = (span for each in self.tolerate if found for span in pattern.matches(each, [], data))
-        lines = {line for span in spans for line in range(span.first, span.last + 1)}
-        return [each for each in found if each.first not in lines]
-
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
+        if self.only_amends:
+            return self
+        if not self.message:
+            raise invalid("This key is required. Add it.", "message")
         self.exactly_one(*_KINDS)
         if empty := next((key for key in _KINDS if getattr(self, key) in ([], {})), None):
             raise invalid("This is empty, so it checks nothing. Fill it in.", empty)
         if self.tolerate and not self.forbid:
             raise invalid("This goes with forbid only. Remove it.", "tolerate")
-        if self.unless and not (self.forbid or self.forbid_removing):
+        if self.unless and not (self.forbid or self.forbid_removing or self.identifiers):
             raise invalid("This goes with forbid only. Remove it.", "unless")
-        if self.examples and (self.run or self.ask or self.require_change):
+        if self.examples and (self.run or self.ask or self.require_change or self.identifiers):
             raise invalid("Examples of this kind of entry cannot be checked. Remove them.", "examples")
         if self.structure or (self.examples and self.patterns):
             try:

@@ -41,6 +41,9 @@ class Config:
             return self.loops[name]
         raise LoopdError(f"There is no loop named {name}. {choices(name, self.loops)}")
 
+    def policy_in(self, repo: str) -> Policy:
+        return self.policy.within(self.root, repo)
+
     def zone(self, loop: Loop) -> str:
         return loop.timezone or self.settings.timezone
 

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
@@ -66,8 +66,12 @@ def spans(pattern: str, unless: Sequence[str], data: bytes) -> Iterator[tuple[in
 
 
 def matches(pattern: str, unless: Sequence[str], data: bytes) -> Iterator[Match]:
+    return by_line(spans(pattern, unless, data), data)
+
+
+def by_line(ordered: Iterable[tuple[int, int]], data: bytes) -> Iterator[Match]:
     line, counted = 1, 0
-    for start, end in spans(pattern, unless, data):
+    for start, end in ordered:
         text = data[start:end].strip()
         start = data.index(text, start)
         line, counted = line + data.count(b"\n", counted, start), start

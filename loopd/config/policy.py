@@ -1,8 +1,10 @@
 """A file in policies/, and all of them as one."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Annotated, Any
 
 from pathspec import GitIgnoreSpec
@@ -14,7 +16,7 @@ from loopd.config.domain import Domain
 from loopd.config.entry import Entry
 from loopd.config.guard_rule import GuardRule
 from loopd.config.pattern import Glob
-from loopd.config.schema import Many, Model, Name, Text, validate
+from loopd.config.schema import Many, Model, Name, Text, path_from, validate
 from loopd.errors import Problem, choices
 from loopd.text import digest, inert
 
@@ -26,10 +28,20 @@ def _day(value: Any) -> date:
         raise ValueError("Write a real date as year-month-day, such as 2027-06-30.") from None
 
 
+def repo_identity(root: Path, repo: str) -> str:
+    """The same for every way to write one repository: by HTTPS or SSH, or by any path from `root`."""
+    if re.match(r"[^/]+:", repo) and not repo.startswith("file://"):
+        address = re.sub(r"^(?:\w+://)?(?:[^/]*@)?", "", repo)
+        return address.replace(":", "/", 1).rstrip("/").removesuffix(".git").lower()
+    return str(path_from(root, repo.removeprefix("file://")).resolve())
+
+
 class Exemption(Model):
     rule: Name
     """A catalogue entry, a domain or a guard rule."""
     paths: Many[Glob] = ["**"]
+    repo: Many[Text] = []
+    """The repositories in which it holds, by path or URL. Default: all."""
     reason: Text
     owner: Text
     expires: Annotated[date, BeforeValidator(_day)]
@@ -60,9 +72,27 @@ class Policy(Model):
     def hash(self) -> str:
         return digest(self.text)
 
+    def within(self, root: Path, *repos: str) -> "Policy":
+        """As it holds in one repository, which may go by several names."""
+        if not any(each.repo for each in self.exceptions):
+            return self
+        here = {repo_identity(root, repo) for repo in repos if repo}
+        exceptions = []
+        for each in self.exceptions:
+            if not each.repo or any(repo_identity(root, repo) in here for repo in each.repo):
+                exceptions.append(each.model_copy(update={"repo": []}))
+        return Policy(domains=self.domains, catalogue=self.catalogue, guard=self.guard, exceptions=exceptions)
+
+    def exception_for(self, rule: str, path: str) -> Exemption | None:
+        """One that names a repository counts only in the policy that `within` gives."""
+        for each in self.exceptions:
+            is_in_force = each.rule == rule and each.live and not each.repo
+            if is_in_force and each.spec.match_file(inert(path.replace("\n", "\\n"))):
+                return each
+        return None
+
     def excepts(self, rule: str, path: str) -> bool:
-        mine = (each for each in self.exceptions if each.rule == rule and each.live)
-        return any(each.spec.match_file(inert(path.replace("\n", "\\n"))) for each in mine)
+        return self.exception_for(rule, path) is not None
 
 
 @cache
@@ -82,9 +112,11 @@ def combine(files: Sequence[tuple[yaml.Document, Policy]]) -> tuple[Policy, list
     policy = _merge([built_in(), *(part for _, part in files)])
     names = {*policy.domains, *policy.catalogue, *policy.guard}
     owners = dict.fromkeys([*built_in().catalogue, *built_in().guard], "the built-in policy")
-    problems = []
+    problems: list[Problem] = []
     for document, part in files:
-        for section, name in [("catalogue", n) for n in part.catalogue] + [("guard", n) for n in part.guard]:
+        problems += _amendments_of_nothing(document, part)
+        defined = [("catalogue", name) for name, entry in part.catalogue.items() if not entry.only_amends]
+        for section, name in defined + [("guard", name) for name in part.guard]:
             if owner := "a domain" if name in policy.domains else owners.get(name):
                 message = (
                     f"The name {name} is taken by {owner}. Rename it; to narrow a rule, add an exception."
@@ -98,12 +130,24 @@ def combine(files: Sequence[tuple[yaml.Document, Policy]]) -> tuple[Policy, list
     return policy, problems
 
 
+def _amendments_of_nothing(document: yaml.Document, part: Policy) -> Iterator[Problem]:
+    known = built_in().catalogue
+    for name, entry in part.catalogue.items():
+        if entry.only_amends and name not in known:
+            message = f"{name} checks nothing, and is no built-in entry. {choices(name, known)}"
+            yield document.problem(("catalogue", name), message)
+
+
 def _merge(parts: Iterable[Policy]) -> Policy:
     whole = Policy(domains={}, catalogue={}, guard={}, exceptions=[])
     for part in parts:
         for name, domain in part.domains.items():
             whole.domains[name] = whole.domains.get(name, Domain()).plus(domain)
-        whole.catalogue.update(part.catalogue | whole.catalogue)
+        for name, entry in part.catalogue.items():
+            if not entry.only_amends:
+                whole.catalogue.setdefault(name, entry)
+            elif name in whole.catalogue:
+                whole.catalogue[name] = whole.catalogue[name].amended(entry)
         whole.guard.update(part.guard | whole.guard)
         whole.exceptions.extend(part.exceptions)
     return whole

@@ -93,7 +93,9 @@ def open_run(claim: Claim) -> Iterator[OpenRun]:
         config = engine.config(session)
         run = session.get_one(Run, claim.job.subject)
         loop = snapshots.loop_of(session, run)
-        policies = snapshots.policies_of(session, config, run)
+        policies = [
+            each.within(config.root, run.repo) for each in snapshots.policies_of(session, config, run)
+        ]
         proposal = session.get_one(Proposal, run.proposal_id) if run.proposal_id else None
         kept = session.get_one(Proposal, run.kept_id) if run.kept_id else None
         work = [each for each in (proposal, kept) if each]

@@ -10,6 +10,7 @@ from typing import TypedDict, Unpack
 from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
+from loopd.config.policy import Policy
 from loopd.config.step import Step
 from loopd.engine import disk
 from loopd.engine.context import Engine
@@ -23,6 +24,7 @@ from loopd.git.workspace import Workspace
 from loopd.policy.catalogue.entries import mask_secrets
 from loopd.steps import setup
 from loopd.steps.run import quota, run_step
+from loopd.steps.scan import MAX_REPORT
 from loopd.steps.task import Amount, Outcome, Result, Task
 from loopd.store import audit
 from loopd.store.tables import StepLog
@@ -45,6 +47,7 @@ class StepInput(TypedDict, total=False):
     read_only: bool
     blind: bool
     may_ask: bool
+    max_printed: int
     answer_schema: dict[str, object]
 
 
@@ -68,6 +71,11 @@ class StepRunner:
     def engine(self) -> Engine:
         return self.claim.engine
 
+    @cached_property
+    def policy(self) -> Policy:
+        """Today's, with the exceptions for this repository."""
+        return self.config.policy_in(self.remote.url if self.remote else "")
+
     def task(self, step: Step, **given: Unpack[StepInput]) -> Task:
         settings = self.config.settings
         return Task(
@@ -75,7 +83,7 @@ class StepRunner:
             tree=self.space.tree,
             sandbox=settings.sandbox_for(self.loop.sandbox),
             settings=settings,
-            policy=self.config.policy,
+            policy=self.policy,
             timeout=self.loop.limits.timeout,
             env=self.env,
             stop=self.claim.stop,
@@ -155,7 +163,7 @@ class StepRunner:
 
         def run(command: str) -> Result:
             self.checkout(commit)
-            return self.run("catalogue", Step(run=command))
+            return self.run("catalogue", Step(run=command), max_printed=MAX_REPORT)
 
         return run
 

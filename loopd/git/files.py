@@ -25,29 +25,45 @@ def paths(git: Git, tree: str) -> list[str]:
 
 def read(git: Git, tree: str, wanted: Callable[[str], object]) -> Iterator[File]:
     """The wanted files of a tree, with only a few megabytes of them in memory at once."""
-    batch: dict[str, str] = {}
-    total = 0
-    for row in split(git.raw("ls-tree", "-r", "-z", "--full-tree", "--long", tree)):
+    blobs = []
+    for row in split(git.raw("ls-tree", "-r", "-z", "--full-tree", tree)):
         meta, _, path = row.partition("\t")
-        mode, _, blob, size = meta.split()
+        mode, _, blob = meta.split()
         if not wanted(path):
             continue
-        if mode in _KINDS or not size.isdigit():
-            yield File(path, opaque=_KINDS.get(mode, "missing"))
-        elif int(size) > MAX_FILE_BYTES:
-            yield File(path, opaque="oversized")
+        if mode in _KINDS:
+            yield File(path, opaque=_KINDS[mode])
         else:
-            batch[path], total = blob, total + int(size)
-            if total > _BATCH_BYTES:
-                yield from _read(git, batch)
-                batch, total = {}, 0
-    yield from _read(git, batch)
+            blobs.append((path, blob))
+    yield from read_blobs(git, blobs)
 
 
-def _read(git: Git, blobs: dict[str, str]) -> Iterator[File]:
-    for path, data in zip(blobs, git.blobs(list(blobs.values())), strict=True):
-        text = _text(data)
-        yield File(path, opaque="binary") if text is None else File(path, text)
+def read_blobs(git: Git, blobs: Sequence[tuple[str, str]]) -> Iterator[File]:
+    """A file for each path and blob, in order."""
+    sizes = git.sizes(blob for _, blob in blobs)
+    batch = []
+    total = 0
+    for path, blob in blobs:
+        batch.append((path, blob))
+        total += min(sizes.get(blob, 0), MAX_FILE_BYTES)
+        if total > _BATCH_BYTES:
+            yield from _read(git, batch, sizes)
+            batch = []
+            total = 0
+    yield from _read(git, batch, sizes)
+
+
+def _read(git: Git, batch: list[tuple[str, str]], sizes: dict[str, int]) -> Iterator[File]:
+    contents = git.blobs([blob for _, blob in batch if blob in sizes and sizes[blob] <= MAX_FILE_BYTES])
+    for path, blob in batch:
+        if blob not in sizes:
+            yield File(path, opaque="missing")
+        elif sizes[blob] > MAX_FILE_BYTES:
+            yield File(path, opaque="oversized")
+        elif (text := _text(next(contents))) is None:
+            yield File(path, opaque="binary")
+        else:
+            yield File(path, text)
 
 
 def _text(data: bytes) -> str | None:

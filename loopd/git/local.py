@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from loopd.errors import LoopdError
+from loopd.git import history
 from loopd.git.command import Git, GitError, split
 
 # The settings that decide what counts as changed. None of them names a command.
@@ -46,6 +47,22 @@ class Local:
         trees = [self.tree(name) for name in names]
         fork = self.theirs.run("merge-base", "--end-of-options", *names, allow=(0, 1, 128))[1].decode()
         return self.tree(fork.strip()) if fork else trees[0], trees[1]
+
+    def commits(self, revisions: str) -> list[str]:
+        """Those of BASE..HEAD. A range between trees has none."""
+        ends = []
+        for name in revisions.replace("...", "..").split("..", 1):
+            args = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name or 'HEAD'}^{{commit}}")
+            ends.append(self.theirs.run(*args, allow=(0, 1, 128))[1].decode().strip())
+        base, head = ends
+        if (shallow := _path(self.theirs, "shallow")).is_file():
+            shutil.copy2(shallow, self.git.cwd)
+        return history.commits(self.git, head, base) if head else []
+
+    def names(self) -> list[str]:
+        """What a policy may call this repository: its folder, and the URL of its origin."""
+        origin = self.theirs.run("config", "--get", "remote.origin.url", allow=(0, 1))[1]
+        return [str(self.top or self.theirs.cwd), os.fsdecode(origin).strip()]
 
     def uncommitted(self, *, staged: bool) -> str:
         """The tree that would be committed: what is staged, or else every file that is not ignored."""

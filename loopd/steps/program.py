@@ -41,7 +41,7 @@ def run_program(
         read_only=task.read_only and bool(task.step.agent),
         timeout=task.timeout,
         stopped=lambda: task.stop.is_set() or is_halted(),
-        limit=limit,
+        limit=task.max_printed or limit,
     )
     return kind_of(task.sandbox).run(launch)
 

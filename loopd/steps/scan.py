@@ -2,6 +2,7 @@
 
 import json
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -13,12 +14,14 @@ from loopd.change import Change
 from loopd.config.entry import Entry
 from loopd.config.pattern import globs, plain
 from loopd.config.policy import Policy
+from loopd.config.severity import UNRATED
 from loopd.errors import LoopdError, Unavailable
 from loopd.git import files
 from loopd.git.command import Git
 from loopd.policy.catalogue import entries as catalogue
-from loopd.policy.catalogue import violations
-from loopd.policy.catalogue.entries import SECRETS, Entries, Violation, applies, printable
+from loopd.policy.catalogue import matching, reports, violations
+from loopd.policy.catalogue.entries import Entries, Violation, applies, printable
+from loopd.policy.catalogue.reports import WHOLE_TREE, Complaint, Report
 from loopd.policy.catalogue.violations import Source
 from loopd.text import digest, one_line, scrub
 
@@ -26,11 +29,12 @@ if TYPE_CHECKING:
     from loopd.steps.task import Result
 
 MAX_VIOLATIONS = 10_000
+MAX_REPORT = 32 * 1024 * 1024
+"""The bytes that a command may print."""
+MAX_REPORT_LINES = 1_000_000
 CACHE_SECONDS = 8 * 86400
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 """Raise this when the same entries would give another result."""
-_WHOLE_TREE = "."
-"""The path of a violation that a command reports without naming a file."""
 
 Run = Callable[[str], "Result"]
 
@@ -77,8 +81,13 @@ def scan_change(
     entries: Entries,
     policy: Policy,
     run: Run,
+    all_paths: Callable[[], list[str]] = list,
+    salt: str = "",
 ) -> Scan:
-    """What a change does wrong. What was wrong before it is left alone."""
+    """What a change does wrong. What was wrong before it is left alone.
+
+    `all_paths` lists the files after the change, so that a command's word on an unchanged one is understood.
+    """
     changes = [replace(change, path=printable(change.path)) for change in changes]
     scan = Scan({})
     read: set[str] = set()
@@ -90,9 +99,14 @@ def scan_change(
             covered = _skip_unreadable(scan, covered)
         scan.examined[name] = len(covered)
         read.update(change.path for change in covered)
-        if covered:
-            with scan.running(name):
-                scan.add(_in_change(name, entry, covered, changes, policy, run))
+        if not covered:
+            continue
+        with scan.running(name):
+            if entry.run:
+                paths = {*map(printable, all_paths()), *(each.path for each in changes)}
+                _take_for_change(scan, name, entry, covered, policy, _report(entry, paths, policy, run))
+            else:
+                scan.add(_in_change(name, entry, covered, changes, policy, salt))
     scan.files = len(read)
     scan.finish()
     return scan
@@ -105,6 +119,7 @@ def scan_tree(
     policy: Policy,
     run: Run,
     cache: Path | None,
+    salt: str = "",
 ) -> Scan:
     """All that is wrong in a commit or tree. The folder `cache` is safe to delete."""
     tree = git("rev-parse", "--verify", f"{commit}^{{tree}}")
@@ -115,11 +130,19 @@ def scan_tree(
             commands[name] = entry
         elif entry.scans_trees:
             readers[name] = entry
-    scan = _read_tree_once(git, tree, readers, policy, cache)
+    scan = _read_tree_once(git, tree, readers, policy, cache, salt)
     if commands:
         paths = dict.fromkeys(printable(path) for path in files.paths(git, tree))
         for name, entry in commands.items():
-            _run_on_tree(scan, name, entry, paths, policy, run)
+            covered = {path for path in paths if applies(name, entry, policy, path)}
+            scan.examined[name] = len(covered)
+            scan.files = max(scan.files, len(covered))
+            if covered:
+                with scan.running(name):
+                    report = _report(entry, paths, policy, run)
+                    _take_for_tree(
+                        scan, name, entry, report, _sources(git, tree, report, policy, salt), policy
+                    )
     idle = [name for name, count in scan.examined.items() if not count]
     scan.inconclusive = dict.fromkeys(idle, "It examined no file.")
     scan.finish()
@@ -159,7 +182,7 @@ def _in_change(
     covered: list[Change],
     changes: Sequence[Change],
     policy: Policy,
-    run: Run,
+    salt: str,
 ) -> Iterator[Violation]:
     if not (entry.require_change or entry.forbid_removing):
         covered = [_as_edit(name, entry, policy, change) for change in covered]
@@ -171,16 +194,10 @@ def _in_change(
             yield Source(covered[0].path, b"", policy).violation(name, entry, 1, text)
     elif entry.forbid_removing:
         yield from violations.removed(name, entry, covered, policy)
-    elif entry.run:
-        added = {change.path: set(change.added) for change in covered}
-        added.setdefault(_WHOLE_TREE, {1})
-        for violation in _run_command(name, entry, added, policy, run):
-            if violation.line in added.get(violation.path, ()):
-                yield violation
     else:
         for change in covered:
             if change.new is not None:
-                source = Source(change.path, plain(change.new), policy)
+                source = Source(change.path, plain(change.new), policy, salt)
                 yield from violations.introduced(name, entry, change, source)
 
 
@@ -201,21 +218,22 @@ def _read_tree_once(
     entries: Entries,
     policy: Policy,
     cache: Path | None,
+    salt: str,
 ) -> Scan:
     if not cache:
-        return _read_tree(git, tree, entries, policy)
-    file = cache / f"{_cache_key(tree, entries, policy)}.json"
+        return _read_tree(git, tree, entries, policy, salt)
+    file = cache / f"{_cache_key(tree, entries, policy, salt)}.json"
     if known := _recall(file):
         return known
-    scan = _read_tree(git, tree, entries, policy)
+    scan = _read_tree(git, tree, entries, policy, salt)
     if not scan.broken:
         _keep(file, scan)
     return scan
 
 
-def _read_tree(git: Git, tree: str, entries: Entries, policy: Policy) -> Scan:
+def _read_tree(git: Git, tree: str, entries: Entries, policy: Policy, salt: str) -> Scan:
     scan = Scan(dict.fromkeys(entries, 0))
-    suspects = violations.sieve(entries)
+    suspects = matching.sieve(entries)
     totals = dict.fromkeys(entries, 0)
     rules_by_path: dict[str, list[str]] = {}
 
@@ -227,7 +245,7 @@ def _read_tree(git: Git, tree: str, entries: Entries, policy: Policy) -> Scan:
 
     for file in files.read(git, tree, rules_for):
         names = rules_by_path.pop(file.path)
-        source = Source(printable(file.path), plain(file.text), policy)
+        source = Source(printable(file.path), plain(file.text), policy, salt)
         if file.opaque:
             scan.skipped[source.path] = file.opaque
             continue
@@ -237,63 +255,110 @@ def _read_tree(git: Git, tree: str, entries: Entries, policy: Policy) -> Scan:
             scan.examined[name] += 1
             if name in suspected and name not in scan.broken:
                 with scan.running(name):
-                    matches = entries[name].standing(source.path, source.data)
+                    matches = matching.standing(entries[name], source.path, source.data)
                     found = source.violations(name, entries[name], matches)
                     totals[name] = scan.add(found, before=totals[name])
     return scan
 
 
-def _run_on_tree(
-    scan: Scan,
-    name: str,
-    entry: Entry,
-    paths: Collection[str],
-    policy: Policy,
-    run: Run,
-) -> None:
-    def covers(path: str) -> bool:
-        return applies(name, entry, policy, path)
-
-    count = sum(1 for path in paths if covers(path))
-    scan.examined[name] = count
-    scan.files = max(scan.files, count)
-    if not count:
-        return
-    with scan.running(name):
-        found = _run_command(name, entry, paths, policy, run)
-        scan.add(each for each in found if each.path == _WHOLE_TREE or covers(each.path))
-
-
-def _run_command(
-    name: str,
-    entry: Entry,
-    paths: Collection[str],
-    policy: Policy,
-    run: Run,
-) -> list[Violation]:
+def _report(entry: Entry, paths: Collection[str], policy: Policy, run: Run) -> Report:
     result = run(entry.run or "")
     if result.outcome != "done":
         cause = f"The command did not finish ({result.outcome})."
         raise Unavailable(f"{cause} {result.detail}")
-    output = catalogue.mask_secrets(scrub(f"{result.stdout}\n{result.stderr}"), policy)
-    said = "" if SECRETS in entry.tags else one_line(output.strip()[-500:], 500)
-    if result.exit_code == 0:
+    if result.truncated or result.stdout.count("\n") > MAX_REPORT_LINES:
+        raise Unavailable("The command printed more than loopd keeps. Make it report less.")
+    report = reports.read(result.stdout, result.exit_code, paths)
+    report.complaints = _masked(report.complaints, policy)
+    if report.fault:
+        last_words = _last_words(entry, result.stderr.strip() or result.stdout, policy)
+        report.fault = f"{_last_words(entry, report.fault, policy) or report.fault} {last_words}"
+    elif result.exit_code and not report.complaints:
+        report.last_words = _last_words(entry, f"{result.stdout}\n{result.stderr}", policy)
+    return report
+
+
+def _masked(complaints: list[Complaint], policy: Policy) -> list[Complaint]:
+    """All at once, since masking each by itself takes far longer. Masking keeps lines as they are."""
+    if not complaints:
         return []
-    if result.exit_code != 1:
-        raise Unavailable(f"The command exited {result.exit_code}, not 0 or 1. {said}")
-    if result.truncated:
-        cause = "The command printed more than loopd keeps."
-        raise Unavailable(f"{cause} Make it report less.")
-    # Only standard output is parsed: a crash names files and lines on standard error.
-    if located := violations.reported(name, entry, result.stdout, paths, policy):
-        return located
-    return [Violation(name, _WHOLE_TREE, 1, entry.message, said, f"{name}:.:failed")]
+    texts = "\n".join(" ".join(each.text.split()) for each in complaints)
+    masked = catalogue.mask_secrets(scrub(texts), policy).split("\n")
+    return [each._replace(text=text) for each, text in zip(complaints, masked, strict=True)]
 
 
-def _cache_key(tree: str, entries: Entries, policy: Policy) -> str:
+def _last_words(entry: Entry, output: str, policy: Policy) -> str:
+    if entry.is_secret:
+        return ""
+    return one_line(catalogue.mask_secrets(scrub(output), policy).strip()[-500:], 500)
+
+
+def _sources(git: Git, tree: str, report: Report, policy: Policy, salt: str) -> Iterator[Source]:
+    """The files that a command complains of."""
+    named = {each.path for each in report.complaints}
+    if not named:
+        return
+    for file in files.read(git, tree, lambda path: printable(path) in named):
+        named.discard(printable(file.path))
+        yield Source(printable(file.path), plain(file.text), policy, salt)
+    for path in named:
+        yield Source(path, b"", policy, salt)
+
+
+def _take_for_tree(
+    scan: Scan, name: str, entry: Entry, report: Report, sources: Iterable[Source], policy: Policy
+) -> None:
+    total = 0
+    for source in sources:
+        if source.path == WHOLE_TREE or applies(name, entry, policy, source.path):
+            found = [source.reported(name, entry, each) for each in report.by_path[source.path]]
+            total = scan.add(found, before=total)
+    _close_report(scan, name, entry, report, lambda path: applies(name, entry, policy, path))
+
+
+def _take_for_change(
+    scan: Scan, name: str, entry: Entry, covered: list[Change], policy: Policy, report: Report
+) -> None:
+    total = 0
+    for change in [*covered, Change(WHOLE_TREE)]:
+        source = Source(change.path, b"", policy)
+        for complaint in report.by_path[change.path]:
+            violation = source.reported(name, entry, complaint)
+            if _touches(change, complaint):
+                total = scan.add([violation], before=total)
+    changed = {each.path for each in covered}
+    _close_report(scan, name, entry, report, changed.__contains__)
+
+
+def _touches(change: Change, complaint: Complaint) -> bool:
+    if not complaint.first:
+        return True
+    at = bisect_left(change.added, complaint.first)
+    return at < len(change.added) and change.added[at] <= complaint.last
+
+
+def _close_report(scan: Scan, name: str, entry: Entry, report: Report, covers: Callable[[str], bool]) -> None:
+    """Take in what a report says beside its complaints."""
+    if report.last_words is not None:
+        severity = entry.severity or UNRATED
+        scan.add(
+            [Violation(name, WHOLE_TREE, 1, entry.message, report.last_words, failed_key(name), severity)]
+        )
+    for path in filter(covers, report.unread):
+        scan.skipped[path] = f"unreadable to {name}"
+    if report.fault:
+        raise Unavailable(report.fault)
+
+
+def failed_key(name: str) -> str:
+    """Of the one violation of a command that objects without naming a file."""
+    return f"{name}:{WHOLE_TREE}:failed"
+
+
+def _cache_key(tree: str, entries: Entries, policy: Policy, salt: str) -> str:
     rules = {name: entry.model_dump_json() for name, entry in entries.items()}
     live = [exception.live for exception in policy.exceptions]
-    return digest(repr((CACHE_FORMAT, tree, rules, policy.hash, live)))
+    return digest(repr((CACHE_FORMAT, tree, rules, policy.hash, live, salt)))
 
 
 def _recall(file: Path) -> Scan | None:

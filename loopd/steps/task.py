@@ -75,6 +75,8 @@ class Task:
     """A JSON Schema for an agent's last word, which comes back, unvalidated, as `record.answer`."""
     may_ask: bool = False
     """Whether the step gets the file $LOOPD_QUESTION."""
+    max_printed: int | None = None
+    """How many bytes of what a command prints are kept, if not the usual number."""
     allowance: Amount = UNLIMITED
     """The step is killed once it has spent more. Each answer of `pay` replaces this."""
     pay: Pay | None = None

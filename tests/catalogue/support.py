@@ -4,6 +4,7 @@ import json
 import random
 import string
 import subprocess
+from functools import partial
 
 from loopd.config.folder import load_policy
 from loopd.git import diff, files
@@ -56,7 +57,10 @@ class Bench:
         return files.with_utf16(self.git, diff.changes(self.git, "HEAD^", "HEAD"))
 
     def change(self, written, tags=()):
-        return scan_change(self.changes(written), for_proposals(self.policy, tags), self.policy, self.run)
+        all_paths = partial(files.paths, self.git, "HEAD")
+        return scan_change(
+            self.changes(written), for_proposals(self.policy, tags), self.policy, self.run, all_paths
+        )
 
     def check(self, *args, cwd=None, **env):
         env = {"XDG_CACHE_HOME": str(self.folder / "cache"), **env}

@@ -1,3 +1,5 @@
+import base64
+import json
 import string
 
 import pytest
@@ -5,14 +7,41 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopd.change import Change
-from loopd.config.policy import built_in
+from loopd.config.folder import load_policy
+from loopd.config.policy import Policy, built_in
+from loopd.errors import ConfigError
 from loopd.policy.catalogue.entries import mask_secrets
 from loopd.steps.scan import scan_change
 from tests.catalogue.support import PASSWORD, TOKEN, exception, key_lines, noise, places
+from tests.support.repo import write
 
 WORKFLOW = ".github/workflows/ci.yml"
 HEX = noise(64, "0123456789abcdef")
+CARDS = ["4539 1488 " + "0343 6467", "54252334" + "30109903", "3742-454554-" + "00126"]
+
+
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+def kubernetes_secret(name, value):
+    return (
+        f"apiVersion: v1\ndata:\n  user: {encoded('shop-admin-1')}\n  {name}: {encoded(value)}\nkind: Secret"
+    )
+
+
+def notebook(code, indent=1):
+    return json.dumps({"cells": [{"cell_type": "code", "source": code.splitlines(True)}]}, indent=indent)
+
+
 TOKENS = [
+    f"ghs_{noise(7, string.digits)}_eyJ{noise(33)}.eyJ{noise(90)}.{noise(86)}",
+    f"SK{HEX[:32]}",
+    f"key-{HEX[:32]}",
+    f"{HEX[:32]}-{HEX[32:40]}-{HEX[40:48]}",
+    f"NRAK-{noise(27).upper()}",
+    f"eu01xx{HEX[:26]}FFFFNRAL",
+    f"AC{HEX[32:]}', '{HEX[:32]}",
     f"whsec_{noise(32)}",
     f"glrt-{noise(20)}",
     f"sk-or-v1-{HEX}",
@@ -35,6 +64,31 @@ TOKENS = [
     f"Endpoint=sb://shop;SharedAccessKey={noise(43)}=",
 ]
 SETTINGS = [
+    ("a.ipynb", notebook(f'import os\npassword = "{PASSWORD}"\nconnect()')),
+    ("a.ipynb", notebook(f'import os\npassword = "{PASSWORD}"\nconnect()', indent=None)),
+    ("a.ipynb", notebook(f"%env API_KEY={PASSWORD}")),
+    ("secret.yaml", kubernetes_secret("db-password", PASSWORD)),
+    ("secret.yaml", kubernetes_secret("signing.key", PASSWORD)),
+    ("secret.yaml", kubernetes_secret("url", f"postgres://shop:{PASSWORD}@db.internal/shop")),
+    ("a.properties", f"url=jdbc:postgresql://db/shop?user=shop&password={PASSWORD}&ssl=true"),
+    ("a.py", f'connect("host=db user=shop password={PASSWORD}")'),
+    ("a.go", f"password := `{PASSWORD}`"),
+    ("a.go", f'var secret = []byte("{PASSWORD}")'),
+    ("a.py", f'SECRET = b"{PASSWORD}"'),
+    ("a.py", f'password = """{PASSWORD}"""'),
+    ("A.cs", f'public string Password {{ get; set; }} = @"{PASSWORD}";'),
+    ("a.vb", f'Dim password As String = "{PASSWORD}"'),
+    ("a.rs", f"""static PASSWORD: &'static str = r#"{PASSWORD}"#;"""),
+    ("a.rs", f'let password = String::from("{PASSWORD}");'),
+    ("a.c", f'char password[] = "{PASSWORD}";'),
+    ("a.c", f'#define DB_PASSWORD "{PASSWORD}"'),
+    ("a.cpp", f'std::string password{{"{PASSWORD}"}};'),
+    ("a.R", f'password <- "{PASSWORD}"'),
+    ("a.rb", f"password = %q({PASSWORD})"),
+    ("a.ex", f'  @api_key "{PASSWORD}"'),
+    ("a.clj", f'(def db-password "{PASSWORD}")'),
+    ("build.gradle", f'    storePassword "{PASSWORD}"'),
+    ("a.sql", f"CREATE USER shop WITH PASSWORD '{PASSWORD}';"),
     ("settings.py", f"SECRET_KEY = '{noise(20)}(#{noise(20)})$^{noise(5)}'"),
     ("settings.py", f"PASSWORD = '${PASSWORD}{{!'"),
     ("settings.py", f"KEY = os.getenv('JWT_SECRET', '{noise(32)}')"),
@@ -59,6 +113,8 @@ SETTINGS = [
     ("a.py", f"URL = 'redis://:{PASSWORD}@cache:6379'"),
 ]
 LOGS = [
+    ("a.js", "logger.info(`Signed in: ${req.info.sessionToken}`);"),
+    ("a.py", 'log.info("Signed in: %s", request.session.token)'),
     ("a.py", 'app.logger.info("Sent to %s", request.form["email"])'),
     ("a.py", 'log.info("Signed in", access_token=session.access_token)'),
     ("a.py", 'log.info(f"Signed up: {email!r}")'),
@@ -101,6 +157,9 @@ TLS = [
     ("a.go", "/* reviewed */ c := &tls.Config{InsecureSkipVerify: true} // nolint"),
 ]
 SECRETS = [
+    ("secret-token", "secret.yaml", kubernetes_secret("github", TOKEN)),
+    ("private-key", "secret.yaml", kubernetes_secret("tls.pem", "\n".join(key_lines()))),
+    ("private-key", "a.ipynb", notebook("\n".join(key_lines()))),
     ("secret-token", "tests/a.py", f"token = '{TOKEN}'  # example"),
     ("secret-token", "a.md", "AK" + "IA" + noise(16, string.ascii_uppercase)),
     ("secret-token", "credentials", f"aws_secret_access_key = {noise(40)}"),
@@ -120,6 +179,11 @@ SECRETS = [
 ]
 BAD = [
     *SECRETS,
+    (
+        "card-number",
+        "tests/orders.csv",
+        "".join(f"{number},{card},EUR\n" for number, card in enumerate(CARDS)),
+    ),
     *(("personal-data-in-logs", *row) for row in LOGS),
     *(("tls-off", *row) for row in TLS),
     ("personal-data-in-logs", "a.py", 'logger.info("Signed up: %s", user.email)'),
@@ -147,6 +211,10 @@ BAD = [
     ("skipped-test", "ATest.java", "  @Disabled"),
 ]
 GOOD = [
+    ("a.csv", "1,4242 4242 4242 4242\n2,378282246310005\n3,4000000000003220\n4,4539148803436468"),
+    ("secret.yaml", kubernetes_secret("signing.key", "change-me-2")),
+    ("a.ipynb", notebook('password = os.environ["DB_PASSWORD2"]')),
+    ("a.html", f'<img src="/cache/key-{HEX[:32]}.png">'),
     ("a.html", "?psc=1&SubscriptionId=AK" + "IA" + noise(16, string.ascii_uppercase)),
     ("a.yml", 'JWT_SECRET: "e2e-secret-do-not-use-in-production"'),
     ("a.php", "'password' => 'required|min:6|confirmed',"),
@@ -208,7 +276,15 @@ def test_a_masked_secret_is_gone_from_a_diff(rule, path, text):
     masked = mask_secrets("".join(f"+{line}\r\n" for line in lines), built_in())
     assert [line[0] for line in masked.splitlines()] == ["+"] * len(lines)
     assert "[secret]" in masked
-    parts = [noise(9), noise(9).upper(), HEX[:9], noise(16, string.ascii_uppercase), *key_lines()[1:-1]]
+    parts = [
+        noise(9),
+        encoded(noise(9)),
+        encoded(TOKEN),
+        noise(9).upper(),
+        HEX[:9],
+        noise(16, string.ascii_uppercase),
+        *key_lines()[1:-1],
+    ]
     assert not any(part in masked for part in parts)
 
 
@@ -244,6 +320,38 @@ def test_no_rule_quotes_a_secret_even_where_the_secret_is_excepted(bench):
 )
 def test_masking_hides_no_call_from_an_approver(code):
     assert mask_secrets(code, built_in()) == code
+
+
+def test_masking_an_encoded_secret_leaves_what_is_around_it():
+    cell = notebook(f'print("é")\npassword = "{PASSWORD}"; launch("now")\n')
+    assert mask_secrets(cell, built_in()) == cell.replace(PASSWORD, "[secret]")
+
+
+@pytest.mark.parametrize(("path", "text"), cases([SETTINGS[0], SETTINGS[4]]))
+def test_a_tree_scan_finds_an_encoded_secret_on_its_own_line(bench, path, text):
+    [violation] = bench.tree({path: text}, ["secrets"]).violations
+    line = text.split("\n")[violation.line - 1]
+    assert PASSWORD in line or encoded(PASSWORD) in line
+
+
+def test_a_file_of_card_numbers_is_one_violation_that_shows_none(bench):
+    [violation] = bench.tree({"a.csv": "card\n" + "\n".join(CARDS)}, ["card-number"]).violations
+    assert (violation.line, violation.excerpt, violation.severity) == (2, "3 numbers", "high")
+
+
+def test_a_team_gives_a_built_in_entry_its_own_controls_and_severity(bench):
+    def load(**entries):
+        write(bench.folder, {"policies/team.yaml": json.dumps({"catalogue": entries})})
+        return load_policy(bench.folder)
+
+    policy = load(**{"tls-off": {"control": "ISO 27001 A.8.24", "severity": "critical"}})
+    entry = Policy.model_validate_json(policy.text).catalogue["tls-off"]
+    assert entry.control == ["SOC 2 CC6.7", "PCI DSS 4.2.1", "ISO 27001 A.8.24"]
+    assert (entry.severity, entry.forbid) == ("critical", built_in().catalogue["tls-off"].forbid)
+    with pytest.raises(ConfigError, match=r"no built-in entry.*tls-off"):
+        load(**{"tls-of": {"severity": "low"}})
+    with pytest.raises(ConfigError):
+        load(**{"tls-off": {"severity": "low", "paths": "nowhere/"}})
 
 
 def test_a_key_tells_nothing_about_the_password(bench):

@@ -162,9 +162,10 @@ def test_a_command_runs_on_a_throwaway_copy_after_setup(bench, shop, sandbox):
     assert bench.check().returncode == 3
 
 
-def test_a_command_whose_output_was_cut_is_broken_not_clean(bench, shop):
+def test_a_command_whose_output_was_cut_is_broken_not_clean(bench, shop, monkeypatch):
+    monkeypatch.setattr("loopd.cli.check.MAX_REPORT", 10_000)
     write(bench.folder, {"loopd.yaml": "sandbox: host"})
-    bench.rules(lint={"run": "yes old.py:1: old | head -n 2000000; exit 1"})
+    bench.rules(lint={"run": "yes old.py:1: old | head -n 2000; exit 1"})
     write(shop.path, {"a.py": "x\n"})
     done = bench.check()
     assert done.returncode == 3
@@ -215,3 +216,32 @@ def test_a_spoilt_policy_is_not_mistaken_for_another_tools(shop, written):
     write(shop.path, written)
     done = loopd("check", cwd=shop.path / "shop")
     assert (done.returncode, done.stderr[:9]) == (2, "policies/")
+
+
+def test_a_range_holds_a_secret_that_a_later_commit_removed(bench):
+    base = bench.repo.commit({"old.py": f"key = '{TOKEN}'\n"})
+    leak = bench.repo.commit({"a.py": f"key = '{TOKEN}'\n", "b.py": f"key = '{TOKEN}'\n"})
+    bench.repo.commit({"a.py": None, "old.py": f"key = '{TOKEN}'\nx = 1\n"})
+    done = bench.check(f"{base}..HEAD", "--json")
+    found = [(each["path"], each["commit"]) for each in json.loads(done.stdout)["violations"]]
+    assert (done.returncode, found) == (1, [("a.py", leak), ("b.py", "")])
+
+
+def test_fail_on_domain_fails_and_sarif_names_the_domain(bench):
+    bench.repo.commit({"payments/refund.py": "def refund(order): return order.total\n"})
+    assert bench.check("HEAD^..HEAD").returncode == 0
+    done = bench.check("HEAD^..HEAD", "--fail-on-domain", "--sarif")
+    results = json.loads(done.stdout)["runs"][0]["results"]
+    assert done.returncode == 1
+    assert {(each["ruleId"], each["level"]) for each in results} == {("domain/payments", "error")}
+    assert bench.check("--all", "--fail-on-domain").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("repo", "code"), [("https://example.com/a/Shop", 0), ("https://example.com/a/b", 1)]
+)
+def test_an_exception_holds_only_in_its_repository(bench, repo, code):
+    bench.repo.git("remote", "add", "origin", "git@example.com:a/shop.git")
+    bench.repo.commit({"a.py": TOKEN})
+    bench.rules([exception("secret-token", "a.py") | {"repo": repo}])
+    assert bench.check("--all").returncode == code

@@ -10,7 +10,7 @@ from loopd.config.schema import Model
 from loopd.text import one_line
 
 _ONLY_EXPLAIN = {"message", "control", "examples", "severity"}
-_MORE_CATCH_MORE = {"forbid", "forbid_removing", "require", "patterns", "tags"}
+_MORE_CATCH_MORE = {"forbid", "forbid_removing", "require", "patterns", "tags", "identifiers"}
 _MORE_CATCH_LESS = {"unless", "tolerate"}
 _NONE_MEANS_ALL = {"paths", "statements"}
 
@@ -23,7 +23,10 @@ def loosened(before: Policy, after: Policy) -> Iterator[str]:
     for each in after.exceptions:
         if each.live and not any(_covers(old, each) for old in before.exceptions):
             why = one_line(f"{each.owner}: {each.reason}")
-            yield f"{each.rule} is not enforced in {named(each.paths)} until {each.expires} ({why})."
+            where = named(each.paths)
+            if each.repo:
+                where += f" of {named(each.repo)}"
+            yield f"{each.rule} is not enforced in {where} until {each.expires} ({why})."
 
 
 def _domain(name: str, old: Domain, new: Domain | None) -> Iterator[str]:

@@ -11,7 +11,7 @@ from loopd.steps.scan import Scan, asked_in_vain, scan_tree
 
 def detect(runner: StepRunner) -> Detection:
     assert runner.loop.detect and runner.remote
-    policy = runner.config.policy
+    policy = runner.policy
     commit = runner.space.base
     tags = runner.loop.detect.catalogue or []
     entries = select(policy, tags)
@@ -20,7 +20,7 @@ def detect(runner: StepRunner) -> Detection:
 
     found = []
     for each in scan.violations:
-        found.append(Found(each.key, f"{each.path}:{each.line}: {each.message}", data=each._asdict()))
+        found.append(Found(each.key, f"{each.path}:{each.line}: {each.message}", data=each.fields()))
     return Detection(
         found,
         unknown_prefixes=_unknown_prefixes(scan, entries),

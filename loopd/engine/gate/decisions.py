@@ -82,7 +82,7 @@ def _vote(engine: Engine, approval_id: str, voter: Voter, choice: Choice, reason
         asking.expire_if_due(session, config, run, approval)
         refused = _refusal(session, config, approval, voter)
         if refused is None and choice == "approve" and approval.reason in TO_LAND:
-            refused = overruling.refusal(approval.shown, config.policy)
+            refused = overruling.refusal(approval.shown, config.policy_in(run.repo))
         if refused is None:
             reason = clip(mask_secrets(scrub(reason), config.policy), MAX_REASON).strip()
             _check_usage(approval, choice, reason)

@@ -54,7 +54,7 @@ def lets_through(session: Session, config: Config, run: Run) -> bool:
 
 
 def _question(session: Session, config: Config, run: Run, proposal: Proposal) -> Question | None:
-    if secret := overruling.refusal(proposal.objections, config.policy):
+    if secret := overruling.refusal(proposal.objections, config.policy_in(run.repo)):
         return Question("retry-limit", secret)
     if proposal.objections and all(each.is_for_a_person for each in proposal.objections):
         return Question("unverified", _what_is_unverified(proposal))
@@ -108,7 +108,7 @@ def granted(session: Session, config: Config, run: Run, proposal: Proposal) -> A
         return None
     covers = (
         set(run.domains) <= set(approval.domains)
-        and not overruling.standing(proposal.objections, approval, config.policy)
+        and not overruling.standing(proposal.objections, approval, config.policy_in(run.repo))
         and all(need.met for need in needs(session, config, approval))
     )
     return approval if covers else None

@@ -240,7 +240,7 @@ def _read(
     loop = snapshots.loop_of(session, run)
     barred = None
     if approval and approval.reason in TO_LAND:
-        barred = overruling.refusal(proposal.objections, config.policy)
+        barred = overruling.refusal(proposal.objections, config.policy_in(run.repo))
     return Briefing(
         run,
         proposal,

@@ -40,7 +40,7 @@ def standing(opened: OpenRun, found: Examination) -> list[Objection]:
         return []
     with opened.claim.engine.db.read() as session:
         approval = overruling.latest_yes(session, opened.proposal)
-    return overruling.standing(found.objections, approval, opened.config.policy)
+    return overruling.standing(found.objections, approval, opened.runner.policy)
 
 
 def goes_back(opened: OpenRun, found: Examination) -> bool:

@@ -1,5 +1,7 @@
 """What the policies that bind a run say of its proposal: domains, violations and questions."""
 
+from functools import partial
+
 from loopd.change import Change
 from loopd.config.policy import Policy
 from loopd.engine.open_run import OpenRun
@@ -7,7 +9,7 @@ from loopd.engine.verify import own_commands
 from loopd.engine.verify.outcome import Examination
 from loopd.engine.work import left_out
 from loopd.errors import LoopdError
-from loopd.git.files import with_utf16
+from loopd.git.files import paths, with_utf16
 from loopd.lessons.draft import faults_of_draft
 from loopd.policy.catalogue import entries
 from loopd.policy.domains.detect import detect
@@ -47,12 +49,13 @@ def _violations(
 ) -> list[Objection]:
     readable = with_utf16(opened.space.git, changes)
     run_command = opened.runner.catalogue_runner(proposal.commit)
-    scan = scan_change(readable, opened.catalogue(policy), policy, run_command)
+    all_paths = partial(paths, opened.space.git, proposal.commit)
+    scan = scan_change(readable, opened.catalogue(policy), policy, run_command, all_paths)
     for rule, cause in scan.broken.items():
         raise LoopdError(f"The catalogue entry {rule} could not be checked: {cause}")
     objections = []
     for each in scan.violations:
         text = f"{each.path}:{each.line}: {each.message} [{each.rule}] {each.excerpt}"
-        is_secret = entries.SECRETS in policy.catalogue[each.rule].tags
+        is_secret = policy.catalogue[each.rule].is_secret
         objections.append(Objection("catalogue", inert(each.key), inert(text.strip()), is_secret))
     return objections

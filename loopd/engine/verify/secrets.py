@@ -3,7 +3,6 @@
 from loopd.change import Change
 from loopd.engine.open_run import OpenRun
 from loopd.git.files import with_utf16
-from loopd.policy.catalogue.entries import SECRETS
 from loopd.steps.scan import scan_change
 
 
@@ -12,7 +11,7 @@ def holds_a_secret(opened: OpenRun, commit: str, changes: list[Change]) -> bool:
     readable = with_utf16(opened.space.git, changes)
     for policy in opened.policies:
         binding = opened.catalogue(policy).items()
-        entries = {name: entry for name, entry in binding if SECRETS in entry.tags and not entry.run}
+        entries = {name: entry for name, entry in binding if entry.is_secret and not entry.run}
         scan = scan_change(readable, entries, policy, opened.runner.catalogue_runner(commit))
         if scan.violations or scan.broken:
             return True

@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from loopd.change import Change
-from loopd.config import pattern
 from loopd.config.entry import Entry
 from loopd.config.policy import Policy, built_in
+from loopd.config.severity import UNRATED, Severity
 from loopd.errors import LoopdError, Unavailable, choices
+from loopd.policy.catalogue import matching
 from loopd.text import REDACTED, inert
-
-SECRETS = "secrets"
 
 Entries = Mapping[str, Entry]
 
@@ -25,6 +24,17 @@ class Violation(NamedTuple):
     """Never holds a secret."""
     key: str
     """rule:path:hash. It survives moved lines and re-indentation."""
+    severity: Severity = UNRATED
+    scanner_rule: str = ""
+    """A scanner's own name for what it found, such as B602."""
+    commit: str = ""
+    """For a secret that was found in history, the commit that added it."""
+    seal: str = ""
+    """A salted hash of what `key` must not tell, such as the secret. It tells this from a later one here."""
+
+    def fields(self) -> dict[str, object]:
+        """What people and prompts are shown."""
+        return {name: value for name, value in self._asdict().items() if name != "seal"}
 
 
 def select(policy: Policy, tags: Sequence[str]) -> dict[str, Entry]:
@@ -102,13 +112,8 @@ def mask_secrets(text: str, policy: Policy) -> str:
 
 
 def secret_spans(data: bytes, policy: Policy) -> list[tuple[int, int]]:
-    secret = [entry for entry in policy.catalogue.values() if SECRETS in entry.tags]
+    secret = [entry for entry in policy.catalogue.values() if entry.is_secret]
     try:
-        return [
-            span
-            for entry in secret
-            for each in entry.forbid or ()
-            for span in pattern.spans(each, entry.unless, data)
-        ]
+        return [span for entry in secret for span in matching.secret_spans(entry, data)]
     except Unavailable:
         return [(0, len(data))]

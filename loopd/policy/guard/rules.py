@@ -25,7 +25,8 @@ class Rules:
     def __init__(self, policy_text: str) -> None:
         policy = json.loads(policy_text)
         self.rules: dict[str, dict[str, Any]] = policy["guard"]
-        self.exceptions: list[dict[str, Any]] = policy.get("exceptions", [])
+        # One that still names a repository is not known to be for this one.
+        self.exceptions = [each for each in policy.get("exceptions", []) if not each.get("repo")]
         self.patterns = [(name, words) for name, rule in self.rules.items() for words in _patterns(rule)]
         self.patterns_for = lru_cache(maxsize=1024)(self._patterns_for)
 
