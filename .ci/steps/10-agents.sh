@@ -7,3 +7,9 @@ if [ "$(cat "$TOOLS/agents/pins" 2>/dev/null)" != "$agent_pins" ]; then
     npm install --prefix "$TOOLS/agents" --save-exact --no-audit --no-fund $agent_pins
     echo "$agent_pins" >"$TOOLS/agents/pins"
 fi
+
+# The Dockerfile pins vitest 3. Checkers must also run on 4, whose vite has another compiler.
+if [ ! -x "$TOOLS/vitest4/node_modules/.bin/vitest" ]; then
+    mkdir -p "$TOOLS/vitest4"
+    npm install --prefix "$TOOLS/vitest4" --save-exact --no-audit --no-fund vitest@4.1.12 vite@8.4.6
+fi

@@ -26,7 +26,7 @@ from loopd.store.database import open_database
 from loopd.store.eval_tables import Trial
 from loopd.text import plural
 
-_EXITS = {"regressed": Exit.FAILED, "inconclusive": Exit.INCONCLUSIVE}
+_EXITS = {"regressed": Exit.FAILED, "unsound": Exit.FAILED, "inconclusive": Exit.INCONCLUSIVE}
 _REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
@@ -35,6 +35,7 @@ _REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
 @click.option("--save-baseline", is_flag=True, help="Write evals/SUITE.baseline.json, from 30 trials each.")
 @click.option("--gate", is_flag=True, help="Compare with the baseline; exit 1 on a regression.")
 @click.option("--smoke", is_flag=True, help="One trial of the first fixture under each variant.")
+@click.option("--prove", is_flag=True, help="See each fixture fail untouched, and pass once solved.")
 @click.option("--trials", type=click.IntRange(1, 1000), metavar="N", help="For each fixture and variant.")
 @click.option("--variant", "variants", multiple=True, metavar="NAME", help="Only this variant.")
 @click.option("--fixture", "fixtures", multiple=True, metavar="NAME", help="Only this fixture.")
@@ -70,10 +71,12 @@ def eval_command(root: Path, /, suite: str, as_json: bool, **given: Any) -> None
 
 
 def _request(given: dict[str, Any]) -> Request:
-    flags: dict[str, Mode] = {"save_baseline": "baseline", "gate": "gate", "smoke": "smoke"}
+    flags: dict[str, Mode] = {"save_baseline": "baseline", "gate": "gate", "smoke": "smoke", "prove": "prove"}
     mode, *others = [mode for flag, mode in flags.items() if given[flag]] or ["measure"]
     if others:
-        raise click.UsageError("Give one of --save-baseline, --gate and --smoke.")
+        raise click.UsageError("Give one of --save-baseline, --gate, --smoke and --prove.")
+    if mode == "prove" and (given["regrade"] or given["trials"] or given["dry_run"] or given["variants"][1:]):
+        raise click.UsageError("--prove takes one --variant, and no --regrade, --trials or --dry-run.")
     if given["regrade"] and (mode in ("gate", "smoke") or given["trials"] or given["dry_run"]):
         raise click.UsageError("--regrade starts no trials. Drop --gate, --smoke, --trials and --dry-run.")
     if mode == "gate" and (given["variants"] or given["fixtures"]):

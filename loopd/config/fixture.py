@@ -20,6 +20,8 @@ from loopd.text import digest
 MAX_FILES = 10_000
 MAX_BYTES = 100 << 20
 CHECKERS = ("EVAL.yaml", "EVAL.yml", "EVAL.py", "EVAL.ts", "EVAL.tsx")
+SOLUTION_FOLDER = "EVAL.solution/"
+SOLUTION_SCRIPT = "EVAL.solution.sh"
 LINK, PROGRAM, PLAIN = "120000", "100755", "100644"
 _LITTER = {".git", ".loopd", ".next", ".venv", ".DS_Store", "node_modules", "__pycache__"}
 
@@ -51,10 +53,12 @@ class Check(Model):
     """A command, run in the sandbox, that must exit 0."""
     skill: Text | None = None
     """A skill that the agent must have used."""
+    judge: Text | None = None
+    """A criterion that the suite's judge must find met."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        self.exactly_one("ran", "never_ran", "file", "run", "skill")
+        self.exactly_one("ran", "never_ran", "file", "run", "skill", "judge")
         for key, needs in (("before", "ran"), ("matches", "file"), ("lacks", "file")):
             if getattr(self, key) and not getattr(self, needs):
                 raise invalid(f"This goes with {needs} only. Give it a check of its own.", key)
@@ -91,6 +95,13 @@ class File(NamedTuple):
     data: bytes
 
 
+class Solution(NamedTuple):
+    """Work that must pass: files to lay over the fixture's, and then a script to run."""
+
+    files: dict[str, File]
+    script: str
+
+
 class Fixture(NamedTuple):
     name: str
     source: Fixtures
@@ -98,6 +109,8 @@ class Fixture(NamedTuple):
     files: dict[str, File]
     hidden: dict[str, File]
     checks: dict[str, Check]
+    """Those of its EVAL.yaml, and then the suite's."""
+    solution: Solution | None
 
     def text(self, name: str) -> str:
         return _text(self.hidden[name])
@@ -107,9 +120,13 @@ class Fixture(NamedTuple):
         return next((name for name in ("EVAL.tsx", "EVAL.ts") if name in self.hidden), None)
 
     @property
+    def may_ask_judge(self) -> bool:
+        return bool(self.vitest_file) or any(check.judge for check in self.checks.values())
+
+    @property
     def needs_diff(self) -> bool:
         """Whether a checker is given the worker's changes."""
-        return "EVAL.py" in self.hidden
+        return "EVAL.py" in self.hidden or self.may_ask_judge
 
     @property
     def checkers(self) -> list[str]:
@@ -125,7 +142,10 @@ def is_hidden(path: str) -> bool:
     return any(part == "PROMPT.md" or part.startswith("EVAL.") for part in path.split("/"))
 
 
-def discover(root: Path, sources: list[Fixtures], suite: yaml.Document) -> list[Fixture]:
+def discover(
+    root: Path, sources: list[Fixtures], shared: dict[str, Check], suite: yaml.Document
+) -> list[Fixture]:
+    """`shared` are the suite's checks, which every fixture gets."""
     fixtures: dict[str, Fixture] = {}
     problems: list[Problem] = []
     for index, source in enumerate(sources):
@@ -137,7 +157,7 @@ def discover(root: Path, sources: list[Fixtures], suite: yaml.Document) -> list[
             if name in fixtures:
                 problems.append(suite.problem(at, f"Two fixtures are named {name}. Rename one."))
             try:
-                fixtures[name] = _read(name, source, folder, os.path.relpath(folder, root))
+                fixtures[name] = _read(name, source, shared, folder, os.path.relpath(folder, root))
             except ConfigError as error:
                 problems += error.problems
             except OSError as error:
@@ -167,20 +187,35 @@ def _fixtures_in(folder: Path) -> list[Path]:
     return nested or ([folder] if entries else [])
 
 
-def _read(name: str, source: Fixtures, folder: Path, shown: str) -> Fixture:
+def _read(name: str, source: Fixtures, shared: dict[str, Check], folder: Path, shown: str) -> Fixture:
     files = read_files(folder, ".")
+    solution = _take_solution(files)
     hidden = {path: files.pop(path) for path in list(files) if is_hidden(path)}
     prompt = _text(hidden.get("PROMPT.md", File(PLAIN, b"")))
     if not prompt.strip() or "\0" in prompt:
         raise ConfigError(Problem(f"{shown}/PROMPT.md", 1, "Write the agent's task in this file, as UTF-8."))
-    if hidden.keys().isdisjoint(CHECKERS):
+    if hidden.keys().isdisjoint(CHECKERS) and not shared:
         raise ConfigError(Problem(f"{shown}/", 1, "There is no checker. Add EVAL.yaml, EVAL.py or EVAL.ts."))
     checks: dict[str, Check] = {}
     for file in hidden.keys() & CHECKERS[:2]:
         document = yaml.parse(hidden[file].data, f"{shown}/{file}")
         if checks or not (checks := validate(Checks, document).root):
             raise ConfigError(document.problem((), "Keep one such file, with at least one check in it."))
-    return Fixture(name, source, prompt, files, hidden, checks)
+        if both := sorted(checks.keys() & shared):
+            raise ConfigError(document.problem((both[0],), "The suite has a check of this name. Rename one."))
+    return Fixture(name, source, prompt, files, hidden, checks | shared, solution)
+
+
+def _take_solution(files: dict[str, File]) -> Solution | None:
+    """Unlike the other EVAL files, it is no part of the checker, and no check or judge sees it."""
+    laid = {}
+    for path in list(files):
+        if path.startswith(SOLUTION_FOLDER):
+            laid[path.removeprefix(SOLUTION_FOLDER)] = files.pop(path)
+    script = files.pop(SOLUTION_SCRIPT, None)
+    if not laid and not script:
+        return None
+    return Solution(laid, _text(script) if script else "")
 
 
 def _text(file: File) -> str:

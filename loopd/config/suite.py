@@ -1,12 +1,14 @@
 """A file in evals/."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loopd.config import yaml
-from loopd.config.fixture import File, Fixture, Fixtures, Inside, discover, read_files
+from loopd.config.fixture import Check, File, Fixture, Fixtures, Inside, discover, is_hidden, read_files
 from loopd.config.schema import Count, Dollars, Many, Model, Name, Seconds, Text, invalid, validate
 from loopd.config.step import AgentName, Sandbox, SandboxField, Step
 from loopd.errors import ConfigError, LoopdError, Problem, choices
@@ -79,8 +81,10 @@ class Suite(Model):
     fixtures: Annotated[Many[Annotated[Fixtures, _short_for("path", Fixtures)]], Field(min_length=1)]
     """Folders that hold PROMPT.md and EVAL.yaml, EVAL.py or EVAL.ts."""
     worker: Annotated[Step, AfterValidator(_as_measured)]
+    checks: dict[str, Check] = {}
+    """As in an EVAL.yaml, for every fixture."""
     judge: Annotated[Step, AfterValidator(_as_measured)] | None = None
-    """Answers toSatisfyCriterion and toScoreAtLeast in EVAL.ts. Default: the worker's agent and model."""
+    """Answers `judge` checks and EVAL.ts's judged matchers. Default: the worker's agent and model."""
     trials: Annotated[int, Field(ge=1, le=1000)] = 5
     """For each fixture and variant."""
     variants: Annotated[dict[Name, Variant], Field(min_length=1)] = {"default": Variant()}
@@ -91,6 +95,12 @@ class Suite(Model):
     """Default: the one in loopd.yaml."""
     limits: Limits = Limits()
     sandbox: SandboxField = Sandbox()
+
+    @property
+    def judged_by(self) -> Step | None:
+        if self.judge or not self.worker.agent:
+            return self.judge
+        return Step(agent=self.worker.agent, model=self.worker.model)
 
     @model_validator(mode="after")
     def _overrides_fit(self) -> Self:
@@ -130,19 +140,44 @@ def load(root: Path, name: str) -> Loaded:
         raise ConfigError(Problem(file, 1, "Another suite has this name. Rename one file."))
     document = yaml.parse(yaml.read(root / file, file), file)
     suite = validate(Suite, document)
-    loaded = Loaded(found[0].stem, suite, discover(root, suite.fixtures, document), {}, {})
+    fixtures = discover(root, suite.fixtures, suite.checks, document)
+    _require_judge(suite, fixtures, document)
+    loaded = Loaded(found[0].stem, suite, fixtures, {}, {})
     for label, variant in suite.variants.items():
-        at: yaml.Location = ("variants", label, "preamble")
-        try:
+        with _reading(document, ("variants", label, "preamble")):
             loaded.preambles[label] = variant.preamble.text(root) if variant.preamble else ""
-            loaded.files[label] = {}
-            for target, source in variant.files.items():
-                at = ("variants", label, "files", target)
-                loaded.files[label] |= read_files(root / source, target) if source else {}
-        except OSError as error:
-            cause = f"Cannot read {error.filename}: {error.strerror}. Paths start at the loopd folder."
-            raise ConfigError(document.problem(at, cause)) from None
+        loaded.files[label] = _variant_files(root, label, variant, document)
     return loaded
+
+
+def _require_judge(suite: Suite, fixtures: list[Fixture], document: yaml.Document) -> None:
+    for fixture in fixtures:
+        if not suite.judged_by and any(check.judge for check in fixture.checks.values()):
+            cause = f"{fixture.name} has a judge check, and this worker is no agent."
+            raise ConfigError(document.problem(("worker",), f"{cause} Add judge: {{agent: codex}}."))
+
+
+def _variant_files(root: Path, label: str, variant: Variant, document: yaml.Document) -> dict[str, File]:
+    files: dict[str, File] = {}
+    for target, source in variant.files.items():
+        at = ("variants", label, "files", target)
+        with _reading(document, at):
+            added = read_files(root / source, target) if source else {}
+        for path in filter(is_hidden, [target, *added]):
+            cause = f"A variant cannot change {path}: all variants get the same task and the same checks."
+            fix = "Put it in the fixture, or use the suite's checks or the variant's worker.prompt."
+            raise ConfigError(document.problem(at, f"{cause} {fix}"))
+        files |= added
+    return files
+
+
+@contextmanager
+def _reading(document: yaml.Document, at: yaml.Location) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"Cannot read {error.filename}: {error.strerror}. Paths start at the loopd folder."
+        raise ConfigError(document.problem(at, cause)) from None
 
 
 def problems(root: Path) -> list[Problem]:

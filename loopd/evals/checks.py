@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -27,6 +27,7 @@ from loopd.text import clip, one_line
 
 _AFFECTS_EVERY_TRIAL = ("out-of-quota", "over-budget", "outage", "unavailable")
 _CANNOT_START = (126, 127)
+_MAY_BE_SYNTAX = 2
 _RUNS_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
 
 
@@ -51,11 +52,15 @@ class Scene:
     diff: str = ""
     tokens: int = 0
     cost: float | None = None
+    prove_guard: Callable[[Step], None] = lambda step: None
+    """Raises unless this agent's guard has been seen to block."""
 
     def step(self, role: str, step: Step, **given: Any) -> Result:
         """`given` are other fields of its task."""
         if self.space.tree.is_symlink():
             raise StepError("The workspace was replaced with a link.")
+        if step.agent:
+            self.prove_guard(step)
         task = replace(self.task, step=step, allowance=self.budget.left, pay=self.budget.pay)
         result = run_step(replace(task, **given))
         self.tokens += result.record.tokens
@@ -82,15 +87,16 @@ def harness(name: str) -> str:
     return (Path(__file__).with_name("harness") / name).read_text()
 
 
-def by_yaml(scene: Scene, fixture: Fixture) -> dict[str, str]:
-    # Commands come last, since they may change the files that other checks read.
-    found = {name: look(scene, check) for name, check in fixture.checks.items() if not check.run}
+def by_looking(scene: Scene, fixture: Fixture) -> dict[str, str]:
+    checks = fixture.checks.items()
+    return {name: look(scene, check) for name, check in checks if not (check.run or check.judge)}
+
+
+def by_commands(scene: Scene, fixture: Fixture) -> dict[str, str]:
     helpers = {path: file for path, file in fixture.hidden.items() if path not in (*CHECKERS, "PROMPT.md")}
     contents.put(scene.space, helpers)
-    return {
-        name: found[name] if name in found else _run(scene, name, check)
-        for name, check in fixture.checks.items()
-    }
+    checks = fixture.checks.items()
+    return {name: _run(scene, fixture, name, check.run) for name, check in checks if check.run}
 
 
 def look(scene: Scene, check: Check) -> str:
@@ -147,9 +153,21 @@ def _file_faults(space: Workspace, path: str, check: Check) -> Iterator[str]:
             yield f"{path}:{found.first} has {one_line(found.text, 80)}"
 
 
-def _run(scene: Scene, name: str, check: Check) -> str:
-    result = scene.step(f"check {name}", Step(run=check.run))
+def _run(scene: Scene, fixture: Fixture, name: str, command: str) -> str:
+    result = scene.step(f"check {name}", Step(run=command))
+    if result.exit_code == _MAY_BE_SYNTAX:
+        _require_syntax(scene, fixture, name, command)
     return f"It exited {result.exit_code}. {said(result)}".strip() if result.exit_code else ""
+
+
+def _require_syntax(scene: Scene, fixture: Fixture, name: str, command: str) -> None:
+    """Of the command, and of the hidden scripts that it names. bash reads all that sh does, and more."""
+    scripts = [path for path in fixture.hidden if path.endswith(".sh") and path in command]
+    parsing = [f"sh -nc {shlex.quote(command)}"]
+    parsing += [f'"$(command -v bash || echo sh)" -n {shlex.quote(path)}' for path in scripts]
+    result = scene.step(f"check {name}", Step(run=" && ".join(parsing)))
+    if result.exit_code:
+        raise StepError(f"The shell cannot read the check {name}: {said(result)}")
 
 
 def _text(file: File | None) -> str | None:

@@ -11,7 +11,7 @@ from loopd.text import inert, one_line, plural
 
 _FIGURES = "passed", "95% interval", "errors", "tokens/trial", "difference"
 HEADERS = "fixture", "check", "variant", *_FIGURES, "verdict"
-_JUNIT = {"regressed": "failure", "inconclusive": "error", "undecided": "skipped"}
+_JUNIT = {"regressed": "failure", "unsound": "failure", "inconclusive": "error", "undecided": "skipped"}
 
 
 def rows(report: Json) -> Iterator[list[str]]:
@@ -54,6 +54,8 @@ def notes(report: Json) -> Iterator[str]:
     """What the table has no room for: reasons, a sample of each failure, and warnings."""
     for result in report["results"]:
         where, error = f"{result['fixture']}, {result['variant']}", result["error"]
+        if result["verdict"] == "proved":
+            continue
         if result["verdict"] != "measured":
             yield f"{where}: {result['why']}"
         for check in result["checks"]:

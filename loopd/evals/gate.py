@@ -10,7 +10,8 @@ MAX_TRIALS = 30
 ALPHA = 0.05
 LOOKS = 3
 """Testing after every trial raises false alarms by less than this factor. A test checks it."""
-WORST_FIRST = ("regressed", "inconclusive", "undecided", "passed", "measured")
+LARGE_FALL = 0.3
+WORST_FIRST = ("regressed", "unsound", "inconclusive", "undecided", "passed", "proved", "measured")
 
 
 class Verdict(NamedTuple):
@@ -47,10 +48,22 @@ class Gate:
             return None
         if chance_of_fall(baseline, at_worst) <= self.alpha or at_worst.share < (self.floor or 0):
             return Verdict("inconclusive", f"{counts}, but {plural(errors, 'error')} may hide a regression.")
+        if fix := self._too_few_for_a_fall(baseline, at_worst):
+            return Verdict("inconclusive", f"{counts}: a large fall, on too few trials to be sure. {fix}")
         return Verdict("undecided", f"{counts}: too close to tell.")
 
     def can_fail(self, baseline: Rate) -> bool:
         return bool(self.floor) or chance_of_fall(baseline, Rate(0, self.trials)) <= self.alpha
+
+    def _too_few_for_a_fall(self, baseline: Rate, now: Rate) -> str:
+        """What to do about it. A test that was denied its trials must not turn a large fall green."""
+        if round(baseline.share - now.share, 9) < LARGE_FALL:
+            return ""
+        if self.trials < MAX_TRIALS:
+            return "Run it without --trials."
+        if baseline.trials < MAX_TRIALS:
+            return f"Save a baseline of {MAX_TRIALS} trials, with the old rules."
+        return ""
 
     def _is_under(self, floor: float, now: Rate) -> bool:
         at_best = (now.passed + self.trials - now.trials) / self.trials
@@ -59,5 +72,5 @@ class Gate:
 
 def _likelihood_of_fall(baseline: Rate, now: Rate) -> float:
     usual = (baseline.passed + 1) / (baseline.trials + 2)
-    fallen = max(usual - 0.3, usual / 4)
+    fallen = max(usual - LARGE_FALL, usual / 4)
     return (fallen / usual) ** now.passed * ((1 - fallen) / (1 - usual)) ** (now.trials - now.passed)

@@ -50,7 +50,8 @@ def _newest(suite: str, modes: list[str]) -> SelectOfScalar[Evaluation]:
 
 
 def _can_resume(last: Evaluation, request: Request, inputs: str) -> bool:
-    is_alike = request.resume and not request.regrade and last.resumes == inputs
+    is_fresh = not request.resume or request.regrade or request.mode == "prove"
+    is_alike = not is_fresh and last.resumes == inputs
     is_free = not last.holder or holder.is_dead(last.holder)
     return is_alike and is_free and last.started > now() - RESUME_WITHIN
 

@@ -3,18 +3,19 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 
 from loopd.agents.adapters import is_rule_file
-from loopd.config.fixture import Fixture
+from loopd.config.fixture import File, Fixture
 from loopd.config.folder import Config
 from loopd.config.step import Sandbox, Step
-from loopd.config.suite import Loaded
+from loopd.config.suite import Loaded, Suite
 from loopd.errors import LoopdError
 from loopd.evals import start
 from loopd.evals.baseline import Entry, Inputs
+from loopd.evals.guard import GuardProofs
 from loopd.evals.request import Request
 from loopd.evals.statistics import Rate
 from loopd.git.remote import Remote
@@ -45,6 +46,9 @@ class Cell:
     baseline: Entry | None = None
     earlier: list[Trial] = field(default_factory=list)
     """The trials to grade again."""
+    solved: dict[str, File] = field(default_factory=dict)
+    """A reference solution's files, which count as the worker's doing."""
+    guards: GuardProofs = field(default_factory=GuardProofs)
 
     def own(self, trials: list[Trial]) -> list[Trial]:
         return [trial for trial in trials if (trial.variant, trial.fixture) == self.key]
@@ -80,10 +84,12 @@ class Cell:
 def cells(config: Config, loaded: Loaded, request: Request, stop: Event) -> Iterator[list[Cell]]:
     # Workspaces lie outside the loopd folder: on the host, Claude Code reads the rules of every folder above.
     with workspace(state_folder(config.root) / "evals") as store, new_scratch() as scratch:
-        yield [
+        made = [
             _cell(config, loaded, variant, fixture, store.root / f"start-{number}", scratch.path, stop)
             for number, (variant, fixture) in enumerate(request.chosen(loaded))
         ]
+        guards = GuardProofs()
+        yield [replace(cell, guards=guards) for cell in made]
 
 
 def _cell(
@@ -96,12 +102,17 @@ def _cell(
     prompt = "\n\n".join(filter(None, [loaded.preambles[name], step.prompt, fixture.prompt]))
     sandbox = _with_packages(config.settings.sandbox_for(suite.sandbox), fixture, begun)
     task = Task(step, trees, sandbox, config.settings, config.policy, suite.limits.timeout, prompt, stop=stop)
-    judge = suite.judge or (suite.worker if suite.worker.agent else None)
-    # The default judge is the model under test, which no baseline is keyed by.
-    named = suite.judge.model_dump(exclude_defaults=True) if suite.judge and fixture.vitest_file else {}
-    checker = digest(f"{fixture.checker} {named}")[:16]
     varied = {path for added in loaded.files.values() for path in added}
-    return Cell(name, fixture, begun, task, judge, checker, _inputs(task, begun, varied))
+    return Cell(
+        name, fixture, begun, task, suite.judged_by, _checker(suite, fixture), _inputs(task, begun, varied)
+    )
+
+
+def _checker(suite: Suite, fixture: Fixture) -> str:
+    # The default judge is the model under test, which no baseline is keyed by.
+    named = suite.judge.model_dump(exclude_defaults=True) if suite.judge and fixture.may_ask_judge else {}
+    shared = suite.model_dump_json(include={"checks"}, exclude_defaults=True) if suite.checks else ""
+    return digest(f"{fixture.checker} {named}{shared}")[:16]
 
 
 def _remote(root: Path, fixture: Fixture) -> Remote | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from loopd.evals.baseline import Entry
+from loopd.evals.baseline import file as baseline_file
 from loopd.evals.gate import ALPHA, WORST_FIRST, Verdict
 from loopd.evals.plan import Cell
 from loopd.evals.statistics import Rate, chance_of_difference, interval
@@ -13,10 +14,12 @@ Json = dict[str, Any]
 _WORDS = {"files": "other files", "version": "CLI version"}
 
 
-def build(verdicts: Mapping[Cell, Verdict], resumed: list[Trial]) -> Json:
+def build(verdicts: Mapping[Cell, Verdict], resumed: list[Trial], *, compare: bool) -> Json:
     cells = list(verdicts)
     firsts = {cell.fixture.name: cell for cell in reversed(cells)}
     against = {cell: first for cell in cells if (first := firsts[cell.fixture.name]) is not cell}
+    if not compare:
+        against = {}
     variants = {cell.variant: [each for each in cells if each.variant == cell.variant] for cell in cells}
     return {
         "verdict": min((verdict.word for verdict in verdicts.values()), key=WORST_FIRST.index),
@@ -28,6 +31,26 @@ def build(verdicts: Mapping[Cell, Verdict], resumed: list[Trial]) -> Json:
         "variants": [{"variant": name, **_totals(group, against)} for name, group in variants.items()],
         "warnings": list(dict.fromkeys(w for cell in cells for w in _warnings(cell, against.get(cell)))),
     }
+
+
+def add_missing(report: Json, entry: Entry) -> None:
+    """What the baseline holds and the suite has lost. Deleting what fails must not turn a gate green."""
+    file = baseline_file(report["suite"])
+    fix = f"Restore it, or remove its entry from {file}."
+    result = {
+        "variant": entry.variant,
+        "fixture": entry.fixture,
+        "verdict": "inconclusive",
+        "why": f"It has a baseline, but is no longer in the gate. {fix}",
+        **_totals([], {}),
+        "checks": [],
+        "error": None,
+        "baseline": entry.rate._asdict(),
+        "models": [],
+        "inputs": entry.inputs.model_dump(),
+    }
+    report["results"].append(result)
+    report["verdict"] = min(report["verdict"], "inconclusive", key=WORST_FIRST.index)
 
 
 def _result(cell: Cell, verdict: Verdict, first: Cell | None) -> Json:

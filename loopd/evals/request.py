@@ -10,7 +10,7 @@ from loopd.errors import LoopdError, choices
 from loopd.evals.gate import MAX_TRIALS
 from loopd.steps.task import UNLIMITED, Amount, Pay
 
-Mode = Literal["measure", "smoke", "baseline", "gate"]
+Mode = Literal["measure", "smoke", "baseline", "gate", "prove"]
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,16 @@ class Request:
     progress: Callable[[int, int], None] = lambda done, most: None
 
     def trials_of(self, loaded: Loaded) -> int:
-        return self.trials or {"measure": loaded.suite.trials, "smoke": 1}.get(self.mode, MAX_TRIALS)
+        usual = {"measure": loaded.suite.trials, "smoke": 1, "prove": 1}
+        return self.trials or usual.get(self.mode, MAX_TRIALS)
 
     def chosen(self, loaded: Loaded) -> list[tuple[str, Fixture]]:
         gated = self.mode in ("baseline", "gate")
         known = [name for name, variant in loaded.suite.variants.items() if variant.gate or not gated]
         if not (variants := _among(self.variants, known, "variant")):
             raise LoopdError(f"Every variant of {loaded.name} has gate: false. Remove it from one.")
+        if self.mode == "prove":
+            variants = variants[:1]
         fixtures = {fixture.name: fixture for fixture in loaded.fixtures}
         names = _among(self.fixtures, fixtures, "fixture")[: 1 if self.mode == "smoke" else None]
         return [(variant, fixtures[name]) for name in names for variant in variants]

@@ -1,12 +1,11 @@
 """Running a suite: to measure it, to save its baseline, or as a gate."""
 
-from collections.abc import Iterator
 from threading import Event
 
 from loopd.config.folder import Config
 from loopd.config.suite import Loaded, load
 from loopd.errors import LoopdError
-from loopd.evals import baseline, history, plan, report
+from loopd.evals import baseline, history, plan, reference, report
 from loopd.evals.budget import Budget
 from loopd.evals.gate import Verdict
 from loopd.evals.modes import Gating, Measuring, Mode, Regrading
@@ -55,6 +54,9 @@ def evaluate(db: Database, config: Config, loaded: Loaded, request: Request, sto
         if request.regrade:
             mode = Regrading()
             cells = _with_earlier_trials(db, loaded.name, request, cells)
+        elif request.mode == "prove":
+            mode = reference.Proving()
+            cells = reference.cells(cells)
         elif request.mode == "gate":
             mode = Gating(len(cells), suite.min_pass_rate, trials)
             for cell in cells:
@@ -66,7 +68,7 @@ def evaluate(db: Database, config: Config, loaded: Loaded, request: Request, sto
             evaluation.report["unpriced"] = sorted(budget.unpriced)
             evaluation.report["warnings"] += budget.warnings()
             if isinstance(mode, Gating):
-                evaluation.report["warnings"] += _gaps(mode, cells, saved)
+                _add_gaps(evaluation, mode, cells, saved)
     if request.mode == "baseline" and not evaluation.resumes:
         measured = [cell.entry for cell in cells if (end := mode.verdict(cell)) and end.word == "measured"]
         gated = {(variant, fixture.name) for variant, fixture in Request("gate").chosen(loaded)}
@@ -111,17 +113,19 @@ def _carry_out(db: Database, evaluation: Evaluation, schedule: Schedule, request
     evaluation.resumes = evaluation.resumes if is_cut_short else ""
     evaluation.report = {
         **evaluation.model_dump(include={"id", "suite", "mode"}),
-        **report.build(verdicts, resumed),
+        **report.build(verdicts, resumed, compare=request.mode != "prove"),
         "cut_short": schedule.halt if is_cut_short else None,
     }
     evaluation.verdict = evaluation.report["verdict"]
 
 
-def _gaps(mode: Gating, cells: list[Cell], saved: baseline.Baseline) -> Iterator[str]:
+def _add_gaps(evaluation: Evaluation, mode: Gating, cells: list[Cell], saved: baseline.Baseline) -> None:
     """Where a gate guards less than it seems to."""
     gated = {cell.key for cell in cells}
     for (variant, fixture), entry in saved.items():
         if (variant, fixture) not in gated:
-            yield f"{fixture} under {variant} has a baseline, but is no longer gated."
+            report.add_missing(evaluation.report, entry)
         elif not mode.can_fail(entry.rate):
-            yield f"{fixture} under {variant} cannot regress in {mode.trials} trials, from {entry.rate}."
+            warning = f"{fixture} under {variant} cannot regress in {mode.trials} trials, from {entry.rate}."
+            evaluation.report["warnings"].append(warning)
+    evaluation.verdict = evaluation.report["verdict"]

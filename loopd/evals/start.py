@@ -5,13 +5,17 @@ It is alone in a repository of its own, so no history shows the agent a later fi
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from loopd.config.fixture import File, Fixture, is_hidden
-from loopd.git import directory, files
+from loopd.config.fixture import PLAIN, File, Fixture, is_hidden
+from loopd.git import contents, directory, files
 from loopd.git.command import Git, split
 from loopd.git.remote import Remote
+from loopd.git.workspace import Workspace, workspace
+from loopd.steps import setup
+from loopd.steps.task import Task
 
 _HEADER = b"commit refs/heads/main\ncommitter loopd <loopd@localhost> 1700000000 +0000\ndata 6\nStart\n"
 
@@ -56,6 +60,17 @@ def build(
     commit = (folder / "refs/heads/main").read_text().strip()
     modes = {path: meta.split()[0] for meta, path in rows}
     return Start(git, commit, blobs, modes)
+
+
+@contextmanager
+def fresh_workspace(start: Start, task: Task) -> Iterator[Workspace]:
+    """In the folder that is the task's tree."""
+    with workspace(task.tree, start.objects, start.commit, keep_folders=True) as space:
+        setup.checkout(space, start.commit, replace(task, prompt=""), start.git.cwd / "setups")
+        space.know_tracked(start.modes)
+        if made := "".join(f"/{path}\n" for path in sorted(space.provided)):
+            contents.put(space, {".git/info/exclude": File(PLAIN, os.fsencode(made))})
+        yield space
 
 
 def _adding(added: dict[str, File]) -> Iterator[bytes]:

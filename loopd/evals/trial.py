@@ -1,22 +1,20 @@
 """One trial: a fresh workspace, the worker, and then the checkers."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from typing import NamedTuple
 
 from loopd.agents.record import Record
-from loopd.config.fixture import PLAIN, File, Fixture
+from loopd.config.fixture import Fixture
 from loopd.errors import LoopdError
 from loopd.evals import archive, watch
 from loopd.evals.budget import Budget
-from loopd.evals.checks import Scene, StepError, by_python, by_yaml, said
+from loopd.evals.checks import Scene, StepError, by_commands, by_looking, by_python, said
+from loopd.evals.judge import by_judge
 from loopd.evals.plan import Cell
+from loopd.evals.start import fresh_workspace
 from loopd.evals.vitest import by_vitest
 from loopd.git import contents, diff, staging
-from loopd.git.workspace import Workspace, workspace
-from loopd.steps import setup
 from loopd.store.eval_tables import Trial
 from loopd.text import REDACTED, clip, inert, scrub, secret_values
 
@@ -35,8 +33,9 @@ def run_trial(cell: Cell, budget: Budget, earlier: Trial | None = None) -> Ended
     trial = Trial(evaluation_id="", variant=cell.variant, fixture=cell.fixture.name)
     trial.inputs = earlier.inputs if earlier else cell.inputs.model_dump()
     try:
-        with _fresh_workspace(cell) as space:
+        with fresh_workspace(cell.start, cell.task) as space:
             scene = Scene(space, replace(cell.task, tree=space.tree), budget)
+            scene.prove_guard = partial(cell.guards.require, cell.start, cell.task)
             _run(trial, cell, scene, earlier)
     except (LoopdError, staging.Unproposable, OSError, ValueError) as error:
         trial.outcome, trial.detail = "error", scrub(str(error), cell.task.sandbox.env)
@@ -44,22 +43,12 @@ def run_trial(cell: Cell, budget: Budget, earlier: Trial | None = None) -> Ended
     return Ended(trial)
 
 
-@contextmanager
-def _fresh_workspace(cell: Cell) -> Iterator[Workspace]:
-    start = cell.start
-    with workspace(cell.task.tree, start.objects, start.commit, keep_folders=True) as space:
-        setup.checkout(space, start.commit, replace(cell.task, prompt=""), start.git.cwd / "setups")
-        space.know_tracked(start.modes)
-        if made := "".join(f"/{path}\n" for path in sorted(space.provided)):
-            contents.put(space, {".git/info/exclude": File(PLAIN, os.fsencode(made))})
-        yield space
-
-
 def _run(trial: Trial, cell: Cell, scene: Scene, earlier: Trial | None) -> None:
     try:
         if earlier:
             _replay(scene, cell, earlier)
         else:
+            contents.put(scene.space, cell.solved)
             _work(scene, cell.fixture)
         _capture(trial, scene)
         _conclude(trial, scene, cell)
@@ -141,9 +130,17 @@ def _make_diff(scene: Scene) -> None:
 
 
 def _grade(scene: Scene, cell: Cell) -> dict[str, str]:
-    fixture, passed = cell.fixture, cell.task.sandbox.env
-    found: dict[str, str] = {}
-    for checks in by_yaml(scene, fixture), by_python(scene, fixture), by_vitest(scene, fixture, cell.judge):
+    """What only reads goes first, since a command may change the files."""
+    fixture = cell.fixture
+    graded = [
+        by_looking(scene, fixture),
+        by_judge(scene, fixture, cell.judge),
+        by_commands(scene, fixture),
+        by_python(scene, fixture),
+        by_vitest(scene, fixture, cell.judge),
+    ]
+    found = dict.fromkeys(map(inert, fixture.checks), "")
+    for checks in graded:
         for name, why in checks.items():
-            found[inert(name)] = found.get(inert(name)) or scrub(why, passed)
+            found[inert(name)] = found.get(inert(name)) or scrub(why, cell.task.sandbox.env)
     return found

@@ -19,7 +19,7 @@ class Evaluation(Row, table=True):
     verdict: str = ""
     report: dict[str, Any] = json_dict()
     mode: str = "gate"
-    """measure, smoke, baseline, gate or regrade."""
+    """measure, smoke, baseline, gate, prove or regrade."""
     resumes: str = ""
     """Until it is complete: a digest of the inputs with which it can be taken up again."""
     holder: str = ""

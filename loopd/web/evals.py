@@ -9,8 +9,8 @@ from loopd.store.eval_tables import Evaluation
 from loopd.web.page_request import Page, PageRequest
 
 SUITES_SHOWN, CHARTED = 8, 24
-# A smoke test is one trial of one fixture, which is no rate.
-_MEASURED = Evaluation.verdict != "", Evaluation.mode != "smoke"
+# A smoke test is one trial of one fixture, and a proof has no worker. Neither is a rate.
+_MEASURED = Evaluation.verdict != "", col(Evaluation.mode).not_in(["smoke", "prove"])
 
 
 class Suite(NamedTuple):

@@ -3,14 +3,16 @@
 import math
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from loopd.agents.scripted import realistic
 from loopd.config import suite
+from loopd.doctor import probe
 from loopd.steps.task import Amount
-from tests.evals.support import counts
-from tests.support.agents import Fail, Shell, in_turn, need_sandbox, scripted, use_agents
+from tests.evals.support import counts, failures
+from tests.support.agents import Answer, Fail, Shell, in_turn, need_sandbox, scripted, use_agents
 
 RULE = "Always run yarn lint before a commit."
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -117,6 +119,51 @@ def test_an_outage_is_no_failure_and_the_suite_goes_on_later(folder):
         second = folder.evaluate()
     assert (first["verdict"], counts(first)) == ("inconclusive", {"default": (0, 0, 1)})
     assert (second["id"], second["errors"], second["trials"]) == (first["id"], 0, 2)
+
+
+@pytest.mark.parametrize(
+    "keys", [{"worker": {"agent": "claude-code"}}, {"worker": "true", "judge": {"agent": "claude-code"}}]
+)
+def test_no_worker_or_judge_starts_with_a_dead_guard(folder, monkeypatch, keys):
+    monkeypatch.setattr("loopd.steps.agent.hook_command", lambda *_: "true")
+    folder.fixture({"EVAL.yaml": "tidy: {judge: It is tidy.}"})
+    folder.suite(**keys)
+    with scripted(LINTS) as model:
+        folder.use(model)
+        result = folder.result()
+    assert (result["verdict"], model.requests) == ("inconclusive", [])
+    assert "claude-code was not started" in result["why"]
+
+
+def test_the_guard_is_proved_once_for_each_set_of_rules(folder, monkeypatch):
+    proved = Mock(wraps=probe.prove)
+    monkeypatch.setattr(probe, "prove", proved)
+    folder.fixture(name="other")
+    folder.suite({"agent": "codex"}, variants={"bare": {}, "ruled": {"files": {"AGENTS.md": "rule.md"}}})
+    with scripted(LINTS) as model:
+        folder.use(model)
+        assert (folder.evaluate()["trials"], proved.call_count) == (4, 2)
+
+
+def test_a_judge_sees_the_task_and_the_diff_but_obeys_no_rule_of_the_trial(folder):
+    def judging(request):
+        met = "Criterion: Serves tea" in request.text and "+green tea" in request.text
+        return in_turn(Answer({"pass": met, "score": 0.5, "reason": "I looked."}))(request)
+
+    checks = """
+        tea: {judge: Serves tea}
+        coffee: {judge: Serves coffee}
+        rules-are-back: {run: grep lint CLAUDE.md}
+    """
+    folder.fixture({"EVAL.yaml": checks, "CLAUDE.md": RULE})
+    folder.suite("echo green tea >menu", judge={"agent": "claude-code", "prompt": "Be strict."})
+    with scripted(judging) as model:
+        folder.use(model, need_sandbox("bubblewrap"))
+        result = folder.result()
+    assert failures(result) == {"coffee": "The judge said no. I looked."}
+    sent = model.requests[0].text
+    assert "Be strict." in sent and "Do the task." in sent and RULE not in sent
+    assert result["tokens"] > 0
 
 
 def test_the_examples_are_valid():

@@ -135,6 +135,16 @@ def test_checkers_are_hidden_from_the_worker_and_see_what_it_did(folder, kind):
         ({"EVAL.py": "def test_it(trial): return True"}, "starts with check_"),
         ({"EVAL.py": "import os\ndef check_it(trial): os._exit(0)"}, "gave no answer"),
         ({"EVAL.py": "async def check_it(trial): return False"}, "Remove its async"),
+        ({"EVAL.py": "def check_it(trial): return {'pass': False}"}, "must return True or False"),
+        ({"EVAL.py": "def check_it(trial): return False, 'why'"}, "must return True or False"),
+        ({"EVAL.py": "def check_it(trial): return 1"}, "must return True or False"),
+        ({"EVAL.py": "def check_it(trial): assert True"}, "returned None"),
+        (
+            {"EVAL.py": "import sys; sys.path.append(__file__[:-2] + 'lib'); import a", "EVAL.lib/a.py": "("},
+            "SyntaxError",
+        ),
+        ({"EVAL.yaml": "a: {run: if true}"}, "cannot read the check a"),
+        ({"EVAL.yaml": "a: {run: sh EVAL.sh}", "EVAL.sh": "if true"}, "cannot read the check a"),
         ({"EVAL.yaml": "tests: {run: no-such-program}"}, "could not start"),
     ],
 )
@@ -162,6 +172,28 @@ def test_what_the_worker_broke_or_left_undone_is_a_failure_not_an_error(folder, 
     folder.suite(worker)
     (why,) = failures(folder.result()).values()
     assert reason in why
+
+
+def test_a_command_that_exits_2_on_the_workers_broken_script_is_a_failure(folder):
+    folder.fixture({"EVAL.yaml": "a: {run: sh EVAL.sh}", "EVAL.sh": "sh tea.sh"})
+    folder.suite("echo 'if true' >tea.sh")
+    assert "exited 2" in failures(folder.result())["a"]
+
+
+@pytest.mark.parametrize(
+    ("judge", "cause"),
+    [
+        ("echo Looks good.", "gave no verdict"),
+        ("""echo '{"pass": "no", "score": 0, "reason": ""}'""", "gave no verdict"),
+        ("""echo '{"pass": true, "score": 7, "reason": ""}'""", "not from 0 to 1"),
+        ("""echo '{"pass": true, "score": 1, "reason": ""}'; false""", "exited 1"),
+    ],
+)
+def test_a_judge_without_a_clear_verdict_is_an_error(folder, judge, cause):
+    folder.fixture({"EVAL.yaml": "tidy: {judge: It is tidy.}"})
+    folder.suite("true", judge={"run": judge})
+    result = folder.result()
+    assert (result["errors"], cause in result["why"]) == (1, True)
 
 
 def test_the_worker_cannot_stand_in_for_a_library_that_the_checker_uses(folder):

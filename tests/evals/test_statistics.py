@@ -103,6 +103,20 @@ def test_a_result_is_green_only_if_it_would_be_with_its_errors_as_failures():
     assert Gate(1).judge(Rate(90, 90), Rate(0, 0), errors=2) is None
 
 
+@pytest.mark.parametrize(
+    ("gate", "baseline", "now", "word"),
+    [
+        (Gate(1, trials=3), Rate(5, 5), Rate(0, 3), "inconclusive"),
+        (Gate(1, trials=3), Rate(5, 5), Rate(3, 3), "undecided"),
+        (Gate(20, trials=10), Rate(30, 30), Rate(7, 10), "inconclusive"),
+        (Gate(1), Rate(1, 1), Rate(0, 30), "inconclusive"),
+        (Gate(20), Rate(5, 5), Rate(9, 30), "inconclusive"),
+    ],
+)
+def test_too_few_trials_on_either_side_do_not_turn_a_large_fall_green(gate, baseline, now, word):
+    assert gate.judge(baseline, now).word == word
+
+
 def test_known_values():
     assert interval(Rate(8, 10)) == (0.4902, 0.9433)
     assert chance_of_fall(Rate(3, 4), Rate(1, 4)) == pytest.approx(17 / 70)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import time
@@ -119,7 +120,7 @@ def test_a_repository_is_seen_at_its_commit_with_no_later_history(folder, shop):
         ("touch done; exit 1", {}, "exited 1"),
         ("touch done; sleep 30", {"limits": {"timeout": "0.1s"}}, "timed out"),
         ("touch done", {"sandbox": {"setup": "false"}}, "setup failed"),
-        ({"agent": "codex"}, {"sandbox": "bubblewrap"}, "did not finish"),
+        ({"agent": "codex"}, {"sandbox": "bubblewrap"}, "codex was not started"),
     ],
 )
 def test_errors_are_not_trials_and_no_trials_is_never_green(folder, worker, keys, cause):
@@ -159,7 +160,35 @@ def test_the_gate_from_a_missing_baseline_to_a_regression(ruled, tmp_path):
     failing = ElementTree.parse(tmp_path / "out/junit.xml").findall(".//testcase[failure]")
     assert [case.get("name") for case in failing] == ["other", "task"]
     assert "| task | done | with-rule | 0/2 |" in (tmp_path / "m").read_text()
-    assert ruled.report("--gate", "--trials", "1")["verdict"] == "undecided"
+    assert ruled.report("--gate", "--trials", "1", exit=3)["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize("lost", ["fixture", "variant"])
+def test_the_gate_is_not_green_once_it_has_lost_what_its_baseline_holds(folder, tmp_path, lost):
+    folder.fixture()
+    folder.fixture(name="hard")
+    folder.suite("touch done", variants={"a": {}, "b": {}})
+    folder.evaluate("baseline", 1)
+    if lost == "fixture":
+        shutil.rmtree(folder.path / "evals/fixtures/hard")
+    else:
+        folder.suite("touch done", variants={"a": {}, "b": {"gate": False}})
+    done = folder.cli("--gate", "--trials", "1", "--junit", tmp_path / "j")
+    assert (done.returncode, done.stdout.count("no longer in the gate")) == (3, 2)
+    assert len(ElementTree.parse(tmp_path / "j").findall(".//error")) == 2
+    folder.evaluate("baseline", 1)
+    assert folder.cli("--gate", "--trials", "1").returncode == 0
+
+
+def test_a_suites_checks_apply_to_every_fixture_and_are_part_of_its_checker(folder):
+    folder.fixture()
+    folder.fixture({"broken": ""}, "bare")
+    folder.suite("touch done", checks={"build": {"run": "test ! -e broken"}})
+    bare, task = folder.evaluate("baseline", 1)["results"]
+    assert failures(bare) == {"build": "It exited 1."}
+    assert (task["passed"], [each["check"] for each in task["checks"]]) == (1, ["done", "build"])
+    folder.suite("touch done", checks={"build": {"run": "true"}})
+    assert all("checker has changed" in each["why"] for each in folder.evaluate("gate")["results"])
 
 
 def test_a_worker_that_now_crashes_on_every_fourth_go_does_not_pass_the_gate(folder, tmp_path):
@@ -302,6 +331,15 @@ def test_what_a_worker_writes_stays_text_in_every_format(folder, tmp_path):
         ({}, {"min_pass_rate": 80}, "evals/rules.yaml:7: min_pass_rate:"),
         ({}, {"variants": {"v": {"files": {"A.md": "absent.md"}}}}, "evals/rules.yaml:10: Cannot read"),
         ({}, {"variants": {"v": {"files": {"../A.md": "loopd.yaml"}}}}, "Give a path inside the workspace"),
+        (
+            {},
+            {"variants": {"v": {"files": {"EVAL.py": "loopd.yaml"}}}},
+            ":10: A variant cannot change EVAL.py",
+        ),
+        ({}, {"variants": {"v": {"files": {"EVAL.yaml": None}}}}, "cannot change EVAL.yaml"),
+        ({}, {"variants": {"v": {"files": {".": "evals/fixtures/task"}}}}, "cannot change EVAL.yaml"),
+        ({}, {"checks": {"done": {"run": "true"}}}, "task/EVAL.yaml:1: The suite has a check of this name"),
+        ({"task/EVAL.yaml": "a: {judge: It is tidy.}"}, {}, "task has a judge check"),
         ({}, {"variants": {"v": {"worker": {"model": "opus"}}}}, "evals/rules.yaml:8: variants.v:"),
         (
             {"b/prompt.md": "Do it.", "b/EVAL.yaml": DONE},

@@ -1,8 +1,10 @@
+import os
+
 import pytest
 
 from tests.evals.support import failures
 from tests.support.agents import Answer, Shell, in_turn, need_sandbox, scripted, use_agents
-from tests.support.needs import AGENTS_BIN, need
+from tests.support.needs import AGENTS_BIN, TOOLS, need
 
 IMPORTS = """
 import { readFileSync } from "node:fs";
@@ -17,12 +19,24 @@ def vitest(monkeypatch):
     use_agents(monkeypatch)
 
 
+@pytest.fixture(params=["vitest3", "vitest4"])
+def each_vitest(request, vitest, monkeypatch):
+    if request.param == "vitest4":
+        programs = TOOLS / "vitest4/node_modules/.bin"
+        need((programs / "vitest").exists(), "vitest 4")
+        monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
+
+
 def checker(folder, body, **files):
     folder.fixture({"EVAL.ts": IMPORTS + body, "package.json": '{"type": "module"}', **files})
 
 
-@pytest.mark.parametrize("kind", ["bubblewrap", "docker"])
-def test_each_test_is_a_check_and_the_projects_own_configuration_is_ignored(folder, kind):
+@pytest.mark.parametrize(
+    ("kind", "each_vitest"),
+    [("bubblewrap", "vitest3"), ("bubblewrap", "vitest4"), ("docker", "vitest3")],
+    indirect=["each_vitest"],
+)
+def test_each_test_is_a_check_and_the_projects_own_configuration_is_ignored(folder, kind, each_vitest):
     body = """
         import { price } from "./price";
         describe("tea", () => {
@@ -47,14 +61,14 @@ def test_each_test_is_a_check_and_the_projects_own_configuration_is_ignored(fold
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("test('a', () => {", "EVAL.ts is at fault"),
         ("import pad from 'not-installed'; test('a', () => pad())", "not-installed"),
+        ("", "No test suite found"),
         ("test.skip('a', () => {})", "ran no test"),
         ("test('a', () => expect(transcript).not.toContainText('x'))", "the transcript is empty"),
         ("test('a', () => expect(environment).toSatisfyCriterion('Is tidy'))", "asks for a judge"),
     ],
 )
-def test_a_checker_that_cannot_judge_is_an_error(folder, body, cause):
+def test_a_checker_that_cannot_judge_is_an_error(folder, each_vitest, body, cause):
     checker(folder, body)
     folder.suite("true")
     result = folder.result()
@@ -62,10 +76,35 @@ def test_a_checker_that_cannot_judge_is_an_error(folder, body, cause):
     assert cause in result["why"]
 
 
-def test_a_module_that_the_worker_did_not_write_is_a_failure(folder):
-    checker(folder, "import { price } from './price'; test('a', () => expect(price).toBe(4))")
+@pytest.mark.parametrize(
+    ("body", "files", "culprit"),
+    [
+        ("test('a', () => {", {}, "EVAL.ts"),
+        ("const a = 1; const a = 2; test('a', () => {})", {}, "EVAL.ts"),
+        ("import './EVAL.lib/a'; test('a', () => {})", {"EVAL.lib/a.ts": "let ("}, "EVAL.lib/a.ts"),
+        ("test('a', () => import('./EVAL.more.js'))", {"EVAL.more.js": "let ("}, "EVAL.more.js"),
+    ],
+)
+def test_a_checker_that_cannot_be_compiled_is_an_error(folder, each_vitest, body, files, culprit):
+    checker(folder, body, **files)
     folder.suite("true")
-    assert "./price" in failures(folder.result())["EVAL.ts"]
+    result = folder.result()
+    assert (result["passed"], result["failed"], result["errors"]) == (0, 0, 1)
+    assert f"{culprit} cannot be compiled" in result["why"]
+
+
+@pytest.mark.parametrize("tsconfig", ["{ broken", '{"extends": "./absent.json", "include": ["*.ts"]}'])
+def test_a_tsconfig_that_does_not_load_is_never_the_workers_failure(folder, each_vitest, tsconfig):
+    checker(folder, "test('a', () => {})", **{"tsconfig.json": tsconfig})
+    folder.suite("true")
+    assert folder.result()["failed"] == 0
+
+
+@pytest.mark.parametrize("worker", ["true", "echo 'export const (' >price.ts"])
+def test_a_module_that_the_worker_left_out_or_broke_is_a_failure(folder, each_vitest, worker):
+    checker(folder, "import { price } from './price'; test('a', () => expect(price).toBe(4))")
+    folder.suite(worker)
+    assert "price" in failures(folder.result())["EVAL.ts"]
 
 
 def test_results_json_and_the_judge_with_a_real_agent(folder):

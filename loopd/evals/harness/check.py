@@ -29,7 +29,8 @@ def is_from_workspace(error: BaseException) -> bool:
     while trace:
         places.append(trace.tb_frame.f_code.co_filename)
         trace = trace.tb_next
-    return any(str(place).startswith(f"{WORKSPACE}/") for place in places)
+    inside = [str(place)[len(WORKSPACE) :] for place in places if str(place).startswith(f"{WORKSPACE}/")]
+    return any("/EVAL." not in path for path in inside)
 
 
 def why(error: BaseException) -> str:
@@ -45,7 +46,10 @@ def answer(name: str, check: types.FunctionType, trial: object) -> str:
         raise
     if isinstance(result, (types.CoroutineType, types.GeneratorType)):
         sys.exit(f"{name} must return True or False. Remove its async or yield.")
-    return "" if result else f"It returned {result!r}."
+    if not isinstance(result, bool):
+        fix = "End its asserts with `return True`, or put bool() around a match or a count."
+        sys.exit(f"{name} returned {result!r:.200}, and must return True or False. {fix}")
+    return "" if result else "It returned False."
 
 
 def answers() -> "dict[str, str]":
