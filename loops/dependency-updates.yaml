@@ -30,20 +30,26 @@ detect:
     const lock = lockFile ? read(lockFile) : {};
     const packages = { ...lock.packages, "": read("package.json") };
 
-    const outdated = new Map();
+    const findings = new Map();
     for (const [folder, own] of Object.entries(packages)) {
       if (folder.includes("node_modules/")) continue;    // The rest are the project and its workspaces.
       const ranges = { ...own.dependencies, ...own.devDependencies, ...own.optionalDependencies };
       for (const [key, range] of Object.entries(ranges)) {
         const locked = packages[`${folder}/node_modules/${key}`] ?? packages[`node_modules/${key}`] ?? lock.dependencies?.[key];
-        if (/[:/]/.test(range) || locked?.link || outdated.has(key)) continue;    // Only a registry's are updated.
-        const [latest] = view(`${key}@latest`);
-        const have = locked?.version ?? view(`${key}@${range}`).sort(byVersion).at(-1);
-        if (latest !== have && byVersion(latest, have) >= 0) outdated.set(key, latest);
+        if (/[:/]/.test(range) || locked?.link || findings.has(key)) continue;    // Only a registry's are updated.
+        try {
+          const [revision] = view(`${key}@latest`);
+          const have = locked?.version ?? view(`${key}@${range}`).sort(byVersion).at(-1);
+          if (revision !== have && byVersion(revision, have) >= 0)
+            findings.set(key, { key, revision, title: `Update ${key} to ${revision}` });
+        } catch (error) {
+          // One package that the registry does not have holds up no other.
+          if (!error.stderr?.includes("E404")) throw error;
+          findings.set(key, { key, state: "unknown" });
+        }
       }
     }
-    for (const [key, revision] of outdated)
-      console.log(JSON.stringify({ key, revision, title: `Update ${key} to ${revision}` }));
+    for (const each of findings.values()) console.log(JSON.stringify(each));
 
     function byVersion(one, other) {
       return one.split("-")[0].localeCompare(other.split("-")[0], "en", { numeric: true });

@@ -40,7 +40,7 @@ def compose(style: Commit, title: str, finding: Mapping[str, Any], loop: str, ru
         loop=loop,
         run=run,
     )
-    text = defused(text).replace(_MARK, "").strip()
+    text = _defused(text).replace(_MARK, "").strip()
     if not text:
         raise LoopdError("commit.message came out empty. Give it words of its own.")
 
@@ -53,7 +53,12 @@ def compose(style: Commit, title: str, finding: Mapping[str, Any], loop: str, ru
     return "\n".join(lines) + "\n"
 
 
-def defused(text: str) -> str:
+def subject(title: str) -> str:
+    """For a pull request, from whose title a forge makes a commit's message."""
+    return _defused(one_line(_plain(title)))
+
+
+def _defused(text: str) -> str:
     """Visibly break what would close an issue, skip CI or pass for a trailer."""
     for pattern, replacement in _DEFUSED.items():
         text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)

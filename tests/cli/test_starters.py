@@ -126,6 +126,8 @@ def test_dependency_updates(team, shop, start, tmp_path, registry, lock):
         write(tmp_path, {name: json.dumps(listing)})
     wanted = {"kettle": "^9.0.0", "current": "^9.0.0", "ahead": "^9.0.0"}
     manifest = {"scripts": {"test": "true"}, "devDependencies": wanted}
+    if lock == "--no-package-lock":
+        manifest["optionalDependencies"] = {"missing": "1.0.0"}
     npmrc = f"registry={registry}\naudit=false\nfund=false\nupdate-notifier=false\n"
     write(shop.path, {"package.json": json.dumps(manifest), ".npmrc": npmrc, ".gitignore": "node_modules\n"})
     subprocess.run(["npm", "install", lock], cwd=shop.path, check=True, capture_output=True)

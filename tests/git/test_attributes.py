@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from loopd.errors import Refused
 from loopd.git import proposal
 from loopd.git.committer import Committer
 from tests.support import servers
@@ -94,7 +95,15 @@ def test_no_raw_blob_lands_on_an_lfs_path(worked, shop, script):
         worked(script)
 
 
-def test_nor_does_one_by_a_replay(worked, shop):
+def test_a_hosted_repository_cannot_name_a_folder_for_its_lfs_files(worked, shop):
+    use_lfs(shop)
+    shop.git("remote", "add", "origin", "https://git.example.com/team/shop.git")
+    shop.commit({".lfsconfig": f"[lfs]\nurl = file://{shop.path}\n"})
+    with pytest.raises(Refused, match="does not fetch file:"):
+        worked("true")
+
+
+def test_a_replay_puts_no_raw_blob_on_an_lfs_path(worked, shop):
     before, commit, _ = worked("echo x >new.bin")
     shop.commit({".gitattributes": LFS})
     space = worked("true")[0]

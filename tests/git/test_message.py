@@ -2,7 +2,7 @@ import pytest
 
 from loopd.config.commit import Commit
 from loopd.errors import LoopdError
-from loopd.git.message import compose
+from loopd.git.message import compose, subject
 
 TRAILERS = "Loopd-Loop: job\nLoopd-Run: r1\n"
 
@@ -12,7 +12,7 @@ def message(title, template="{{ title }}", **finding):
 
 
 @pytest.mark.parametrize(
-    ("title", "subject"),
+    ("title", "line"),
     [
         ("Update @scope/pkg to 2 (#12) [security]", "Update @scope/pkg to 2 (#12) [security]"),
         ("Fix the {{ run }} page", "Fix the {{ run }} page"),
@@ -26,12 +26,13 @@ def message(title, template="{{ title }}", **finding):
         ("Signed-off-by: A <a@x.test>", "Signed-off-by - A <a@x.test>"),
     ],
 )
-def test_a_title_can_be_searched_for_and_orders_nothing(title, subject):
-    assert message(title) == f"{subject}\n\n{TRAILERS}"
+def test_a_title_can_be_searched_for_and_orders_nothing(title, line):
+    assert message(title) == f"{line}\n\n{TRAILERS}"
+    assert subject(title) == line
 
 
 @pytest.mark.parametrize(
-    ("template", "title", "subject"),
+    ("template", "title", "line"),
     [
         ("fix: {{ title }}", "#12 crashes", "fix: - #12 crashes"),
         ("{{ title }} #{{ finding.key }}", "Please fix", "Please fix - #7"),
@@ -39,8 +40,8 @@ def test_a_title_can_be_searched_for_and_orders_nothing(title, subject):
         ("{{ title }}, fixes #{{ finding.key }} [skip ci]", "Tidy", "Tidy, fixes #7 [skip ci]"),
     ],
 )
-def test_only_the_template_gives_orders(template, title, subject):
-    assert message(title, template, key=7) == f"{subject}\n\n{TRAILERS}"
+def test_only_the_template_gives_orders(template, title, line):
+    assert message(title, template, key=7) == f"{line}\n\n{TRAILERS}"
 
 
 def test_the_templates_trailers_join_loopds_and_a_field_adds_none():

@@ -3,6 +3,7 @@
 from loopd.engine.gate import rules
 from loopd.engine.open_run import OpenRun
 from loopd.forges.markdown import code, harmless
+from loopd.git.message import subject
 from loopd.results import Verdict
 from loopd.store.tables import Proposal
 from loopd.text import one_line
@@ -11,7 +12,7 @@ MAX_LISTED = 20
 
 
 def title(opened: OpenRun) -> str:
-    return harmless(one_line(opened.run.title))
+    return subject(opened.run.title)
 
 
 def body(opened: OpenRun) -> str:
