@@ -73,7 +73,8 @@ def test_it_is_free_and_leaves_the_runs_workspace_alone(team, shop, model):
     (branch,) = shop.branches()
     assert shop.git("diff", "--name-only", "main", branch).split() == ["first", "second", "starts"]
     assert shop.git("show", f"{branch}:starts") == "started"
-    assert (len(model.requests), status(team.engine).spend.tokens) == (2, 2 * TOKENS)
+    calls = model.requests + model.classified
+    assert (len(calls), status(team.engine).spend.tokens) == (3, 3 * TOKENS)
 
 
 def test_unread_rules_are_reported_once_and_the_run_goes_on(team, shop, model):

@@ -15,6 +15,7 @@ from loopd.slack import people
 from loopd.store.tables import Job, Notice
 from tests.slack.conftest import warnings
 from tests.support.slack import AIKO, BEN, CARA, DAN, GENERAL, GROUP, LOOP_ROOM
+from tests.support.team import eventually
 
 TWO = {"who": ["aiko", "ben", GROUP], "quorum": 2}
 
@@ -116,3 +117,13 @@ def test_whoever_asked_for_a_run_or_its_retry_does_not_count_where_approvers_are
     settings["approvers"]["payments"]["who"].append("cara")
     team.settings(**settings)
     assert team.decide(voter=Voter(slack=CARA)).state == "applied"
+
+
+@pytest.mark.slow
+def test_the_daemon_confirms_a_quorum_that_a_command_could_not(team, slack):
+    team.settings(**slack.settings(payments=TWO))
+    team.tick()
+    approve(team, CARA)
+    assert team.decide(voter=Voter(slack=AIKO)).state == "waiting"
+    with team.daemon(slack.env):
+        eventually(lambda: team.runs()[0].state == "applied")
