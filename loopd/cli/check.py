@@ -78,7 +78,7 @@ def check_command(
         scan, hits = examine(source, revisions, staged, folder, entries, policy)
         if classify:
             changes = diff.changes(source.git, *_ends(source, revisions, staged))
-            hits = _classify(folder, changes, scan) + hits
+            hits = _classify(folder, policy, changes, scan) + hits
     if as_sarif:
         from loopd.cli.sarif import sarif
 
@@ -114,14 +114,14 @@ def _ends(source: Local, revisions: str | None, staged: bool) -> tuple[str, str]
     return source.head(), source.uncommitted(staged=staged)
 
 
-def _classify(folder: Path, changes: list[Change], scan: Scan) -> list[Hit]:
+def _classify(folder: Path, policy: Policy, changes: list[Change], scan: Scan) -> list[Hit]:
     """A classifier that gives no answer is a broken rule of the scan."""
     from loopd.classifier import alone
 
     config = load(folder)
     if config.blockers:
         raise ConfigError(*config.blockers)
-    found = alone.classify(config, alone.teams_classifier(config), changes)
+    found = alone.classify(replace(config, policy=policy), alone.teams_classifier(config), changes)
     if found.failure:
         scan.broken["classifier"] = found.failure
         scan.inconclusive["classifier"] = found.failure

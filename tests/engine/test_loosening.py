@@ -13,7 +13,14 @@ from loopd.errors import ConfigError
 from loopd.store.tables import AuditEntry
 from tests.support.team import HARMLESS
 
-EXCEPTION = {"rule": "pii", "paths": ["a/**"], "reason": "Samples", "owner": "Data", "expires": "2998-01-01"}
+EXCEPTION = {
+    "rule": "pii",
+    "paths": ["a/**"],
+    "repo": ["shop"],
+    "reason": "Samples",
+    "owner": "Data",
+    "expires": "2998-01-01",
+}
 STRICT = {
     "loopd.yaml": {
         "sandbox": {"kind": "docker", "network": ["model"], "env": []},
@@ -78,6 +85,7 @@ def said(tmp_path, before, after):
         (POLICY, "guard.no-deploy.unless", ["-y"], "The guard rule no-deploy may catch less"),
         (POLICY, "exceptions", [EXCEPTION | {"paths": ["**"]}], "pii is not enforced in `**`"),
         (POLICY, "exceptions", [EXCEPTION | {"expires": "2999-01-01"}], "until 2999-01-01 (Data: Samples)"),
+        (POLICY, "exceptions", [EXCEPTION | {"repo": ["shop", "till"]}], "of `shop`, `till` until"),
         (LOOP, "approval", None, "job no longer asks for approval of every change."),
         (LOOP, "checks", None, "job no longer has to pass `make test`."),
         (LOOP, "reviewer", None, "The reviewer `review` of job"),

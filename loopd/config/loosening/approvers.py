@@ -35,7 +35,9 @@ def _accounts(settings: Settings, approvers: Approvers) -> dict[tuple[str, str],
         if settings.is_group(who):
             accounts["slack", who] = f"Everyone in the Slack group {who}"
         elif name in settings.people:
-            for kind, account in settings.people[name].model_dump(exclude_none=True).items():
+            for kind, account in (
+                settings.people[name].model_dump(exclude={"forge"}, exclude_none=True).items()
+            ):
                 accounts[kind, account] = f"{name} ({kind} {account})"
         else:
             accounts["slack", who] = f"The Slack member {who}"

@@ -81,7 +81,9 @@ def _shown(value: Any) -> str:
 
 
 def _covers(old: Exemption, new: Exemption) -> bool:
-    apart = {"paths", "expires", "reason", "owner"}
+    apart = {"paths", "repo", "expires", "reason", "owner"}
     if old.model_dump(exclude=apart) != new.model_dump(exclude=apart) or old.expires < new.expires:
+        return False
+    if old.repo and (not new.repo or missing(new.repo, old.repo)):
         return False
     return not new.paths or _holds_all(old.paths, new.paths)
