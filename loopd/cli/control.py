@@ -1,25 +1,17 @@
-"""serve, run, pause, resume, cancel and retry."""
+"""serve, pause, resume, cancel and retry."""
 
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 import click
-from sqlmodel import col, select
 
 from loopd.cli import session as here
-from loopd.cli.history import print_runs, run_json
+from loopd.cli.history import run_json
 from loopd.cli.output import json_option, print_json, say
-from loopd.clock import now
-from loopd.config.folder import SETTINGS, Config, own_state
 from loopd.daemon import logs, systemd
 from loopd.engine import control
 from loopd.engine.context import Engine
-from loopd.errors import ConfigError, Exit
 from loopd.sandbox.machine import require_linux
-from loopd.store.tables import Proposal, Run, Tick
-from loopd.store.words import LIVE
-from loopd.text import plural
 
 
 @click.command("serve")
@@ -33,69 +25,6 @@ def serve_command(root: Path, log: str | None) -> None:
     logs.start(as_json=log == "json" if log else not sys.stderr.isatty())
     systemd.load_credentials()
     serve(Engine(root))
-
-
-@click.command("run")
-@click.argument("loop")
-@click.option(
-    "--dry-run", is_flag=True, help="Detect, and print the prompts. No worker runs, and nothing is stored."
-)
-@json_option
-@click.pass_obj
-def run_command(root: Path, loop: str, dry_run: bool, as_json: bool) -> None:
-    """Run one tick of LOOP, until each of its runs has ended or waits. A daemon that is up does the work."""
-    engine, config = here.open_engine(root)
-    _refuse_broken(config, loop)
-    if dry_run:
-        _dry_run(engine, config, loop, as_json)
-        return
-    if not as_json:
-        logs.start(as_json=False)
-    started = now()
-    tick_id = here.see_tick_through(engine, loop, here.actor(engine, config))
-    with engine.db.read() as session:
-        tick = session.get_one(Tick, tick_id)
-        touched = col(Run.state).in_(LIVE) | (col(Run.ended) >= started)
-        runs = list(session.exec(select(Run).where(Run.loop == loop, touched).order_by(col(Run.created))))
-        reports = [
-            session.get_one(Proposal, run.proposal_id).output for run in runs if run.result == "report"
-        ]
-    if as_json:
-        print_json([run_json(run) for run in runs])
-        if tick.detail:
-            say(tick.detail, err=True)
-    else:
-        print_runs(runs, f"The tick is {tick.state}: {plural(tick.findings, 'finding')}, and no run.")
-        for report in reports:
-            say(f"\n{report.rstrip()}")
-    by_tick = {"failed": Exit.FAILED, "inconclusive": Exit.INCONCLUSIVE}
-    sys.exit(here.exit_code(runs) or by_tick.get(tick.state, Exit.FINE))
-
-
-def _refuse_broken(config: Config, loop: str) -> None:
-    """The daemon carries on with the last good version. Someone at the keyboard means the file as it is."""
-    own = [
-        each
-        for each in config.problems
-        if each.file == SETTINGS or each.file.startswith("policies/") or Path(each.file).stem == loop
-    ]
-    if own or config.blockers:
-        raise ConfigError(*(own or config.blockers))
-
-
-def _dry_run(engine: Engine, config: Config, loop: str, as_json: bool) -> None:
-    from loopd.engine.detect.dry_run import dry_run
-
-    own_state(engine.root)
-    found = list(dry_run(engine, config, loop))
-    if as_json:
-        print_json([asdict(each) for each in found])
-        return
-    for each in found:
-        say(each.title if each.title == each.finding else f"{each.finding}: {each.title}", bold=True)
-        for prompt in each.prompts:
-            say(prompt)
-    say(f"{plural(len(found), 'finding')}. Nothing was run or stored.")
 
 
 @click.command("pause")

@@ -23,7 +23,7 @@ COMMANDS = {
     ],
     "Run": [
         ("serve", "control", "Run the daemon"),
-        ("run", "control", "Run one tick of a loop in the foreground"),
+        ("run", "run", "Run one tick of a loop in the foreground"),
         ("pause", "control", "Stop one loop, or all"),
         ("resume", "control", "Let a paused loop go on"),
         ("cancel", "control", "End a run"),

@@ -20,7 +20,7 @@ from loopd.engine import activation
 from loopd.engine.context import Engine
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.gate.voters import Directory
-from loopd.engine.state import nodes, ticks
+from loopd.engine.state import nodes, runs
 from loopd.errors import Exit, LoopdError, Refused
 from loopd.sandbox.machine import is_linux, require_linux
 from loopd.store import audit
@@ -82,26 +82,35 @@ def _account(uid: int) -> str:
         return str(uid)
 
 
-def see_tick_through(engine: Engine, loop: str, actor: str) -> int:
-    """Fire a tick, and wait until its jobs end or wait. A daemon does them if it can: it has the secrets."""
+def prepare_to_run(engine: Engine) -> int:
+    """Refuses if nothing could do the work. Gives the number of the audit log's last entry."""
     if not nodes.alive(engine):
         require_linux("Running a loop")
         own_state(engine.root)
     with engine.db.read() as session:
-        told = audit.head(session)[0]
-    tick = ticks.fire(engine, loop, actor)
+        return audit.head(session)[0]
+
+
+def see_through(engine: Engine, loop: str, told: int, only: str = "") -> None:
+    """Wait until the loop's jobs end or wait. A daemon does them if it can: it has the secrets.
+
+    `told` is the last audit entry not to log. With `only`, other findings' runs are left alone.
+    """
+    scope = col(Job.loop) == loop
+    if only:
+        its_runs = select(Run.id).where(Run.loop == loop, Run.finding == only)
+        scope &= col(Job.kind).not_in(["admit", *runs.JOBS]) | col(Job.subject).in_(its_runs)
     while nodes.alive(engine):
         with engine.db.read() as session:
             under_way = col(Job.lease).is_not(None) | (col(Job.not_before) <= now())
-            busy = session.exec(select(Job.id).where(Job.loop == loop, under_way)).first()
+            busy = session.exec(select(Job.id).where(scope, under_way)).first()
             for entry in entries(session, col(AuditEntry.seq) > told, AuditEntry.loop == loop):
                 log.info("%s", entry["event"], extra={"entry": entry})
                 told = entry["seq"]
         if not busy:
-            return tick.id
+            return
         time.sleep(0.1)
-    _work_here(engine, col(Job.loop) == loop)
-    return tick.id
+    _work_here(engine, scope)
 
 
 def _work_here(engine: Engine, scope: ColumnElement[bool]) -> None:
@@ -137,9 +146,9 @@ def tell_outcome(run: Run) -> None:
     say(f"Run {run.id} is {run.state}{said}")
 
 
-def exit_code(runs: list[Run]) -> Exit:
-    if any(run.state == "failed" for run in runs):
+def exit_code(outcomes: list[Run]) -> Exit:
+    if any(run.state == "failed" for run in outcomes):
         return Exit.FAILED
-    if any(run.waits_for == "trouble" for run in runs):
+    if any(run.waits_for == "trouble" for run in outcomes):
         return Exit.INCONCLUSIVE
     return Exit.FINE

@@ -10,7 +10,7 @@ from loopd.config.policy import Policy
 from loopd.config.schema import validate
 from loopd.config.yaml import Document
 from loopd.errors import LoopdError, Problem, Refused
-from loopd.forges import hosting
+from loopd.forges import hosting, webhooks
 from loopd.git.remote import Remote
 from loopd.policy.domains.detect import unmatched
 from loopd.steps.signing import committer_for
@@ -28,6 +28,16 @@ def warnings_for(config: Config) -> Iterator[Problem]:
             loop = config.loops[Path(file).stem]
             yield from _repositories(config, document, loop)
             yield from _signing_key(config, document, loop)
+            yield from _hook(config, document, loop)
+
+
+def _hook(config: Config, document: Document, loop: Loop) -> Iterator[Problem]:
+    variable = loop.hook_secret_env
+    if variable and config.settings.web == "off":
+        yield document.problem(("hook_secret_env",), "The hook is off while `web` is off in loopd.yaml.")
+    elif variable and not webhooks.secret_in(variable):
+        message = f"The hook is off until {variable} holds {webhooks.SHORTEST_SECRET} or more characters."
+        yield document.problem(("hook_secret_env",), message)
 
 
 def _signing_key(config: Config, document: Document, loop: Loop) -> Iterator[Problem]:

@@ -109,6 +109,8 @@ class Loop(Model):
     schedule: Schedule | None = None
     """Crontab, @daily, or "every 15m". Omitted: the loop runs only when asked."""
     timezone: Zone | None = None
+    hook_secret_env: Variable | None = None
+    """The variable that holds the secret of POST /hooks/LOOP. Omitted: the loop has no hook."""
     repo: Many[Repo] = []
     """A path or git URL, or a list of them."""
     branch: Branch | None = None

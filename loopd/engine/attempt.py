@@ -94,7 +94,7 @@ def _why_nothing_is_new(session: Session, opened: OpenRun, draft: proposals.Draf
     if draft.is_empty_for(opened.loop):
         ignored = left_out.describe(draft.left_out) if draft.left_out else ""
         return f"The worker changed nothing. {ignored}".strip()
-    if opened.loop.detect:
+    if opened.loop.detect and not opened.run.by_hand:
         return ""
     for rejected in rejections.of_same_content(session, opened.run):
         return f"This is the change of run {rejected.id} again. {rejected.detail}"

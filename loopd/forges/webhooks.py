@@ -2,11 +2,19 @@
 
 import base64
 import hmac
+import os
 from collections.abc import Mapping
 
 from loopd.clock import now
 
 MAX_AGE_SECONDS = 300
+SHORTEST_SECRET = 16
+
+
+def secret_in(variable: str | None) -> str:
+    """Empty unless it holds one that is too long to guess."""
+    secret = os.environ.get(variable or "", "").strip()
+    return secret if len(secret) >= SHORTEST_SECRET else ""
 
 
 def is_signed(headers: Mapping[str, str], body: bytes, secret: str) -> bool:

@@ -4,10 +4,11 @@ from functools import partial
 
 from sqlmodel import col, select
 
-from loopd.engine import control
+from loopd.engine import by_hand, control
 from loopd.engine.context import Engine
 from loopd.engine.gate import quorum
-from loopd.engine.queries import status
+from loopd.engine.queries import next_steps, status
+from loopd.engine.state import ticks
 from loopd.errors import Refused
 from loopd.slack import card, people
 from loopd.slack.api import Json, connect
@@ -16,7 +17,7 @@ from loopd.store.slack_tables import SlackMessage
 from loopd.text import plural
 
 LISTED = 20
-USAGE = "Use /loopd status, /loopd approvals, /loopd pause [loop] or /loopd resume [loop]."
+USAGE = "Use /loopd status, approvals, run loop [text], pause [loop] or resume [loop]."
 
 
 def obey(engine: Engine, payload: Json) -> list[Line]:
@@ -26,6 +27,10 @@ def obey(engine: Engine, payload: Json) -> list[Line]:
         person = approver(engine, payload["user_id"], f"{verb} loops")
         said = control.set_paused(engine, rest[0] if rest else None, verb == "pause", person)
         return [[short(said, 2000)]]
+    if verb == "run" and rest:
+        person = approver(engine, payload["user_id"], "run loops")
+        text = "".join(payload["text"].split(maxsplit=2)[2:])
+        return _run(engine, rest[0], _as_typed(text), person)
     people.voter(engine.config().settings, payload["user_id"], None)
     reports = {"status": _status, "approvals": _approvals}
     return reports[verb](engine) if verb in reports and not rest else [[USAGE]]
@@ -42,6 +47,27 @@ def approver(engine: Engine, user: str, deed: str) -> str:
     if not (allowed(voter) or allowed(people.voter(settings, user, settings.approvers))):
         raise Refused(f"Only a listed approver may {deed}.")
     return quorum.name(settings, voter)
+
+
+def _as_typed(text: str) -> str:
+    """Slack sends these three as entities."""
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def _run(engine: Engine, loop: str, text: str, person: str) -> list[Line]:
+    if not text:
+        ticks.fire(engine, loop, person)
+        return [[f"Asked for a tick of {loop}."]]
+    opened = by_hand.ask(engine, loop, text, person)
+    with engine.db.read() as session:
+        steps = next_steps.of_findings(session, engine.config(session), opened)
+    lines: list[Line] = []
+    for finding in opened[:LISTED]:
+        if finding.last_run:
+            lines.append([f"Run {finding.last_run} of {loop} has started."])
+        elif finding.id in steps:
+            lines.append([short(steps[finding.id].sentence, 400)])
+    return lines
 
 
 def _status(engine: Engine) -> list[Line]:

@@ -90,6 +90,8 @@ class Tick(Row, table=True):
     findings: int = 0
     evidence: list[dict[str, Any]] = json_list()
     asked_by: list[str] = json_list()
+    only: str = ""
+    """The key of the one finding that it may change."""
 
 
 class Finding(Row, table=True):
@@ -121,6 +123,8 @@ class Finding(Row, table=True):
     last_run: str | None = None
     asked_by: list[str] = json_list()
     """The people who asked for its next run."""
+    by_hand: bool = False
+    """A person gave it as input, so no detector will report it, or report it gone."""
 
 
 class Run(Row, table=True):
@@ -172,6 +176,8 @@ class Run(Row, table=True):
     domains: list[str] = json_list()
     asked_by: list[str] = json_list()
     """The people who asked for it. They do not count where approvers are `independent`."""
+    by_hand: bool = False
+    """As its finding."""
     intent: bool = False
     """APPLY's effect has begun, and may have happened."""
     result: str = ""

@@ -18,6 +18,7 @@ from loopd.engine.context import Engine
 from loopd.errors import LoopdError, Unavailable
 from loopd.text import digest, one_line
 from loopd.web import access, metrics, pages
+from loopd.web.hooks import Hooks
 from loopd.web.page_request import Health, PageRequest, View
 from loopd.web.render import render
 
@@ -88,6 +89,9 @@ class Site:
         app.on_response_prepare.append(_protect)
         app.router.add_get("/healthz", self._healthz)
         app.router.add_static("/static", STATIC)
+        hooks = Hooks(self.engine)
+        app.router.add_post("/hooks/{loop}", hooks.receive)
+        app.on_cleanup.append(hooks.stop)
         views: dict[str, View] = {"/metrics": metrics.exposition, **pages.ROUTES}
         for path, view in views.items():
             app.router.add_get(path, partial(self._show, view))

@@ -185,6 +185,17 @@ def test_the_slash_command_shows_members_how_things_stand_and_lets_approvers_pau
         eventually(lambda: any(each.text == "cara paused job" for each in slack.posted()))
 
 
+def test_an_approver_starts_a_run_and_counts_as_having_asked(team, slack, serving):
+    with serving():
+        assert slack.command(DAN, "run job Add refunds") == "Only a listed approver may run loops."
+        assert slack.command(AIKO, "run").startswith("Use /loopd")
+        assert "has started" in slack.command(AIKO, "run job Refund  if a &lt; b")
+        (run,) = team.runs()
+        assert (run.data["input"], run.asked_by) == ("Refund  if a < b", ["aiko"])
+        assert slack.command(AIKO, "run job") == "Asked for a tick of job."
+        assert eventually(lambda: team.runs()[1:])[0].asked_by == ["aiko"]
+
+
 def test_groups_are_not_looked_up_for_a_guest_nor_for_a_pause_by_someone_listed_by_name(team, slack, serving):
     team.settings(**slack.settings(payments={"who": [GROUP]}))
     team.tick()

@@ -5,14 +5,13 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from loopd.engine.detect.detection import MAX_FINDINGS, Detection, Found
+from loopd.engine.detect.detection import MAX_FINDINGS, MAX_SIZE, Detection, Found
 from loopd.engine.host_command import HostCommand
 from loopd.engine.step_runner import StepRunner
 from loopd.errors import LoopdError
 from loopd.text import REDACTED, redact
 
 MAX_KEY = 500
-MAX_LINE = 60_000
 MAX_DEPTH = 100
 
 Fields = dict[str, Any]
@@ -85,8 +84,8 @@ def _fields(line: str) -> Fields:
     key = fields.get("key")
     if isinstance(key, bool) or not isinstance(key, str | int) or not str(key).strip():
         raise ValueError("it has no key")
-    if len(str(key)) > MAX_KEY or len(json.dumps(fields)) > MAX_LINE:
-        raise ValueError(f"a key may have {MAX_KEY} characters, and a finding {MAX_LINE:,}")
+    if len(str(key)) > MAX_KEY or len(json.dumps(fields)) > MAX_SIZE:
+        raise ValueError(f"a key may have {MAX_KEY} characters, and a finding {MAX_SIZE:,}")
     return fields | {"key": str(key)}
 
 

@@ -1,9 +1,12 @@
 """What a detector gives back."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
 MAX_FINDINGS = 10_000
+MAX_SIZE = 60_000
+"""Of one finding as JSON, which has to fit in $LOOPD_FINDING."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,10 @@ class Found:
     def fields(self) -> dict[str, Any]:
         """What a prompt may use."""
         return {**self.data, "key": self.key, "title": self.title or self.key, "revision": self.revision}
+
+    @property
+    def is_too_large(self) -> bool:
+        return len(json.dumps(self.fields)) > MAX_SIZE
 
 
 @dataclass

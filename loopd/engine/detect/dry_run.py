@@ -23,18 +23,19 @@ class Preview:
     prompts: list[str]
 
 
-def dry_run(engine: Engine, config: Config, name: str) -> Iterator[Preview]:
+def dry_run(engine: Engine, config: Config, name: str, given: Found | None = None) -> Iterator[Preview]:
+    """`given` is a person's input, in place of what the detector finds."""
     loop = config.loop(name)
     catalogue = entries.for_proposals(config.policy, loop.catalogue)
     for repo in loop.places:
         paths = engine.remote(repo).paths(loop.branch) if repo and loop.worker else []
-        for found in _findings(engine, config, name, repo):
+        for found in [given] if given else _findings(engine, config, name, repo):
             fields = found.fields
             briefing = entries.briefing(catalogue, prompts.paths_in_mind(fields, paths))
             texts = []
             for step in loop.worker:
-                task = prompts.task(step, name, fields, attempt=1)
-                texts.append(prompts.for_worker(loop, step, task, fields, briefing))
+                task = prompts.task(step, name, fields, attempt=1, by_hand=given is not None)
+                texts.append(prompts.for_worker(loop, step, task, None if given else fields, briefing))
             yield Preview(name, repo, found.key, fields["title"], texts)
 
 

@@ -32,13 +32,16 @@ class Reconciler:
     session: Session
     config: Config
     loop: str
+    only: str = ""
+    """The key of the one finding that may change, if the rest are to stay as they are."""
     news: News = field(default_factory=News)
 
     def take(self, repo: str, detection: Detection) -> None:
         """Take in one repository's detection, which succeeded."""
         reported: dict[str, Found] = {}
         for found in detection.found:
-            reported.setdefault(inert(found.key), found)
+            if self.only in ("", inert(found.key)):
+                reported.setdefault(inert(found.key), found)
         known = self._known(repo, reported)
         for key, found in reported.items():
             if key in known:
@@ -62,8 +65,10 @@ class Reconciler:
                 audit.record(self.session, f"findings.{event}", loop=self.loop, repo=repo, keys=keys)
 
     def _known(self, repo: str, keys: Collection[str]) -> dict[str, Finding]:
-        """Every open finding, and the closed ones that have one of `keys`."""
-        here = select(Finding).where(Finding.loop == self.loop, Finding.repo == repo)
+        """Every open finding that ticks may change, and the closed ones that have one of `keys`."""
+        here = select(Finding).where(Finding.loop == self.loop, Finding.repo == repo, ~col(Finding.by_hand))
+        if self.only:
+            here = here.where(Finding.key == self.only)
         known = {each.key: each for each in self.session.exec(here.where(Finding.state == "open"))}
         if others := set(keys) - known.keys():
             for finding in self.session.exec(here.where(col(Finding.key).in_(others))):
@@ -71,7 +76,7 @@ class Reconciler:
         return known
 
     def _open(self, finding: Finding, found: Found) -> None:
-        _describe(finding, found)
+        describe(finding, found)
         self.session.add(finding)
         self.news.opened.append(finding)
 
@@ -84,13 +89,13 @@ class Reconciler:
             self._cancel_run(finding, "Its finding has a new revision.")
             findings.want_a_run(finding)
             self.news.revised.append(finding)
-        _describe(finding, found)
+        describe(finding, found)
 
     def _close(self, finding: Finding) -> None:
         findings.close(finding)
         self.news.closed.append(finding)
         self._cancel_run(finding, "Its finding has closed.")
-        if finding.last_run and self.config.loop(self.loop).detect:
+        if finding.last_run and not finding.by_hand and self.config.loop(self.loop).detect:
             pulls.close_soon(self.session, finding.id, "What this was for is no longer reported.")
 
     def _cancel_run(self, finding: Finding, detail: str) -> None:
@@ -100,7 +105,7 @@ class Reconciler:
             runs.cancel(self.session, self.config, run, detail)
 
 
-def _describe(finding: Finding, found: Found) -> None:
+def describe(finding: Finding, found: Found) -> None:
     finding.title = one_line(found.title or found.key)
     finding.revision = inert(found.revision)
     finding.data = found.fields

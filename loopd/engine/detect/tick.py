@@ -37,7 +37,7 @@ def tick_job(claim: Claim) -> None:
         else:
             _conclude(session, config, tick, outcomes)
             # The loop may have been edited while its detector ran.
-            if kept_back := admission.admit(session, engine.config(session), name):
+            if kept_back := admission.admit(session, engine.config(session), name, tick.only):
                 tick.detail = f"{tick.detail}\n{kept_back}".strip()
         _record(session, tick)
 
@@ -80,7 +80,7 @@ def _detect_everywhere(claim: Claim, config: Config, name: str) -> Outcomes:
 
 def _conclude(session: Session, config: Config, tick: Tick, outcomes: Outcomes) -> None:
     loop = config.loop(tick.loop)
-    reconciler = Reconciler(session, config, tick.loop)
+    reconciler = Reconciler(session, config, tick.loop, tick.only)
     reconciler.close_outside(loop.places)
     if loop.detect:
         _take_detections(reconciler, tick, outcomes)
@@ -88,8 +88,9 @@ def _conclude(session: Session, config: Config, tick: Tick, outcomes: Outcomes) 
         _open_own_findings(reconciler, tick)
     reconciler.record()
     if tick.asked_by and loop.worker:
-        for finding in session.exec(findings.wanting_a_run(tick.loop)).all():
-            finding.asked_by = sorted({*finding.asked_by, *tick.asked_by})
+        for finding in session.exec(findings.wanting_a_run(tick.loop).where(~col(Finding.by_hand))).all():
+            if tick.only in ("", finding.key):
+                finding.asked_by = sorted({*finding.asked_by, *tick.asked_by})
     if not loop.worker:
         digest.send(session, config, tick.loop, reconciler.news)
     elif loop.detect and tick.state == "done":
@@ -102,7 +103,8 @@ def _open_own_findings(reconciler: Reconciler, tick: Tick) -> None:
     """With no detector, the tick itself is the finding."""
     session = reconciler.session
     loop = reconciler.config.loop(tick.loop)
-    unsettled = session.exec(findings.open_in(tick.loop).where(~col(Finding.quiet))).all()
+    own = findings.open_in(tick.loop).where(~col(Finding.by_hand))
+    unsettled = session.exec(own.where(~col(Finding.quiet))).all()
     busy = {each.repo for each in unsettled if each.wanted or runs.live_run(session, each)}
     key = tick.due.isoformat().replace("+00:00", "Z")
     for repo in loop.places:

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from sqlalchemy import true
 from sqlmodel import Session, col, func, or_, select
 
 from loopd.clock import now
@@ -32,8 +33,8 @@ def admit_job(claim: Claim) -> None:
         admit(session, claim.engine.config(session), claim.job.subject)
 
 
-def admit(session: Session, config: Config, name: str) -> str:
-    """Says what kept the other findings back, if anything did."""
+def admit(session: Session, config: Config, name: str, only: str = "") -> str:
+    """Says what kept the other findings back, if anything did. `only` is a finding's key."""
     loop = config.loops.get(name)
     if not loop or not loop.worker or holds.reason(session, config, name):
         return ""
@@ -47,6 +48,7 @@ def admit(session: Session, config: Config, name: str) -> str:
         or_(col(Finding.not_before).is_(None), col(Finding.not_before) <= now()),
         ~is_busy,
         ~pulls.IS_TAKEN_OVER,
+        col(Finding.key) == only if only else true(),
     )
     # Its pull request already has a place among the open runs.
     for finding in session.exec(ready.where(pulls.HAS_ONE_OPEN)).all():

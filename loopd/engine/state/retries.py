@@ -19,7 +19,7 @@ def retry(session: Session, config: Config, run: Run, actor: str) -> Run | None:
     runs.record(session, run, "run.retried", actor)
     is_current = finding.last_run == run.id and not finding.wanted
     if finding.state == "closed":
-        if loop.detect:
+        if loop.detect and not finding.by_hand:
             return None
         findings.reopen(finding)
     if run.state == "failed" and is_current and _holds_work(session, run, loop):

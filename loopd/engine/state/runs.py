@@ -62,6 +62,7 @@ def start(session: Session, config: Config, finding: Finding, actor: str = "loop
         policy_hash=snapshots.keep(session, config.policy.text),
         attempt_limit=loop.max_attempts,
         asked_by=sorted({*finding.asked_by, actor} - {"loopd"}),
+        by_hand=finding.by_hand,
     )
     session.add(run)
     finding.wanted = False
@@ -171,12 +172,12 @@ def _settle_approvals(session: Session, config: Config, run: Run) -> None:
 
 def _settle_finding(session: Session, config: Config, run: Run) -> None:
     finding = session.get_one(Finding, run.finding_id)
-    has_detector = snapshots.loop_of(session, run).detect is not None
+    has_detector = snapshots.loop_of(session, run).detect is not None and not run.by_hand
     if run.state == "rejected":
         rejections.note(run, finding)
     if run.state == "failed":
         # Each tick of a loop with no detector is a new finding, and may fail in the same way.
-        if has_detector or not _failed_as_the_last_did(session, run):
+        if has_detector or run.by_hand or not _failed_as_the_last_did(session, run):
             notices.offer_retry(session, config, run, "failed", run.detail)
     elif not has_detector:
         # No detector will ever report it gone.

@@ -33,23 +33,33 @@ def record_due(engine: Engine, names: Iterable[str]) -> None:
             _catch_up(session, config, state, moment)
 
 
-def fire(engine: Engine, name: str, actor: str) -> Tick:
-    """A tick that a person asked for."""
+def fire(engine: Engine, name: str, actor: str, only: str = "") -> Tick:
+    """A tick that a person asked for. `only` is the key of the one finding that it may change."""
     with engine.db.write() as session:
         config = engine.config(session)
         config.loop(name)
         if held := holds.reason(session, config, name):
             raise Refused(held)
         audit.record(session, "tick.asked", actor=actor, loop=name)
-        queued = session.exec(_queued(name)).all()
-        # A detector that has begun may have missed what the person wants it to see.
-        begun = 1 if jobs.is_under_way(session, name, "tick") else 0
-        if len(queued) > begun:
-            tick = queued[-1]
-        else:
-            tick = _record(session, name, now(), why_skipped=None)
+        tick = _not_begun(session, name, only) or _record(session, name, now(), why_skipped=None)
+        tick.only = only
         tick.asked_by = sorted({*tick.asked_by, actor})
         return tick
+
+
+def wake(engine: Engine, name: str) -> None:
+    """A tick that a hook asked for. Nothing is written if the loop is held, or a tick waits already."""
+    with engine.db.write() as session:
+        if not holds.reason(session, engine.config(session), name) and not _not_begun(session, name):
+            audit.record(session, "tick.asked", actor="hook", loop=name)
+            _record(session, name, now(), why_skipped=None)
+
+
+def _not_begun(session: Session, name: str, only: str = "") -> Tick | None:
+    """A detector that has begun may have missed what it is now wanted for."""
+    begun = 1 if jobs.is_under_way(session, name, "tick") else 0
+    waiting = session.exec(_queued(name)).all()[begun:]
+    return next((tick for tick in waiting if tick.only == only), None)
 
 
 def pending(session: Session, name: str) -> Tick | None:

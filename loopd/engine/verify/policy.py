@@ -30,7 +30,7 @@ def judge(opened: OpenRun, proposal: Proposal, changes: list[Change]) -> Examina
                 objections[objection.name] = objection
     found = Examination(hits=list(dict.fromkeys(hits)), objections=list(objections.values()))
     found.objections += left_out.objections(opened, proposal)
-    if opened.loop.detect and opened.loop.detect.lessons:
+    if opened.loop.detect and opened.loop.detect.lessons and not opened.run.by_hand:
         for fault in faults_of_draft(opened.config, opened.run.finding, changes):
             found.objections.append(Objection("check", "draft", inert(fault)))
     return found

@@ -55,7 +55,7 @@ def _check(check: CheckResult) -> str:
 def _workers_tasks(opened: OpenRun, attempt: int) -> list[str]:
     run = opened.run
     tasks = [run.title] if opened.loop.detect else []
-    tasks += [task(step, run.loop, run.data, attempt) for step in opened.loop.worker]
+    tasks += [task(step, run.loop, run.data, attempt, run.by_hand) for step in opened.loop.worker]
     return [each for each in tasks if each]
 
 

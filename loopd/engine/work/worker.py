@@ -79,11 +79,12 @@ def _briefing(opened: OpenRun) -> str:
 
 def _prompt(opened: OpenRun, step: Step, briefing: str) -> str:
     run = opened.run
-    task = prompts.task(step, run.loop, run.data, opened.runner.attempt)
+    task = prompts.task(step, run.loop, run.data, opened.runner.attempt, run.by_hand)
     requests = [f"A person asked: {each}" for each in run.requests]
     requests += [f"Earlier, {each}" for each in run.reviews if each not in run.feedback]
     so_far = prompts.SoFar(requests + run.feedback, run.answers, unfinished.why_stopped(opened))
-    return prompts.for_worker(opened.loop, step, task, run.data, briefing, so_far)
+    reported = None if run.by_hand else run.data
+    return prompts.for_worker(opened.loop, step, task, reported, briefing, so_far)
 
 
 def _require_success(opened: OpenRun, step: Step, result: Result) -> None:

@@ -18,6 +18,9 @@ def upgrade() -> None:
     _add("proposal", "not_run", sa.JSON(), "[]")
     for table in ("tick", "finding", "run"):
         _add(table, "asked_by", sa.JSON(), "[]")
+    for table in ("finding", "run"):
+        _add(table, "by_hand", sa.Boolean(), "0")
+    _add("tick", "only", sa.String(), "")
     _add("vote", "asked_for_run", sa.Boolean(), "0")
     _add("approval", "shortfall", sa.String(), "")
     _add("notice", "former_slack", sa.String(), "")
