@@ -41,6 +41,11 @@ class CheckResult:
     """A digest of the files with which, as the base had them, it ran once more."""
     needs_its_edits: bool = False
     """It passed, but not with those files as the base had them."""
+    on_old_dependencies: bool = False
+    """The proposal changes them, and `setup` could not install the new ones."""
+
+
+OLD_DEPENDENCIES = "The checks saw the old dependencies, not those that this change asks for."
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ STDERR = "\n[standard error]\n"
 
 @dataclass(frozen=True)
 class Objection:
-    source: Literal["catalogue", "check", "reviewer", "classifier", "ask"]
+    source: Literal["catalogue", "check", "reviewer", "classifier", "ask", "dependencies"]
     name: str
     """The violation's key, the check's command, or the reviewer."""
     text: str
@@ -73,7 +78,7 @@ class Objection:
     @property
     def is_for_a_person(self) -> bool:
         """Something went unanswered, which no attempt can mend."""
-        return self.source in ("classifier", "ask")
+        return self.source in ("classifier", "ask", "dependencies")
 
 
 @dataclass(frozen=True)

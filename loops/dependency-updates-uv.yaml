@@ -4,6 +4,7 @@ schedule: "0 6 * * mon"
 repo: ../your-repository
 sandbox:
   setup: [uv sync --frozen]
+  # The worker needs the index, and so does setup when it runs again for the checks.
   network: open    # or a list that names just your package index
 detect:
   # Each direct dependency is one finding, and a newer release is a new revision of it.

@@ -5,6 +5,7 @@ repo: ../your-repository
 sandbox:
   setup:
     - if [ -f package-lock.json ] || [ -f npm-shrinkwrap.json ]; then npm ci; else npm install --no-package-lock; fi
+  # The worker needs the registry, and so does setup when it runs again for the checks.
   network: open    # or a list that names just your package registry
 detect:
   # Each dependency is one finding, and a newer release is a new revision of it.
@@ -64,7 +65,7 @@ worker:
     If the project has no lock file, add none.
 catalogue: [secrets, tests]
 checks:
-  - if [ -f package-lock.json ] || [ -f npm-shrinkwrap.json ]; then npm ci; else npm install --no-package-lock; fi && npm test
+  - npm test
 reviewer:
   agent: claude-code
   model: sonnet

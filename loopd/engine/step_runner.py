@@ -11,7 +11,7 @@ from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
 from loopd.config.policy import Policy
-from loopd.config.step import Step
+from loopd.config.step import Sandbox, Step
 from loopd.engine import disk
 from loopd.engine.context import Engine
 from loopd.engine.guard_proof import GuardProof
@@ -76,13 +76,16 @@ class StepRunner:
         """Today's, with the exceptions for this repository."""
         return self.config.policy_in(self.remote.url if self.remote else "")
 
+    @property
+    def sandbox(self) -> Sandbox:
+        return self.config.settings.sandbox_for(self.loop.sandbox)
+
     def task(self, step: Step, **given: Unpack[StepInput]) -> Task:
-        settings = self.config.settings
         return Task(
             step=step,
             tree=self.space.tree,
-            sandbox=settings.sandbox_for(self.loop.sandbox),
-            settings=settings,
+            sandbox=self.sandbox,
+            settings=self.config.settings,
             policy=self.policy,
             timeout=self.loop.limits.timeout,
             env=self.env,
@@ -99,6 +102,13 @@ class StepRunner:
         task = replace(self.task(Step(run="true")), env={})
         try:
             setup.checkout(self.space, commit, task, self.engine.state / "setups")
+        finally:
+            self.claim.check()
+
+    def checkout_with_own_setup(self, commit: str, key: str) -> None:
+        task = replace(self.task(Step(run="true")), env={})
+        try:
+            setup.checkout_with_own(self.space, commit, task, key)
         finally:
             self.claim.check()
 

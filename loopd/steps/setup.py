@@ -1,11 +1,13 @@
 """A sandbox's `setup` commands.
 
 They run once on the base commit, and what they made is laid into each checkout.
+For a proposal that changes what they install, they run again.
 """
 
 import json
 import subprocess
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -15,8 +17,8 @@ from loopd.errors import LoopdError, Refused, Unavailable
 from loopd.git import tree
 from loopd.git.workspace import Workspace
 from loopd.locks import locked
-from loopd.steps.run import run_setup
-from loopd.steps.task import Task
+from loopd.steps.run import run_setup, run_step
+from loopd.steps.task import Result, Task
 from loopd.text import clip, digest
 
 KEPT = 8
@@ -26,28 +28,43 @@ _MANIFEST = "made.json"
 _PATHS_A_COPY = 500
 
 
+class SetupFailed(Unavailable):
+    """One of the commands failed or timed out, as when a registry is down."""
+
+
 def checkout(space: Workspace, commit: str, task: Task, cache: Path) -> None:
     """Check out a commit, with an untouched copy of what `task.sandbox.setup` makes."""
     space.checkout(commit)
     if task.sandbox.setup:
-        _provide(space, commit, task, cache)
+        entry = cache / _cache_key(space, task)
+        _provide(space, commit, entry, lambda: _build(space, space.base, task, entry, run_setup))
+        _evict(cache)
     _require_submodules(space)
 
 
-def _provide(space: Workspace, commit: str, task: Task, cache: Path) -> None:
-    entry = cache / _cache_key(space, task)
+def checkout_with_own(space: Workspace, commit: str, task: Task, key: str) -> None:
+    """Check out a commit, with what `setup` makes of that very commit.
+
+    That runs code which nobody has read. So it gets what a worker gets, and its result
+    stays in this workspace, where commits with the same `key` share it.
+    """
+    space.checkout(commit)
+    entry = space.root / "setups" / digest(key)[:24]
+    _provide(space, commit, entry, lambda: _build(space, commit, task, entry, run_step))
+
+
+def _provide(space: Workspace, commit: str, entry: Path, build: Callable[[], None]) -> None:
     entry.mkdir(parents=True, exist_ok=True)
     entry.touch()
     with locked(entry):
         if not (entry / _MANIFEST).exists():
-            _build(space, task, entry)
+            build()
             space.checkout(commit)
     with locked(entry, shared=True):
         made = json.loads((entry / _MANIFEST).read_text())
         free = [path for path in made if _is_free(space, path)]
         _copy(free, entry / _FILES, space.tree)
         space.provide(made)
-    _evict(cache)
 
 
 def _require_submodules(space: Workspace) -> None:
@@ -69,19 +86,21 @@ def _cache_key(space: Workspace, task: Task) -> str:
     return digest(repr(inputs))[:24]
 
 
-def _build(space: Workspace, task: Task, entry: Path) -> None:
-    if space.commit != space.base:
-        space.checkout(space.base)
+def _build(space: Workspace, commit: str, task: Task, entry: Path, run: Callable[[Task], Result]) -> None:
+    if space.commit != commit:
+        space.checkout(commit)
     space.provide([])
     for command in task.sandbox.setup:
-        result = run_setup(replace(task, step=Step(run=command), tree=space.tree))
+        result = run(replace(task, step=Step(run=command), tree=space.tree))
         if result.outcome != "done" or result.exit_code:
             printed = clip(result.stdout + result.stderr, 2000)
             cause = result.detail or f"it exited {result.exit_code}.\n{printed}"
             message = f"setup failed at `{command}`: {cause}"
             if result.outcome == "error":
                 raise LoopdError(message)
-            raise Unavailable(message)  # As when a registry is down.
+            if result.outcome in ("done", "timed-out"):
+                raise SetupFailed(message)
+            raise Unavailable(message)
     made = _made(space)
     tree.remove(entry / _FILES)
     (entry / _FILES).mkdir()

@@ -125,7 +125,10 @@ def test_dependency_updates(team, shop, start, tmp_path, registry, lock):
         listing = {"name": name, "dist-tags": {"latest": latest}, "versions": versions}
         write(tmp_path, {name: json.dumps(listing)})
     wanted = {"kettle": "^9.0.0", "current": "^9.0.0", "ahead": "^9.0.0"}
-    manifest = {"scripts": {"test": "true"}, "devDependencies": wanted}
+    manifest = {
+        "scripts": {"test": "grep 10.0.0 node_modules/kettle/package.json"},
+        "devDependencies": wanted,
+    }
     if lock == "--no-package-lock":
         manifest["optionalDependencies"] = {"missing": "1.0.0"}
     npmrc = f"registry={registry}\naudit=false\nfund=false\nupdate-notifier=false\n"

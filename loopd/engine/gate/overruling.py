@@ -55,4 +55,6 @@ def _substance(objection: Objection) -> tuple[str, str, str]:
     text = objection.text
     if objection.source == "check":
         text = _DURATION.sub("", text)
+    if objection.source == "dependencies":
+        text = ""  # What was accepted is the old dependencies, whatever `setup` printed.
     return objection.source, objection.name, text

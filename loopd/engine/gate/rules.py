@@ -7,6 +7,7 @@ from sqlmodel import Session, col, select
 from loopd.config.folder import Config
 from loopd.engine.gate import asking, overruling, quorum
 from loopd.engine.state import approvals, holds, runs, snapshots
+from loopd.results import OLD_DEPENDENCIES
 from loopd.store.eval_tables import Evaluation
 from loopd.store.tables import Approval, Proposal, Run
 from loopd.store.words import ApprovalReason
@@ -61,7 +62,10 @@ def _question(session: Session, config: Config, run: Run, proposal: Proposal) ->
     if proposal.objections:
         attempts = plural(run.attempts, "attempt")
         objections = plural(len(proposal.objections), "objection")
-        return Question("retry-limit", f"After {attempts} it still has {objections}.")
+        why = f"After {attempts} it still has {objections}."
+        if _has_old_dependencies(proposal):
+            why = f"{why} {OLD_DEPENDENCIES}"
+        return Question("retry-limit", why)
     if run.domains:
         return Question("sensitive", f"It touches {', '.join(run.domains)}.")
     then_and_now = [snapshots.loop_of(session, run), config.loop(run.loop)]
@@ -77,8 +81,14 @@ def _question(session: Session, config: Config, run: Run, proposal: Proposal) ->
     return None
 
 
+def _has_old_dependencies(proposal: Proposal) -> bool:
+    return any(each.on_old_dependencies for each in proposal.checks)
+
+
 def _what_is_unverified(proposal: Proposal) -> str:
     sentences = []
+    if _has_old_dependencies(proposal):
+        sentences.append(OLD_DEPENDENCIES)
     if any(each.source == "classifier" for each in proposal.objections):
         sentences.append(
             "The classifier gave no answer, so only the rules have looked for sensitive changes."

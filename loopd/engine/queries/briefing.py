@@ -193,12 +193,15 @@ def tests_of(proposal: Proposal) -> list[Test]:
         elif not is_told_below:
             tests.append(Test(objection.source.capitalize(), "objected", printed=objection.text))
     for check in proposal.checks:
+        name = check.command
+        if check.on_old_dependencies:
+            name += " (on the old dependencies)"
         if check.passed:
-            tests.append(Test(check.command, "passed"))
+            tests.append(Test(name, "passed"))
         else:
             printed = _faults(proposal.objections, "check", check.command)
             text = "\n".join(each.removeprefix(f"`{check.command}` ") for each in printed)
-            tests.append(Test(check.command, "failed", printed=text))
+            tests.append(Test(name, "failed", printed=text))
     for verdict in proposal.verdicts:
         faults = _faults(proposal.objections, "reviewer", verdict.reviewer)
         notes = [f"Note: {note}" for note in verdict.notes]

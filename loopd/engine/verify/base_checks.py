@@ -5,10 +5,11 @@ from functools import cached_property
 
 from loopd.change import Change
 from loopd.engine.open_run import OpenRun
-from loopd.engine.verify import checks, own_commands
+from loopd.engine.verify import checks, dependencies, own_commands
 from loopd.engine.verify.outcome import Examination
 from loopd.git import proposal as commits
 from loopd.git.command import split
+from loopd.policy.dependencies import is_manifest
 from loopd.policy.domains import check_files
 from loopd.results import CheckResult, Hit
 from loopd.text import digest, one_line
@@ -40,11 +41,18 @@ class BaseChecks:
     def run(self) -> Examination:
         opened = self.opened
         assert opened.proposal
-        opened.runner.checkout(commits.put_back(opened.space, opened.proposal.commit, self._put_back))
+        commit = commits.put_back(opened.space, opened.proposal.commit, self._put_back)
+        if any(each.on_old_dependencies for each in self._results()):
+            opened.runner.checkout(commit)
+            is_comparable = True
+        else:
+            put_back = {each.path for each in self._put_back}
+            kept = [each for each in self.changes if each.path not in put_back]
+            is_comparable = not dependencies.check_out(opened, commit, kept)
         results = []
         # Those that failed run too, since a later one may need what they make.
         for check in self._results():
-            passed = checks.passed(checks.run_one(opened, check.command, self.diff))
+            passed = is_comparable and checks.passed(checks.run_one(opened, check.command, self.diff))
             results.append(replace(check, put_back=self._stamp, needs_its_edits=check.passed and not passed))
         return self._examination(results)
 
@@ -84,10 +92,12 @@ class BaseChecks:
         if not self._judged:
             return []
         run_by_checks = own_commands.run_by_checks(self.opened)
+        run_by_setup = own_commands.run_by_setup(self.opened)
         files = []
         for change in self._judged:
             is_run = change.path in run_by_checks and not check_files.holds_dependencies(change)
-            if is_run or check_files.is_test(change) or check_files.is_setting(change):
+            installs = change.path in run_by_setup and not is_manifest(change)
+            if is_run or installs or check_files.is_test(change) or check_files.is_setting(change):
                 files.append(change)
         # A repository's first tests weaken nothing, and many a runner fails where it finds none.
         if files and all(map(_is_new_test, files)) and not self._base_has_tests():

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from loopd.change import Change
 from loopd.config.step import Step
 from loopd.engine.open_run import OpenRun
+from loopd.engine.verify import dependencies
 from loopd.engine.verify.outcome import Examination
 from loopd.errors import LoopdError
 from loopd.results import STDERR, CheckResult, Objection
@@ -18,6 +20,7 @@ class Checks:
     """They share a checkout, and one may test what the last made. So they go on only from the first."""
 
     opened: OpenRun
+    changes: list[Change]
     diff: str
 
     @property
@@ -29,17 +32,19 @@ class Checks:
         assert proposal
         if [each.command for each in proposal.checks] != self.names:
             return None
-        failures = [each for each in proposal.objections if each.source == "check"]
-        objections = [each for each in failures if each.name in self.names]
+        failures = [each for each in proposal.objections if each.source in ("check", "dependencies")]
+        objections = [each for each in failures if each.name in (*self.names, dependencies.NAME)]
         return Examination(checks=proposal.checks, objections=objections)
 
     def run(self) -> Examination:
         assert self.opened.proposal
-        self.opened.runner.checkout(self.opened.proposal.commit)
         found = Examination()
+        outdated = dependencies.check_out(self.opened, self.opened.proposal.commit, self.changes)
+        if outdated:
+            found.objections.append(outdated)
         for command in self.names:
             result = run_one(self.opened, command, self.diff)
-            found.checks.append(CheckResult(command, passed(result)))
+            found.checks.append(CheckResult(command, passed(result), on_old_dependencies=bool(outdated)))
             if not passed(result):
                 found.objections.append(_objection(self.opened, command, result))
         return found

@@ -1,6 +1,6 @@
 """VERIFY: the catalogue, then the checks, then the reviewers, and last the classifier.
 
-Each runs only while no objection stands. What it says is stored as it arrives, so VERIFY may be
+Each runs only while the worker has nothing to mend. What it says is stored as it arrives, so VERIFY may be
 entered any number of times, and goes on from where it was.
 """
 
@@ -31,7 +31,7 @@ def verify(opened: OpenRun, changes: list[Change]) -> Examination:
     found = policy.judge(opened, opened.proposal, changes)
     for examiner in _examiners(opened, changes):
         result = examiner.recall()
-        if result is None and not outcome.standing(opened, found):
+        if result is None and not outcome.to_mend(opened, found):
             result = examiner.run()
             outcome.keep(opened, result)
         if result is None:
@@ -47,7 +47,7 @@ def _examiners(opened: OpenRun, changes: list[Change]) -> list[Examiner]:
     diff = "".join(each.patch for each in changes)
     questions = policy.questions(opened, changes)
     return [
-        Checks(opened, diff),
+        Checks(opened, changes, diff),
         BaseChecks(opened, changes, diff),
         *reviewers_of(opened, diff, questions),
     ]

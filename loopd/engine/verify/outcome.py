@@ -43,10 +43,14 @@ def standing(opened: OpenRun, found: Examination) -> list[Objection]:
     return overruling.standing(found.objections, approval, opened.runner.policy)
 
 
+def to_mend(opened: OpenRun, found: Examination) -> list[Objection]:
+    return [each for each in standing(opened, found) if not each.is_for_a_person]
+
+
 def goes_back(opened: OpenRun, found: Examination) -> bool:
     """Whether the worker has something to mend, and an attempt left for it."""
     has_attempts = opened.run.attempts < opened.run.attempt_limit
-    return has_attempts and any(not each.is_for_a_person for each in standing(opened, found))
+    return has_attempts and bool(to_mend(opened, found))
 
 
 def keep(opened: OpenRun, result: Examination) -> None:
@@ -96,7 +100,11 @@ def store(session: Session, opened: OpenRun, found: Examination) -> None:
 
 
 def feedback(objections: list[Objection]) -> list[str]:
-    return _texts([each for each in objections if not each.is_for_a_person])
+    """A worker also hears of old dependencies, which may be why a check failed."""
+    mendable = [each for each in objections if not each.is_for_a_person]
+    if mendable:
+        mendable += [each for each in objections if each.source == "dependencies"]
+    return _texts(mendable)
 
 
 def _texts(objections: list[Objection]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The repository's files that a loop's own commands run: its checks, `detect.run` and `apply.run`."""
+"""The repository's files that a loop's own commands run: checks, `setup`, `detect.run` and `apply.run`."""
 
 from contextlib import suppress
 from functools import partial
@@ -6,6 +6,7 @@ from functools import partial
 from loopd.change import MAX_FILE_BYTES, Change
 from loopd.config.loop import ApplyCommand, Loop
 from loopd.engine.open_run import OpenRun
+from loopd.policy import dependencies
 from loopd.policy.domains import check_files
 from loopd.policy.shell.files_run import CHECKOUT, ELSEWHERE, files_run
 from loopd.results import Hit
@@ -18,6 +19,14 @@ def run_by_checks(opened: OpenRun) -> set[str]:
     for command in opened.loop.checks:
         found |= files_run(command, CHECKOUT, partial(_read, opened))
     return found
+
+
+def run_by_setup(opened: OpenRun) -> set[str]:
+    return dependencies.run_by(opened.runner.sandbox.setup, partial(_read, opened))
+
+
+def inputs_of_setup(opened: OpenRun, changes: list[Change]) -> list[Change]:
+    return dependencies.inputs_of(opened.runner.sandbox.setup, changes, partial(_read, opened))
 
 
 def host_hits(opened: OpenRun, changes: list[Change]) -> list[Hit]:

@@ -47,6 +47,8 @@ def prompt(
 
 
 def _check(check: CheckResult) -> str:
+    if check.passed and check.on_old_dependencies:
+        return f"`{check.command}` passed, but on the old dependencies."
     if check.passed:
         return f"`{check.command}` passed."
     return f"`{check.command}` failed, and a person accepted that."

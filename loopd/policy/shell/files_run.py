@@ -60,6 +60,10 @@ def files_run(command: str, cwd: str, read: Read) -> set[str]:
     return {path.removeprefix(f"{CHECKOUT}/") for path in found if path.startswith(f"{CHECKOUT}/")}
 
 
+def is_shell_script(path: str, text: str) -> bool:
+    return path.endswith((".sh", ".bash")) or bool(_SHELL_SCRIPT.match(text))
+
+
 def _paths(call: Call) -> list[str]:
     return [posixpath.normpath(locate(call.cwd, word)) for word in _words(call.argv)]
 
@@ -87,7 +91,7 @@ def _scripts_in(path: str, call: Call, read: Read) -> list[tuple[str, str, bool]
     """Each with the folder that it runs in, and whether it is a task."""
     folder, name = posixpath.split(path)
     text = read(path)
-    if name.endswith((".sh", ".bash")) or _SHELL_SCRIPT.match(text):
+    if is_shell_script(path, text):
         script = re.sub(r"\$0|\$\{BASH_SOURCE\[0\]\}", lambda _: path, text)
         return [(script, call.cwd, False)]
     if name == "package.json":

@@ -39,6 +39,8 @@ def _checks(proposal: Proposal) -> str:
     results = []
     for check in proposal.checks:
         word = "passed" if check.passed else "**failed**"
+        if check.on_old_dependencies:
+            word += " **on the old dependencies**"
         results.append(f"{code(check.command)} {word}")
     return f"**Checks:** {', '.join(results) or 'the loop has none'}."
 
