@@ -1,6 +1,7 @@
 """Making outside text safe to store and show."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Collection
@@ -39,6 +40,13 @@ def one_line(text: str, limit: int = 200) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in ("d", 86400), ("h", 3600), ("min", 60):
+        if seconds >= 1.5 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
 
 
 def digest(data: str | bytes) -> str:
@@ -86,6 +94,7 @@ def _masks(name: str, value: str, passed: bool) -> dict[str, str]:
     for secret in _secrets_in(name, value, passed):
         if _is_telling(secret):
             masks[secret] = REDACTED
+            masks[json.dumps(secret, ensure_ascii=False)[1:-1]] = REDACTED  # As an agent's CLI prints it.
         elif secret == value and len(secret) >= _SHORTEST:
             masks[f"{name}={secret}"] = f"{name}={REDACTED}"
     return masks

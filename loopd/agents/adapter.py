@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from loopd.agents.narration import Narrate
 from loopd.agents.record import Record
 from loopd.config.settings import Provider
 
@@ -68,6 +69,8 @@ class Adapter:
     invoke: Callable[[Brief], Invocation]
     read: Callable[[list[Event], Record], bool]
     """Fills in the record, and says whether the stream reached its proper end."""
+    narrate: Narrate
+    """What one event tells a person."""
     shell_tool: str = "Bash"
     """What its shell tool is called in the JSON that its hook gets."""
     no_such_tool: str = ""

@@ -7,6 +7,7 @@ from typing import cast
 from loopd.agents import antigravity, claude_code, codex, copilot, cursor, gemini, opencode
 from loopd.agents.adapter import Adapter
 from loopd.agents.agent import Agent
+from loopd.agents.narration import Narrator
 from loopd.config.step import AgentName
 
 AGENTS: dict[str, Agent] = {
@@ -23,6 +24,14 @@ ADAPTERS: dict[AgentName, Adapter] = {
     cast(AgentName, name): agent.adapter for name, agent in AGENTS.items() if agent.adapter
 }
 """Those that loopd can run."""
+
+
+def readable(agent: str, transcript: str) -> str:
+    """A stored transcript as a person reads it. A command's stays as it is."""
+    if agent not in ADAPTERS:
+        return transcript
+    narrator = Narrator(ADAPTERS[cast(AgentName, agent)].narrate)
+    return narrator.read(transcript) + narrator.end()
 
 
 def any_of(patterns: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
 from loopd.agents.agent import Agent
 from loopd.agents.guard_install import GuardInstall, HookEntry, UserFile, matcher_entry
 from loopd.agents.hook_format import HookFormat, Switch
+from loopd.agents.narration import Entry, called
 from loopd.agents.record import Record, ToolKind
 from loopd.agents.rule_files import AT_PATH, Repository, RuleFiles, texts
 from loopd.agents.usage import Usage, count, usage_in
@@ -147,6 +149,33 @@ def _total(model: str, end: Event) -> Usage:
     )
 
 
+def narrate(event: Event) -> Iterator[Entry]:
+    for block in _blocks([event], "assistant", "text"):
+        yield Entry("words", block["text"])
+    for call in _blocks([event], "assistant", "tool_use"):
+        kind, key = _TOOLS.get(call["name"], ("unknown", ""))
+        yield called(kind, call["name"], call["input"].get(key, ""), call["id"])
+    for result in _blocks([event], "user", "tool_result"):
+        yield from _narrate_result(result)
+    if event["type"] == "result" and event["is_error"]:
+        yield Entry("problem", event.get("result") or event["subtype"])
+
+
+def _narrate_result(result: Event) -> Iterator[Entry]:
+    text = result.get("content", "")
+    if isinstance(text, list):
+        text = "\n".join(block.get("text", "") for block in text)
+    if not result.get("is_error"):
+        yield Entry("output", text, result["tool_use_id"])
+    elif text.startswith("Exit code"):
+        ending, _, printed = text.partition("\n")
+        yield Entry("output", printed)
+        yield Entry("problem", ending)
+    else:
+        # A denial starts by quoting the hook's whole command.
+        yield Entry("problem", re.sub(r"^PreToolUse:.*?\}\]: ", "", text))
+
+
 def _configured(rules: RuleFiles, repository: Repository) -> RuleFiles:
     globs = texts(repository.json(".claude/settings.json").get("claudeMdExcludes"))
     return replace(
@@ -208,6 +237,7 @@ AGENT = Agent(
         provider=lambda _: "anthropic",
         invoke=invoke,
         read=read,
+        narrate=narrate,
         no_such_tool="No such tool available",
         takes_schema=True,
     ),

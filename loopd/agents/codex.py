@@ -3,6 +3,7 @@
 import json
 import shlex
 import tomllib
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
 from loopd.agents.agent import Agent
 from loopd.agents.guard_install import GuardInstall, UserFile, matcher_entry
 from loopd.agents.hook_format import HookFormat, Switch
+from loopd.agents.narration import Entry, called, exited
 from loopd.agents.record import Record, ToolKind
 from loopd.agents.rule_files import Repository, RuleFiles, texts
 from loopd.agents.usage import Usage, count
@@ -124,6 +126,28 @@ def _note(record: Record, item: Event) -> None:
             record.note(_TOOLS[other])
 
 
+def narrate(event: Event) -> Iterator[Entry]:
+    item = event.get("item", {})
+    match event["type"], item.get("type"):
+        case "item.started", "command_execution":
+            yield Entry("command", _unwrapped(item["command"]))
+        case "item.completed", "command_execution":
+            yield Entry("output", item["aggregated_output"])
+            yield from exited(item["exit_code"])
+        case "item.completed", "file_change":
+            for change in item["changes"]:
+                verb = {"add": "Wrote", "delete": "Deleted"}.get(change["kind"], "Edited")
+                yield Entry("edit", f"{verb} {change['path']}")
+            if item["status"] != "completed":
+                yield Entry("problem", "The edit failed.")
+        case "item.completed", "agent_message":
+            yield Entry("words", item["text"])
+        case "item.completed", other if other in _TOOLS:
+            yield called(_TOOLS[other], item.get("tool") or other)
+        case "turn.failed", _:
+            yield Entry("problem", event["error"]["message"])
+
+
 def _unwrapped(command: str) -> str:
     """What the model wrote, without the `bash -c` that Codex puts round it."""
     with suppress(ValueError):
@@ -187,6 +211,7 @@ AGENT = Agent(
         provider=lambda _: "openai",
         invoke=invoke,
         read=read,
+        narrate=narrate,
         usual_model=_USUAL_MODEL,
     ),
 )

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
 from loopd.agents.agent import Agent
 from loopd.agents.guard_install import TIMEOUT_SECONDS, GuardInstall, HookEntry, UserFile, matcher_entry
 from loopd.agents.hook_format import HookFormat
+from loopd.agents.narration import Entry, called
 from loopd.agents.record import Record, ToolKind
 from loopd.agents.rule_files import AT_PATH, Repository, RuleFiles, texts
 from loopd.agents.usage import Usage, count
@@ -106,6 +108,19 @@ def _note(record: Record, call: Event, result: Event) -> None:
         record.skills.append(call["parameters"]["name"])
 
 
+def narrate(event: Event) -> Iterator[Entry]:
+    match event["type"]:
+        case "message" if event["role"] == "assistant":
+            yield Entry("words", event["content"], goes_on=True)
+        case "tool_use":
+            kind, key = _TOOLS.get(event["tool_name"], ("unknown", ""))
+            yield called(kind, event["tool_name"], event["parameters"].get(key, ""), event["tool_id"])
+        case "tool_result" | "result" if event["status"] == "error":
+            yield Entry("problem", event["error"]["message"])
+        case "tool_result":
+            yield Entry("output", event.get("output", ""), event["tool_id"])
+
+
 def _configured(rules: RuleFiles, repository: Repository) -> RuleFiles:
     settings = repository.json(".gemini/settings.json", comments=True)
     names = texts(settings.get("context", {}).get("fileName"))
@@ -151,6 +166,7 @@ AGENT = Agent(
         provider=lambda _: "google",
         invoke=invoke,
         read=read,
+        narrate=narrate,
         shell_tool=_SHELL,
     ),
 )

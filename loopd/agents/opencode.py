@@ -12,6 +12,7 @@ from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
 from loopd.agents.agent import Agent
 from loopd.agents.guard_install import NAME, GuardInstall, UserFile
 from loopd.agents.hook_format import HookFormat
+from loopd.agents.narration import Entry, called, exited
 from loopd.agents.record import Record, ToolKind
 from loopd.agents.rule_files import Repository, RuleFiles, texts
 from loopd.agents.usage import Usage, count
@@ -118,9 +119,14 @@ def read(events: list[Event], record: Record) -> bool:
                 ended = part["reason"] != "tool-calls"
                 cost += part["cost"]
             case "error":
-                record.errors.append(event["error"].get("data", {}).get("message") or event["error"]["name"])
+                record.errors.append(_cause(event["error"]))
     record.cost = cost or None  # It reports 0 for a model whose price it does not know.
     return ended or bool(record.errors)
+
+
+def _cause(error: Event) -> str:
+    cause: str = error.get("data", {}).get("message") or error["name"]
+    return cause
 
 
 def _usage(counts: Event) -> Usage:
@@ -132,14 +138,42 @@ def _usage(counts: Event) -> Usage:
     )
 
 
+def _targets(tool: str, state: Event) -> list[str]:
+    files = state.get("metadata", {}).get("files")
+    if tool == "apply_patch" and files:
+        return [file["filePath"] for file in files]
+    _, key = _TOOLS.get(tool, ("unknown", ""))
+    return [state["input"].get(key, "")]
+
+
 def _note(record: Record, tool: str, state: Event) -> None:
-    kind, key = _TOOLS.get(tool, ("unknown", ""))
-    ran, metadata = state["status"] != "error", state.get("metadata", {})
-    targets = [file["filePath"] for file in metadata.get("files", ())] if tool == "apply_patch" else []
-    for target in targets or [state["input"].get(key, "")]:
-        record.note(kind, target, ran, metadata.get("exit"))
+    kind, _ = _TOOLS.get(tool, ("unknown", ""))
+    ran = state["status"] != "error"
+    for target in _targets(tool, state):
+        record.note(kind, target, ran, state.get("metadata", {}).get("exit"))
     if tool == "skill" and ran:
         record.skills.append(state["input"]["name"])
+
+
+def narrate(event: Event) -> Iterator[Entry]:
+    match event["type"]:
+        case "text":
+            yield Entry("words", event["part"]["text"])
+        case "tool_use":
+            yield from _narrate_call(event["part"]["tool"], event["part"]["state"])
+        case "error":
+            yield Entry("problem", _cause(event["error"]))
+
+
+def _narrate_call(tool: str, state: Event) -> Iterator[Entry]:
+    kind, _ = _TOOLS.get(tool, ("unknown", ""))
+    for target in _targets(tool, state):
+        yield called(kind, tool, target)
+    if state["status"] == "error":
+        yield Entry("problem", state["error"])
+    elif kind == "shell":
+        yield Entry("output", state["output"])
+        yield from exited(state.get("metadata", {}).get("exit"))
 
 
 @contextmanager
@@ -204,6 +238,7 @@ AGENT = Agent(
         provider=provider,
         invoke=invoke,
         read=read,
+        narrate=narrate,
         no_such_tool="tried to call unavailable tool",
         needs=("rg",),
         tidily=tidily,

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from loopd.agents.adapters import readable
 from loopd.cli.output import colour, json_option, print_json, say, table
 from loopd.config import folder
 from loopd.config import suite as suites
@@ -150,7 +151,7 @@ def _show(trial: Trial, as_json: bool) -> None:
         "Checks": "\n".join(f"{name}: {why or 'passed'}" for name, why in trial.checks.items()),
         "Commands": "\n".join(trial.record["commands"]),
         "Diff": trial.diff,
-        "Transcript": trial.transcript,
+        "Transcript": readable(trial.inputs.get("agent", ""), trial.transcript),
     }
     for title, text in sections.items():
         if text:

@@ -33,6 +33,7 @@ COMMANDS = {
         ("status", "status", "Loops, health and spend"),
         ("runs", "history", "Recent runs"),
         ("show", "show", "One run, whole"),
+        ("logs", "logs", "A run's steps, also while they run"),
         ("findings", "history", "What detectors have found"),
         ("lessons", "lessons", "Objections that recur, and whether each rule helped"),
         ("audit", "audit", "Verify the log, or export evidence"),

@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from loopd.cli.history import run_json
+from loopd.cli.logs import Printer
 from loopd.cli.output import ago, colour, json_option, print_json, say, table
 from loopd.engine.context import Engine
-from loopd.engine.queries import briefing, history
+from loopd.engine.queries import briefing, history, steps
 from loopd.engine.queries.briefing import Briefing, Test
 from loopd.engine.queries.excerpts import Reason, Selection
 from loopd.engine.queries.history import Story
@@ -22,7 +23,7 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 @click.command("show")
 @click.argument("run_id", metavar="ID")
-@click.option("--transcript", is_flag=True, help="Print what each step printed, too.")
+@click.option("--transcript", is_flag=True, help="Print each step as `loopd logs` does, too.")
 @json_option
 @click.pass_obj
 def show_command(root: Path, run_id: str, transcript: bool, as_json: bool) -> None:
@@ -159,9 +160,12 @@ def _steps(story: Story, transcript: bool) -> None:
     for step in story.steps:
         for command in step.denied:
             _indented("The guard denied", command, fg="red")
-        if transcript and step.transcript:
-            say(f"\nAttempt {step.attempt}, {step.role}:", bold=True)
-            say(step.transcript)
+    if story.run.state == "running":
+        say(f"`loopd logs {story.run.id} --follow` shows the step that is running.")
+    if transcript:
+        printer = Printer()
+        for step in story.steps:
+            printer.print(steps.ended(step))
 
 
 def _approvals(story: Story, asked_for: str) -> None:

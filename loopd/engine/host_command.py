@@ -10,6 +10,7 @@ from loopd.engine.step_runner import MAX_TRANSCRIPT, StepRunner
 from loopd.errors import LoopdError
 from loopd.sandbox.host import run_on_host
 from loopd.sandbox.launch import Finished
+from loopd.steps.readable import ReadableOutput
 from loopd.text import clip, scrub
 
 MAX_PRINTED = 16 << 20
@@ -41,12 +42,16 @@ class HostCommand:
         }
         started = time.monotonic()
         timeout = runner.loop.limits.timeout
-        finished = run_on_host(self.command, runner.engine.root, env, timeout, runner.claim.stop, MAX_PRINTED)
+        watcher = runner.watcher(self.role, self.command, ReadableOutput(runner.masked, self.variables))
+        watch = watcher.output.add if runner.run_id else None
+        with watcher.watching():
+            root = runner.engine.root
+            finished = run_on_host(self.command, root, env, timeout, runner.claim.stop, MAX_PRINTED, watch)
         if runner.run_id:
             outcome = "timed-out" if finished.timed_out else "done"
             log = runner.new_log(self.role, self.command, outcome, started, self._printed(finished))
             log.exit_code = finished.exit_code
-            runner.claim.unsaved.append(log)
+            runner.keep_command_log(log, watcher)
         runner.claim.check()
         return finished
 

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from sqlmodel import Session, col, update
+from sqlmodel import Session, col, delete, update
 
 from loopd.clock import now
 from loopd.config.folder import Config
@@ -15,7 +15,7 @@ from loopd.git import tree
 from loopd.git.workspace import clear_abandoned
 from loopd.sandbox.sweep import sweep
 from loopd.store import audit, facts
-from loopd.store.tables import StepLog
+from loopd.store.tables import LiveStep, StepLog
 
 EXPIRED = "[This transcript has expired.]"
 CACHE_SECONDS = 30 * 86400
@@ -43,7 +43,9 @@ def _post_audit_head(session: Session, config: Config) -> None:
 def _expire_transcripts(session: Session, before: datetime) -> None:
     done = datetime.fromisoformat(facts.get(session, "expired", jobs.AT_ONCE.isoformat()))
     old = col(StepLog.ended).between(min(done, before), before)
-    session.exec(update(StepLog).where(old, col(StepLog.transcript) != "").values(transcript=EXPIRED))
+    expired = update(StepLog).values(transcript=EXPIRED, readable="", lines_cut=0)
+    session.exec(expired.where(old, col(StepLog.transcript) != ""))
+    session.exec(delete(LiveStep).where(col(LiveStep.started) < before))
     facts.put(session, "expired", before.isoformat())
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypedDict, Unpack
 
+from loopd.agents.adapters import ADAPTERS
 from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
@@ -15,6 +16,7 @@ from loopd.config.step import Sandbox, Step
 from loopd.engine import disk
 from loopd.engine.context import Engine
 from loopd.engine.guard_proof import GuardProof
+from loopd.engine.live import StepWatcher
 from loopd.engine.spending import Account
 from loopd.engine.state import vendors
 from loopd.engine.state.jobs import Claim, Interrupted, Wait
@@ -22,12 +24,14 @@ from loopd.errors import Unavailable
 from loopd.git.remote import Remote
 from loopd.git.workspace import Workspace
 from loopd.policy.catalogue.entries import mask_secrets
+from loopd.sandbox.launch import SEALED
 from loopd.steps import setup
+from loopd.steps.readable import ReadableOutput
 from loopd.steps.run import quota, run_step
 from loopd.steps.scan import MAX_REPORT
 from loopd.steps.task import Amount, Outcome, Result, Task
 from loopd.store import audit
-from loopd.store.tables import StepLog
+from loopd.store.tables import LiveStep, StepLog
 from loopd.store.words import Role
 from loopd.text import clip, scrub
 
@@ -190,6 +194,33 @@ class StepRunner:
             transcript=clip(self.masked(transcript), limit),
         )
 
+    def watcher(self, role: Role, name: str, output: ReadableOutput) -> StepWatcher:
+        row = LiveStep(
+            run_id=self.run_id or "",
+            lease=self.claim.job.lease or "",
+            attempt=self.attempt,
+            role=role,
+            name=scrub(name),
+        )
+        before = self.account.paid.dollars
+        return StepWatcher(self.claim, row, output, lambda: self.account.paid.dollars - before)
+
+    def keep_command_log(self, log: StepLog, watcher: StepWatcher, ending: str = "") -> None:
+        if not watcher.is_shown:
+            self.claim.unsaved.append(log)
+            return
+        watcher.fill_in(log, ending)
+        self.claim.wait_for_database()
+        with self.engine.db.write() as session:
+            watcher.hand_over(session, log)
+
+    def _readable_output(self, task: Task) -> ReadableOutput:
+        variables = [*task.sandbox.env, *task.env]
+        if not task.step.agent:
+            return ReadableOutput(self.masked, variables)
+        tree = SEALED.tree if task.is_sealed else task.tree
+        return ReadableOutput(self.masked, variables, ADAPTERS[task.step.agent].narrate, str(tree))
+
     def _prove_guards(self, chosen: Step) -> None:
         """The loop's other agents too: a reviewer's dead guard must not waste the worker's tokens."""
         steps = [chosen, *self.loop.worker, *self.loop.reviewer]
@@ -203,7 +234,9 @@ class StepRunner:
         started = time.monotonic()
         paid_before = self.account.paid
         free_before = disk.free(self.space)
-        result = run_step(task)
+        watcher = self.watcher(role, task.step.label, self._readable_output(task))
+        with watcher.watching():
+            result = run_step(replace(task, watch=watcher.output.add if self.run_id else None))
         if disk.clear_if_filled(self.space, free_before):
             result = replace(result, outcome="done", exit_code=1, stderr="It filled the disk.", question="")
 
@@ -219,18 +252,19 @@ class StepRunner:
         log.denied = [self.masked(each) for each in record.denied]
         if task.step.agent:
             spent = Amount(record.tokens, record.cost or 0)
-            self._settle(task.step, result, log, owed=spent - (self.account.paid - paid_before))
+            watcher.fill_in(log, result.detail)
+            self._settle(task.step, result, log, watcher, owed=spent - (self.account.paid - paid_before))
         else:
-            self.claim.unsaved.append(log)
+            self.keep_command_log(log, watcher, result.detail)
         return result
 
-    def _settle(self, step: Step, result: Result, log: StepLog, owed: Amount) -> None:
+    def _settle(self, step: Step, result: Result, log: StepLog, watcher: StepWatcher, owed: Amount) -> None:
         """Outside the lease: an agent's step was paid for, whether or not this job's result will count."""
         self.claim.wait_for_database()
         if owed.tokens > 0:
             self.account.pay(owed)
         with self.engine.db.write() as session:
-            session.add(log)
+            watcher.hand_over(session, log)
             if log.denied:
                 run = self.run_id or ""
                 audit.record(session, "guard.denied", loop=self.loop_name, run=run, commands=log.denied)

@@ -49,6 +49,7 @@ def run(launch: Launch) -> Finished:
         launch.timeout,
         lambda pid: launch.stopped() or scales.tipped_by(pid),
         launch.limit,
+        launch.watch,
     )
     if finished.exit_code == 1 and finished.stderr.startswith(b"bwrap: "):
         raise _not_started(finished.stderr)

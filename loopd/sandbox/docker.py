@@ -122,8 +122,8 @@ def _create(client: DockerClient, name: str, launch: Launch, uid: int, gid: int)
 
 
 def _follow(client: DockerClient, container: Container, launch: Launch) -> Finished:
-    out = Capture(launch.limit)
-    err = Capture(launch.limit)
+    out = Capture(launch.limit, "stdout", launch.watch)
+    err = Capture(launch.limit, "stderr", launch.watch)
     endings: Any = client.events(filters={"container": container.id, "event": ["kill", "die"]}, decode=True)
     deadline = time.monotonic() + launch.timeout
     with ThreadPoolExecutor(1) as reader, closing(endings):

@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Event
 
 from loopd.config.step import Sandbox
-from loopd.sandbox.launch import Finished, Launch
+from loopd.sandbox.launch import Finished, Launch, Watch
 from loopd.sandbox.process import run_process
 from loopd.sandbox.scratch import new_scratch
 
@@ -35,7 +35,14 @@ def run(launch: Launch) -> Finished:
     env = {"PATH": search_path(), **launch.env}
     tree = launch.places.tree
     return run_process(
-        launch.argv, tree, env, launch.scratch, launch.timeout, lambda _: launch.stopped(), launch.limit
+        launch.argv,
+        tree,
+        env,
+        launch.scratch,
+        launch.timeout,
+        lambda _: launch.stopped(),
+        launch.limit,
+        launch.watch,
     )
 
 
@@ -46,12 +53,13 @@ def run_on_host(
     timeout: float,
     stop: Event | None = None,
     limit: int = 64 << 20,
+    watch: Watch | None = None,
 ) -> Finished:
     """Run one of the owner's commands with exactly `env`. One that cannot start exits 126."""
     stopped = (stop or Event()).is_set
     try:
         with new_scratch() as scratch:
             argv = ["/bin/sh", "-c", command]
-            return run_process(argv, cwd, env, scratch, timeout, lambda _: stopped(), limit)
+            return run_process(argv, cwd, env, scratch, timeout, lambda _: stopped(), limit, watch)
     except (OSError, ValueError) as error:
         return Finished(_CANNOT_RUN, stderr=f"The command could not start: {error}".encode(errors="replace"))

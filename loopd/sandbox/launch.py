@@ -5,7 +5,7 @@ import string
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from loopd.config.step import Sandbox
 from loopd.sandbox.scratch import Scratch
@@ -14,6 +14,10 @@ MAX_PROCESSES = 2048
 TICK = 0.1
 """How often a waiting step looks whether it should stop. Its end wakes it at once."""
 _TOKEN = (string.ascii_letters + string.digits + "+/=_-.").encode()
+
+Stream = Literal["stdout", "stderr"]
+Watch = Callable[[Stream, bytes], None]
+"""Told of what a program prints, as it is read. It must not block."""
 
 
 class Places(NamedTuple):
@@ -49,6 +53,7 @@ class Launch:
     stopped: Callable[[], bool]
     limit: int
     """How many bytes of each stream to keep."""
+    watch: Watch | None = None
 
     @property
     def memory(self) -> int:
@@ -83,8 +88,10 @@ class Finished:
 class Capture:
     """Both ends of a stream, in bounded memory."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, stream: Stream = "stdout", watch: Watch | None = None) -> None:
         self._limit = limit
+        self._stream = stream
+        self._watch = watch
         self._kept = bytearray()
         self._size = 0
 
@@ -93,6 +100,8 @@ class Capture:
         return self._size > self._limit
 
     def add(self, chunk: bytes) -> None:
+        if self._watch:
+            self._watch(self._stream, chunk)
         self._size += len(chunk)
         self._kept += chunk
         if len(self._kept) > 2 * self._limit:

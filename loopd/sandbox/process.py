@@ -11,7 +11,7 @@ from io import FileIO
 from pathlib import Path
 from threading import Thread
 
-from loopd.sandbox.launch import TICK, Capture, Finished
+from loopd.sandbox.launch import TICK, Capture, Finished, Watch
 from loopd.sandbox.scratch import Scratch
 
 # Nothing runs until the process has its label.
@@ -27,10 +27,11 @@ def run_process(
     timeout: float,
     stopped: Callable[[int], bool],
     limit: int,
+    watch: Watch | None = None,
 ) -> Finished:
     """`stopped` is asked, with the process's id, whether to kill it early."""
-    out = Capture(limit)
-    err = Capture(limit)
+    out = Capture(limit, "stdout", watch)
+    err = Capture(limit, "stderr", watch)
     pipe = subprocess.PIPE
     with subprocess.Popen(
         [*_GATE, *argv], 0, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True

@@ -9,6 +9,7 @@ import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from loopd.agents.narration import BLOCKED
 from loopd.config.policy import Policy
 from loopd.sandbox.host import search_path
 from loopd.steps.proxy.bridge import Bridge
@@ -28,7 +29,7 @@ def hook_command(task: Task, bridge: Bridge) -> str:
     if bridge.socket:
         args += ["--unix-socket", bridge.socket]
     args += ["--header", "Expect:", "--data-binary", "@-", f"{bridge.url}/guard"]
-    block = "{ echo ' Blocked by loopd.' >&2; exit 2; }"
+    block = f"{{ echo ' {BLOCKED}' >&2; exit 2; }}"
     return f"{_curl(task)} {shlex.join(args)} >&2 || {block}"
 
 

@@ -40,6 +40,7 @@ def run_program(
         places=folders.outside,
         read_only=task.read_only and bool(task.step.agent),
         timeout=task.timeout,
+        watch=task.watch,
         stopped=lambda: task.stop.is_set() or is_halted(),
         limit=task.max_printed or limit,
     )

@@ -12,6 +12,7 @@ from loopd.agents.record import Record
 from loopd.config.policy import Policy
 from loopd.config.settings import Settings
 from loopd.config.step import Sandbox, Step
+from loopd.sandbox.launch import Watch
 
 Outcome = Literal[
     "done",
@@ -83,6 +84,8 @@ class Task:
     """By the step's end it has been told of all, unless it raised `Unavailable` then."""
     stop: Event = field(default_factory=Event)
     """Set by another thread to kill the step."""
+    watch: Watch | None = None
+    """Told of what the step prints, as it does, and with no secret masked."""
     key: str | None = None
     """A key for the proxy to send in place of the real one, as to the scripted model."""
 

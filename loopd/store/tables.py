@@ -50,6 +50,9 @@ class ConfigFile(Row, table=True):
 class LoopState(Row, table=True):
     name: str = Field(primary_key=True)
     paused: bool = False
+    paused_why: str = ""
+    """Set if it paused itself."""
+    resumed: datetime | None = None
     schedule: str = ""
     accounted: datetime = Field(default_factory=now)
     """Every tick of `schedule` that was due up to this time is recorded."""
@@ -182,6 +185,10 @@ class Run(Row, table=True):
     """APPLY's effect has begun, and may have happened."""
     result: str = ""
     """Where it landed: a branch, a commit, or a pull request's URL."""
+    merged: bool = False
+    """Its change has been seen on the branch that it was made for."""
+    reverted: str = ""
+    """The commit that undid it there."""
     open: bool = True
     """Live, or its pull request is open."""
     created: datetime = Field(default_factory=now, index=True)
@@ -250,6 +257,28 @@ class StepLog(Row, table=True):
     denied: list[str] = json_list()
     ended: datetime = Field(default_factory=now, index=True)
     transcript: str = ""
+    """As the step printed it."""
+    readable: str = ""
+    """As it was shown live. Empty where `transcript` serves."""
+    lines_cut: int = 0
+    """How many lines came before `readable`."""
+    live_id: str = ""
+
+
+class LiveStep(Row, table=True):
+    """A step that is running, or was when its node died. Its `StepLog` replaces it."""
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    run_id: str
+    lease: str
+    """Of the job that runs it."""
+    attempt: int
+    role: Role = word()
+    name: str
+    started: datetime = Field(default_factory=now)
+    dollars: float = 0
+    readable: str = ""
+    lines_cut: int = 0
 
 
 class Spend(Row, table=True):

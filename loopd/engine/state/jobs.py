@@ -187,6 +187,11 @@ def is_under_way(session: Session, subject: str, kind: JobKind) -> bool:
     return any(not is_abandoned(job.holder, job.lease_until) for job in session.exec(leased))
 
 
+def is_any_under_way(session: Session, loop: str) -> bool:
+    leased = select(Job).where(Job.loop == loop, col(Job.lease).is_not(None))
+    return any(not is_abandoned(job.holder, job.lease_until) for job in session.exec(leased))
+
+
 def is_abandoned(job_holder: str | None, lease_until: datetime | None) -> bool:
     if lease_until is None or holder.is_dead(job_holder or ""):
         return True

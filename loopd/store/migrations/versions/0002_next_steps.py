@@ -42,6 +42,8 @@ def upgrade() -> None:
     _say_what_runs_wait_for()
     _say_what_approvals_showed()
     _mark_secrets()
+    _show_live_steps()
+    _follow_landed_changes()
 
 
 def _add(table: str, name: str, kind: sa.types.TypeEngine[Any], default: str) -> None:
@@ -140,3 +142,34 @@ def _mark_secrets() -> None:
     )
     for rule in "secret-token", "private-key", "hard-coded-password":
         op.execute(mark.bindparams(violation=f'%"name": "{rule}:%'))
+
+
+def _show_live_steps() -> None:
+    _add("steplog", "readable", sa.String(), "")
+    _add("steplog", "lines_cut", sa.Integer(), "0")
+    _add("steplog", "live_id", sa.String(), "")
+    op.create_table(
+        "livestep",
+        sa.Column("id", sa.String(), primary_key=True),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("lease", sa.String(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("started", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("dollars", sa.Float(), nullable=False),
+        sa.Column("readable", sa.String(), nullable=False),
+        sa.Column("lines_cut", sa.Integer(), nullable=False),
+    )
+
+
+def _follow_landed_changes() -> None:
+    _add("loopstate", "paused_why", sa.String(), "")
+    op.add_column("loopstate", sa.Column("resumed", sa.DateTime(timezone=True)))
+    _add("run", "merged", sa.Boolean(), "0")
+    _add("run", "reverted", sa.String(), "")
+    op.execute(
+        "UPDATE run SET merged = true "
+        'WHERE result = (SELECT "commit" FROM proposal WHERE id = run.proposal_id) '
+        "OR id IN (SELECT run FROM auditentry WHERE event = 'pull-request.merged')"
+    )
