@@ -42,6 +42,10 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def money(dollars: float) -> str:
+    return "under $0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
+
+
 def duration(seconds: float) -> str:
     for unit, size in ("d", 86400), ("h", 3600), ("min", 60):
         if seconds >= 1.5 * size:

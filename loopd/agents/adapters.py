@@ -27,11 +27,11 @@ ADAPTERS: dict[AgentName, Adapter] = {
 
 
 def readable(agent: str, transcript: str) -> str:
-    """A stored transcript as a person reads it. A command's stays as it is."""
+    """A stored transcript as a person reads it. One that holds no events stays as it is."""
     if agent not in ADAPTERS:
         return transcript
-    narrator = Narrator(ADAPTERS[cast(AgentName, agent)].narrate)
-    return narrator.read(transcript) + narrator.end()
+    narrator = Narrator(ADAPTERS[agent].narrate)
+    return narrator.read(transcript) + narrator.end() or transcript
 
 
 def any_of(patterns: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
 from loopd.agents.agent import Agent
 from loopd.agents.guard_install import GuardInstall, UserFile, matcher_entry
 from loopd.agents.hook_format import HookFormat, Switch
-from loopd.agents.narration import Entry, called, exited
+from loopd.agents.narration import PLAIN_LINE, Entry, called, exited
 from loopd.agents.record import Record, ToolKind
 from loopd.agents.rule_files import Repository, RuleFiles, texts
 from loopd.agents.usage import Usage, count
@@ -30,6 +30,7 @@ _QUIET = [
 ]
 # What is typed into a running terminal never reaches a hook.
 _HOOKS_ON = ["--enable", "hooks", "--dangerously-bypass-hook-trust", "--disable", "unified_exec_tty"]
+_DENIAL = "blocked by PreToolUse hook: "
 _USUAL_MODEL = "gpt-6.3-astra"
 _TOOL_FEATURES = (
     "shell_tool unified_exec view_image multi_agent goals image_generation sleep_tool tool_suggest"
@@ -146,6 +147,9 @@ def narrate(event: Event) -> Iterator[Entry]:
             yield called(_TOOLS[other], item.get("tool") or other)
         case "turn.failed", _:
             yield Entry("problem", event["error"]["message"])
+        # It tells of a denial on standard error alone.
+        case kind, _ if kind == PLAIN_LINE and _DENIAL in event["text"]:
+            yield Entry("problem", f"Denied: {event['text'].partition(_DENIAL)[2]}")
 
 
 def _unwrapped(command: str) -> str:

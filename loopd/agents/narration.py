@@ -4,6 +4,7 @@ Each line starts with a mark for its kind, so that nothing an agent says can pas
 """
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -23,7 +24,10 @@ MARKS: dict[Kind, str] = {
 MAX_ENTRY = 8000
 BLOCKED = "Blocked by loopd."
 """How the guard's hook ends each denial."""
+PLAIN_LINE = "plain line"
+"""The type of event that stands for a line which is none, as on standard error."""
 
+_CUT = re.compile(r"\[\d+ (characters|bytes) cut\]|\[Some output is left out here\.\]")
 _KINDS = {mark: kind for kind, mark in MARKS.items()}
 _CALLS: dict[ToolKind, tuple[Kind, str]] = {
     "shell": ("command", ""),
@@ -85,14 +89,14 @@ class Narrator:
             if entry.call and entry.kind in ("edit", "tool"):
                 self._other_calls.add(entry.call)
             if entry.kind != "output" or entry.call not in self._other_calls:
-                shown.append(self._marked(entry))
+                shown.append(self.marked(entry))
         return "".join(shown)
 
     def end(self) -> str:
         """The message whose pieces were held back."""
         message = "".join(self._pieces)
         self._pieces.clear()
-        return self._marked(Entry("words", message))
+        return self.marked(Entry("words", message))
 
     def _entries(self, printed: str) -> Iterator[Entry]:
         for line in printed.split("\n"):
@@ -100,16 +104,18 @@ class Narrator:
                 yield from self._in_line(line)
 
     def _in_line(self, line: str) -> list[Entry]:
+        if _CUT.fullmatch(line):
+            return [Entry("tool", line)]
         try:
-            entries = list(self.narrate(json.loads(line)))
+            event = json.loads(line) if line.startswith("{") else {"type": PLAIN_LINE, "text": line}
+            entries = list(self.narrate(event))
             if all(isinstance(each.text, str) and isinstance(each.call, str) for each in entries):
                 return entries
         except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
             pass
-        # No event, as on standard error. It is shown as it is.
-        return [Entry("problem" if BLOCKED in line else "output", line)]
+        return [Entry("tool", f"An event that loopd cannot read: {line}")]
 
-    def _marked(self, entry: Entry) -> str:
+    def marked(self, entry: Entry) -> str:
         if not entry.text.strip():
             return ""
         text = clip(self.mask(entry.text).strip("\n").rstrip(), MAX_ENTRY)

@@ -15,7 +15,7 @@ from loopd.engine.state import jobs, nodes, runs
 from loopd.errors import Unavailable
 from loopd.store.tables import Run
 from loopd.store.words import LIVE
-from loopd.text import duration, one_line, plural
+from loopd.text import duration, money, one_line, plural
 
 LOOK_EVERY = 0.5
 _COLOURS: dict[Kind, str] = {"command": "cyan", "edit": "green", "problem": "red"}
@@ -35,7 +35,7 @@ def logs_command(root: Path, run_id: str, follow: bool) -> None:
         run = _look(engine, run.id, printer)
     if not printer.lines:
         say("No step has begun." if run.state in LIVE else "It had no steps.")
-    cost = f", and has cost ${run.dollars:,.2f}" if run.dollars else ""
+    cost = f", and has cost {money(run.dollars)}" if run.dollars else ""
     detail = run.detail or run.result
     say(f"\nRun {run.id} is {run.state}{cost}. {detail}".rstrip(), fg=colour(run.state))
     if follow and run.state in ("queued", "running"):
@@ -82,7 +82,7 @@ class Printer:
             row = step.row
             say(f"\nAttempt {row.attempt}, {row.role}: {one_line(row.name)}", bold=True)
         self._print_text(step)
-        cost = f"${step.dollars:,.2f}" if step.dollars else ""
+        cost = money(step.dollars) if step.dollars else ""
         if step.log:
             self.logs.append(step.log.id)
             facts = [step.outcome, duration(step.log.seconds), cost]

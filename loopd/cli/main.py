@@ -34,6 +34,7 @@ COMMANDS = {
         ("runs", "history", "Recent runs"),
         ("show", "show", "One run, whole"),
         ("logs", "logs", "A run's steps, also while they run"),
+        ("stats", "stats", "Is each loop worth keeping?"),
         ("findings", "history", "What detectors have found"),
         ("lessons", "lessons", "Objections that recur, and whether each rule helped"),
         ("audit", "audit", "Verify the log, or export evidence"),
@@ -43,6 +44,7 @@ COMMANDS = {
         ("approve", "decide", "Approve a proposal"),
         ("reject", "decide", "Reject a proposal"),
         ("revise", "decide", "Send a proposal back to the worker"),
+        ("checkout", "checkout", "A proposal as a clone, to finish by hand"),
     ],
     "Check": [
         ("check", "check", "Run the catalogue and the domains on a change or a tree"),

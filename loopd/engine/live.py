@@ -48,9 +48,7 @@ class StepWatcher:
 
     def fill_in(self, log: StepLog, ending: str = "") -> None:
         """`ending` is what loopd has to say of how the step ended."""
-        self.output.end()
-        self.output.add("stderr", f"{ending}\n".encode() if ending else b"")
-        self.output.catch_up()
+        self.output.end(ending)
         log.live_id = self.row.id
         log.readable, log.lines_cut = self.output.tail()
 

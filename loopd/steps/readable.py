@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from threading import Lock
 from typing import NamedTuple
 
-from loopd.agents.narration import Narrate, Narrator
+from loopd.agents.narration import Entry, Narrate, Narrator
 from loopd.sandbox.launch import Stream
 from loopd.text import REDACTED, scrub, secret_values
 
@@ -73,13 +73,17 @@ class ReadableOutput:
             return self._keep(self._narrator.read(printed))
         return self._keep(self._scrubbed(printed))
 
-    def end(self) -> None:
+    def end(self, cause: str = "") -> None:
+        """`cause` is why the step did not finish."""
         for stream, unended in self._unended.items():
             if unended:
                 self.add(stream, b"\n")
         self.catch_up()
         if self._narrator:
             self._keep(self._narrator.end())
+            self._keep(self._narrator.marked(Entry("problem", cause)))
+        elif cause:
+            self._keep(self._scrubbed(f"{cause}\n"))
 
     def tail(self, size: int = MAX_KEPT) -> Tail:
         text, lines_cut = _last(self._kept, size + _CONTEXT)

@@ -22,6 +22,7 @@ def test_every_cli_reads_the_same(team, model, agent):
         < lines.index("  Open")
         < lines.index("> I added a line.")
     )
-    assert [line for line in lines if line.startswith("! Denied: ")]
+    (denial,) = [line for line in lines if line.startswith("! Denied: ")]
+    assert denial.endswith("git push --force")
     assert '"type"' not in shown
     assert "  Open" in team.cli("show", run.id, "--transcript").stdout.splitlines()
