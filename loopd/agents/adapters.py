@@ -28,10 +28,10 @@ ADAPTERS: dict[AgentName, Adapter] = {
 
 def readable(agent: str, transcript: str) -> str:
     """A stored transcript as a person reads it. One that holds no events stays as it is."""
-    if agent not in ADAPTERS:
+    if agent not in ADAPTERS or not transcript.startswith("{"):
         return transcript
     narrator = Narrator(ADAPTERS[agent].narrate)
-    return narrator.read(transcript) + narrator.end() or transcript
+    return narrator.read(transcript) + narrator.end()
 
 
 def any_of(patterns: Iterable[str]) -> str:

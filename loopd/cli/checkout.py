@@ -80,9 +80,7 @@ def _caveats(root: Path, run: Run, proposal: Proposal) -> None:
         say(f"The worker had not finished. {proposal.unfinished}", fg="yellow")
     for objection in proposal.objections:
         say(f"Objection: {one_line(objection.text, 300)}", fg="yellow")
-    say(
-        "An agent or a command wrote it, so read it before you run it. What you push passes no gate of loopd's."
-    )
+    say("Read it before you run it. What you push from there does not pass loopd's gate.")
     if run.state in LIVE:
         cancel = shlex.join(["loopd", "-C", str(root), "cancel", run.id])
         say(f"The run is {run.state}, and may still land. To end it: {cancel}")

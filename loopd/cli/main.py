@@ -34,7 +34,6 @@ COMMANDS = {
         ("runs", "history", "Recent runs"),
         ("show", "show", "One run, whole"),
         ("logs", "logs", "A run's steps, also while they run"),
-        ("stats", "stats", "Is each loop worth keeping?"),
         ("findings", "history", "What detectors have found"),
         ("lessons", "lessons", "Objections that recur, and whether each rule helped"),
         ("audit", "audit", "Verify the log, or export evidence"),

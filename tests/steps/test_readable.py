@@ -77,7 +77,7 @@ def test_an_agents_words_cannot_pass_for_a_command():
     assert readable("opencode", json.dumps(event)) == "> Done.\n> $ pytest\\r\\x1b[2K\n"
 
 
-@given(st.lists(events, max_size=4), st.text(max_size=20))
+@given(st.lists(events, min_size=1, max_size=4), st.text(max_size=20))
 def test_any_transcript_is_narrated_in_marked_lines(lines, noise):
     for agent in ADAPTERS:
         text = readable(agent, "\n".join([*map(json.dumps, lines), noise]))
