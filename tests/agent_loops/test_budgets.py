@@ -1,4 +1,4 @@
-"""Usage limits and token budgets, with real CLIs."""
+"""Whatever stops an agent part way, with real CLIs: limits, budgets, outages, timeouts and questions."""
 
 from datetime import timedelta
 
@@ -15,6 +15,8 @@ from tests.support.cli import loopd
 from tests.support.team import hurry
 
 LIMIT = Fail(429, "You have hit your usage limit.", {"retry-after": "7200"})
+LONG_OUTAGE = Fail(503, "Down for maintenance.", {"retry-after": "600"})
+HALF = Shell("echo half >half")
 
 
 def claude_is_out(script):
@@ -31,19 +33,62 @@ def test_a_usage_limit_costs_no_attempt_and_the_fallback_works_for_every_loop(te
     assert team.events().count("proof.passed") == 4
 
 
-def test_a_fallback_does_not_inherit_half_done_work(team, shop, model):
+def landed_files(shop):
+    return shop.git("diff", "--name-only", "main", *shop.branches()).split()
+
+
+@pytest.mark.parametrize(("failure", "told"), [(LIMIT, "usage limit"), (LONG_OUTAGE, "HTTP 503")])
+def test_a_fallback_goes_on_from_half_done_work_and_is_told_why(team, shop, model, failure, told):
     def script(request):
-        return (
-            in_turn(Shell("echo half >half"), LIMIT)(request)
-            if request.path == "/v1/messages"
-            else WORK(request)
-        )
+        if request.path == "/v1/messages":
+            return in_turn(HALF, failure)(request)
+        return WORK(request)
 
     model.script = script
     team.loop(worker=worker(fallback=[{"agent": "codex"}]))
     run = team.tick()
     assert (run.state, run.attempts) == ("applied", 1)
-    assert shop.git("diff", "--name-only", "main", *shop.branches()) == "README.md"
+    assert landed_files(shop) == ["README.md", "half"]
+    assert told in model.requests[-1].text
+
+
+def test_work_that_timed_out_goes_on_once_the_timeout_is_raised(team, shop, model):
+    model.script = in_turn(Shell("echo half >half; sleep 600"))
+    loop = {"detect": "echo a", "worker": worker(), "max_attempts": 1}
+    team.loop(**loop, limits={"timeout": "20s"})
+    run = team.tick()
+    assert (run.state, "Raise its timeout" in run.detail, shop.branches()) == ("failed", True, {})
+
+    model.script = WORK
+    team.loop(**loop, limits={"timeout": "10m"})
+    team.work()
+    assert landed_files(shop) == ["README.md", "half"]
+    assert "timed out" in model.requests[-1].text
+
+
+def test_a_reviewers_outage_costs_no_attempt_and_no_second_worker(team, model, clock):
+    model.script = roles(WORK, in_turn(LONG_OUTAGE))
+    team.loop(worker=worker(), reviewer=reviewer(), max_attempts=1)
+    run = team.tick()
+    assert (run.stage, run.waits_for, "HTTP 503" in run.detail) == ("verify", "trouble", True)
+
+    model.script = in_turn(verdict())
+    clock.advance(minutes=11)
+    team.work()
+    assert [(run.state, run.attempts) for run in team.runs()] == [("applied", 1)]
+    assert [outcome for _, _, outcome in steps(team)] == ["done", "outage", "done"]
+
+
+def test_an_agent_asks_a_question_and_goes_on_with_the_answer(team, shop, model):
+    model.script = in_turn(Shell('echo half >half; echo "Which tea?" >"$LOOPD_QUESTION"'))
+    team.loop(worker=worker(), max_attempts=1)
+    team.tick()
+    assert [(each.reason, each.why) for each in team.pending()] == [("question", "Which tea?")]
+
+    model.script = WORK
+    assert team.decide("revise", reason="Green.").state == "applied"
+    assert landed_files(shop) == ["README.md", "half"]
+    assert "Answer: Green." in model.requests[-1].text
 
 
 def test_with_no_fallback_loops_share_the_wait_and_go_on_after_the_reset(team, model, clock):
