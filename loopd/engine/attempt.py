@@ -6,7 +6,7 @@ from loopd.change import Change
 from loopd.engine.gate import asking, rules
 from loopd.engine.open_run import OpenRun, open_run
 from loopd.engine.spending import OverBudget
-from loopd.engine.state import holds, rejections, runs
+from loopd.engine.state import holds, rejections, retries, runs
 from loopd.engine.state.jobs import Claim
 from loopd.engine.verify import classifier, examine, outcome
 from loopd.engine.work import left_out, proposals, unfinished, worker
@@ -119,7 +119,7 @@ def _send_back(opened: OpenRun, objection: str) -> None:
             runs.schedule(session, run, "recheck")
         elif earlier:
             rules.send_on(session, opened.latest_config(session), run)
-        else:
+        elif not retries.take_up_edit(session, opened.latest_config(session), run):
             detail = f"No proposal after {plural(run.attempts, 'attempt')}. {objection}"
             runs.end(session, opened.config, run, "failed", detail)
 

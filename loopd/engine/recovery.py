@@ -9,8 +9,8 @@ from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.config.policy import built_in
 from loopd.engine.detect import tick
-from loopd.engine.state import findings, jobs, notices, runs
-from loopd.engine.state.jobs import QUIET_FAILURES, Claim, Interrupted, Wait
+from loopd.engine.state import findings, jobs, notices, retries, runs
+from loopd.engine.state.jobs import QUIET_FAILURES, Claim, Interrupted, Setback, Wait
 from loopd.errors import LoopdError, Unavailable
 from loopd.policy.catalogue.entries import mask_secrets
 from loopd.store import facts
@@ -55,25 +55,32 @@ def _put_back(claim: Claim) -> None:
 
 def _wait(claim: Claim, wait: Wait) -> None:
     job = claim.job
+    failures = job.failures
+    if isinstance(wait, Setback):
+        failures += 1
     with claim.transaction() as session:
+        config = claim.engine.config(session)
+        run = _run_of(session, job)
+        cause = mask_secrets(str(wait), config.policy)
         if job.kind == "tick":
-            tick.fail(session, claim.engine.config(session), job.subject, str(wait))
-        elif run := _run_of(session, job):
-            runs.wait(session, run, run.stage, wait.reason, str(wait), wait.until)
-            _tell_of_long_wait(session, claim.engine.config(session), run, wait)
-        else:
+            tick.fail(session, config, job.subject, cause)
+        elif run is None:
             jobs.enqueue(session, job.kind, job.subject, at=wait.until)
-        claim.finish(session, job.failures)
+        elif wait.reason == "budget" or not _takes_up_edit(session, config, job, run):
+            runs.wait(session, run, run.stage, wait.reason, cause, wait.until)
+            _tell_of_long_wait(session, config, run, wait.until)
+            _tell_if_stuck(session, config, run, cause, failures)
+        claim.finish(session, failures)
 
 
-def _tell_of_long_wait(session: Session, config: Config, run: Run, wait: Wait) -> None:
+def _tell_of_long_wait(session: Session, config: Config, run: Run, until: datetime) -> None:
     """Once for the loop, however many of its runs wait."""
     fact = f"long-wait:{run.loop}"
     told_until = datetime.fromisoformat(facts.get(session, fact, jobs.AT_ONCE.isoformat()))
-    if wait.until - now() > LONG_WAIT and told_until <= now():
-        facts.put(session, fact, wait.until.isoformat())
-        title = f"{run.loop} waits until {wait.until:%Y-%m-%d %H:%M %Z}"
-        notices.send(session, config, title, f"{wait} Its work is kept.", loop=run.loop, run=run.id)
+    if until - now() > LONG_WAIT and told_until <= now():
+        facts.put(session, fact, until.isoformat())
+        title = f"{run.loop} waits until {until:%Y-%m-%d %H:%M %Z}"
+        notices.send(session, config, title, f"{run.detail} Its work is kept.", loop=run.loop, run=run.id)
 
 
 def _handle_failure(claim: Claim, error: Exception) -> None:
@@ -92,17 +99,25 @@ def _handle_failure(claim: Claim, error: Exception) -> None:
             tick.fail(session, config, job.subject, cause)
         elif run is None:
             jobs.enqueue(session, job.kind, job.subject, at=_next_try(job, error))
+        elif _takes_up_edit(session, config, job, run):
+            log.info("Run %s goes on under its edited loop", run.id)
         elif may_pass:
-            _back_off(session, config, job, run, cause, _next_try(job, error))
+            detail = f"{cause}\nloopd will try again."
+            runs.wait(session, run, run.stage, "trouble", detail, _next_try(job, error))
+            _tell_if_stuck(session, config, run, cause, job.failures + 1)
         else:
             run.failed_outside = True
             runs.end(session, config, run, "failed", cause)
         claim.finish(session, job.failures + 1)
 
 
-def _back_off(session: Session, config: Config, job: Job, run: Run, cause: str, until: datetime) -> None:
-    runs.wait(session, run, run.stage, "trouble", f"{cause}\nloopd will try again.", until)
-    if job.failures >= QUIET_FAILURES:
+def _takes_up_edit(session: Session, config: Config, job: Job, run: Run) -> bool:
+    """The edit may be the cure, such as a mended `setup` or a new fallback."""
+    return job.kind == "attempt" and retries.take_up_edit(session, config, run)
+
+
+def _tell_if_stuck(session: Session, config: Config, run: Run, cause: str, failures: int) -> None:
+    if failures > QUIET_FAILURES:
         notices.trouble(session, config, run.loop, "run", f"Run {run.id} is stuck. {cause}", run.id)
 
 

@@ -34,7 +34,7 @@ class Account:
                 limit = config.loop(self.loop).limits.dollars_per_run
                 raise OverBudget(
                     f"It has cost ${run.dollars:,.2f}, and limits.dollars_per_run is ${limit:,.2f}. "
-                    f"Its work is kept. Approving lets it spend up to ${limit:,.2f} more."
+                    "Its work is kept."
                 )
             left = self._left(session)
         if left.dollars <= 0:

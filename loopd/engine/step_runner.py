@@ -1,7 +1,7 @@
 """Running a job's steps: under the loop's sandbox, budgets and quotas, and with each step logged."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from loopd.engine.guard_proof import GuardProof
 from loopd.engine.live import StepWatcher
 from loopd.engine.spending import Account
 from loopd.engine.state import vendors
-from loopd.engine.state.jobs import Claim, Interrupted, Wait
+from loopd.engine.state.jobs import Claim, Interrupted, Setback, Wait
 from loopd.errors import Unavailable
 from loopd.git.remote import Remote
 from loopd.git.workspace import Workspace
@@ -127,8 +127,7 @@ class StepRunner:
         self.claim.check()
         if step.run:
             return self._run_and_log(role, self.task(step, **given))
-        for _ in range(1 + len(step.fallback)):
-            agent = self.choose_agent(step)
+        for agent in self._agents_to_try(step):
             if not given.get("blind"):
                 self._prove_guards(agent)
             task = replace(
@@ -136,8 +135,8 @@ class StepRunner:
             )
             result = self._run_and_log(role, task)
             # An agent that has begun leaves files, and the next must be told why they are there.
-            has_begun = result.record.tokens and not task.read_only
-            if result.outcome not in _VENDOR_TROUBLE or has_begun:
+            left_files = result.has_begun and not task.read_only
+            if result.outcome not in _VENDOR_TROUBLE or left_files:
                 break
         return result
 
@@ -145,32 +144,30 @@ class StepRunner:
         """For the outcomes that are no fault of the change, and so cost no attempt."""
         if result.outcome == "stopped":
             raise Interrupted
-        if result.outcome in ("outage", "unavailable"):
-            raise Unavailable(result.detail)
-        # The next try finds out how long to wait, or that it need not.
-        if result.outcome == "out-of-quota":
-            raise Wait("quota", result.detail, now())
+        # After these, the next try is at once. It finds a fallback, or how long to wait.
         if result.outcome == "over-budget":
             raise Wait("budget", result.detail, now())
+        if result.outcome == "out-of-quota":
+            raise Setback("quota", result.detail, now())
+        if result.outcome == "outage" and result.has_begun:
+            raise Setback("trouble", result.detail, now())
+        if result.outcome in ("outage", "unavailable"):
+            raise Unavailable(result.detail)
 
     def choose_agent(self, step: Step) -> Step:
         """The first whose vendor is up. Raises if there is none, or no money to spend on it."""
         self.account.allowance()
-        fallbacks = [Step(agent=each.agent, model=each.model) for each in step.fallback]
         downtimes = []
-        with self.engine.db.read() as session:
-            for agent in [step, *fallbacks]:
-                downtime = vendors.downtime(session, quota(agent))
-                if downtime is None:
-                    return agent
-                downtimes.append(downtime)
-        until, cause = min(downtimes)
+        for agent in _with_fallbacks(step):
+            downtime = self._downtime(agent)
+            if downtime is None:
+                return agent
+            downtimes.append(downtime)
+        until, cause, detail = min(downtimes)
         if cause == "outage":
-            raise Unavailable(
-                f"The model's API for {step.agent} is failing.", (until - now()).total_seconds()
-            )
-        detail = f"{step.agent} has no quota left. It is tried again at {until:%Y-%m-%d %H:%M %Z}."
-        raise Wait("quota", detail, until)
+            raise Unavailable(detail, (until - now()).total_seconds())
+        waits = f"{step.agent} has no quota left. It is tried again at {until:%Y-%m-%d %H:%M %Z}."
+        raise Wait("quota", f"{waits} {detail}".strip(), until)
 
     def catalogue_runner(self, commit: str) -> Callable[[str], Result]:
         """Runs a catalogue entry's command, each on a clean checkout."""
@@ -221,6 +218,19 @@ class StepRunner:
         tree = SEALED.tree if task.is_sealed else task.tree
         return ReadableOutput(self.masked, variables, ADAPTERS[task.step.agent].narrate, str(tree))
 
+    def _agents_to_try(self, step: Step) -> Iterator[Step]:
+        """Each has one turn, if its vendor is up when that comes."""
+        first = self.choose_agent(step)
+        yield first
+        agents = _with_fallbacks(step)
+        for agent in agents[agents.index(first) + 1 :]:
+            if self._downtime(agent) is None:
+                yield agent
+
+    def _downtime(self, agent: Step) -> vendors.Downtime | None:
+        with self.engine.db.read() as session:
+            return vendors.downtime(session, quota(agent))
+
     def _prove_guards(self, chosen: Step) -> None:
         """The loop's other agents too: a reviewer's dead guard must not waste the worker's tokens."""
         steps = [chosen, *self.loop.worker, *self.loop.reviewer]
@@ -233,11 +243,11 @@ class StepRunner:
     def _run_and_log(self, role: Role, task: Task) -> Result:
         started = time.monotonic()
         paid_before = self.account.paid
-        free_before = disk.free(self.space)
+        before = disk.measure(self.space)
         watcher = self.watcher(role, task.step.label, self._readable_output(task))
         with watcher.watching():
             result = run_step(replace(task, watch=watcher.output.add if self.run_id else None))
-        if disk.clear_if_filled(self.space, free_before):
+        if disk.clear_if_filled(self.space, before):
             result = replace(result, outcome="done", exit_code=1, stderr="It filled the disk.", question="")
 
         record = result.record
@@ -271,4 +281,8 @@ class StepRunner:
             if result.record.unpriced:
                 self.account.report_unpriced(session, result.record.unpriced)
             if cause := _VENDOR_TROUBLE.get(result.outcome):
-                vendors.note_down(session, quota(step), cause, result.retry_at)
+                vendors.note_down(session, quota(step), cause, self.masked(result.detail), result.retry_at)
+
+
+def _with_fallbacks(step: Step) -> list[Step]:
+    return [step, *(Step(agent=each.agent, model=each.model) for each in step.fallback)]

@@ -134,6 +134,11 @@ class Result:
     truncated: bool = False
     """The middle of `stdout` was left out."""
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether an agent got to work. On its own login, a CLI that is killed may report no tokens."""
+        return bool(self.record.tokens or self.record.commands or self.record.files_modified)
+
     def ended_by(self, halt: Halt) -> Self:
         return replace(
             self,

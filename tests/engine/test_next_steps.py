@@ -75,6 +75,59 @@ def test_an_outage_in_setup_admits_no_more_findings_is_told_once_and_passes(team
     assert "work again" in told(team, "message")[-1]
 
 
+def test_a_run_that_waits_on_a_mistake_in_its_loop_takes_up_the_edit(team):
+    team.loop(detect="seq 2", worker=HARMLESS, sandbox={"setup": ["mkae install"]})
+    assert team.tick().waits_for == "trouble"
+    team.loop(detect="seq 2", worker=HARMLESS, sandbox={"setup": ["true"]})
+    team.work()
+    assert [(run.state, run.attempts) for run in team.runs()] == [("applied", 1)] * 2
+
+
+def test_a_fallback_that_is_added_during_a_wait_takes_over(team, agent):
+    agent.sessions = [Session(outcome="out-of-quota", dollars=0), Session(HARMLESS)]
+    team.loop(worker=AGENT)
+    assert team.tick().waits_for == "quota"
+    team.loop(worker=AGENT | {"fallback": {"agent": "codex"}})
+    team.work()
+    assert [run.state for run in team.runs()] == ["applied"]
+
+
+def test_a_run_that_fails_after_its_loop_was_mended_is_tried_again(team, agent):
+    def session(task):
+        if task.timeout == 3600:
+            return Session(HARMLESS)
+        team.loop(detect="echo a", worker=AGENT, max_attempts=1, limits={"timeout": "1h"})
+        activate(team.engine)
+        return Session(outcome="timed-out")
+
+    agent.sessions = session
+    team.loop(detect="echo a", worker=AGENT, max_attempts=1, limits={"timeout": "1m"})
+    assert team.tick().state == "applied"
+
+
+def test_a_limit_that_never_resets_is_told_once(team, agent, clock):
+    team.settings(**SLACK)
+    agent.sessions = lambda _: Session(outcome="out-of-quota", dollars=0)
+    team.loop(detect="echo a", worker=AGENT)
+    for _ in range(8):
+        team.tick()
+        clock.advance(minutes=16)
+    (message,) = told(team, "message")
+    assert ("out-of-quota" in message, health(team)) == (True, "failing")
+
+    agent.sessions = [Session(HARMLESS)]
+    assert (team.tick().state, health(team)) == ("applied", "ok")
+
+
+def test_with_no_detector_a_later_run_takes_the_place_of_a_failed_one(team, tmp_path):
+    team.loop(worker=f"test -e {tmp_path}/up && {HARMLESS}", max_attempts=1)
+    for _ in range(3):
+        team.tick()
+    assert list(team.findings().values()) == ["closed", "closed", "open"]
+    (tmp_path / "up").touch()
+    assert (team.tick().state, health(team)) == ("applied", "ok")
+
+
 def test_a_bad_key_does_not_use_up_every_finding(team, agent, clock):
     agent.sessions = lambda _: Session(outcome="error", dollars=0)
     team.loop(detect="seq 9", worker=AGENT, limits={"open_runs": 1})

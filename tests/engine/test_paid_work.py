@@ -65,6 +65,30 @@ def test_a_fallback_takes_over_in_an_outage(team, shop, agent):
     assert [task.step.agent for task in agent.tasks] == ["claude-code", "codex"]
 
 
+def test_each_fallback_has_its_turn_however_slowly_the_others_fail(team, agent, clock):
+    def session(task):
+        clock.advance(minutes=1)
+        return Session(REST) if task.step.agent == "gemini" else NEVER_BEGAN
+
+    agent.sessions = session
+    team.loop(worker=AGENT | {"fallback": [{"agent": "codex"}, {"agent": "gemini"}]})
+    assert team.tick().state == "applied"
+
+
+def test_a_fallback_takes_over_at_once_from_an_agent_that_had_begun(team, shop, agent):
+    agent.sessions = [Session(HALF, "outage"), Session(REST)]
+    team.loop(worker=AGENT | {"fallback": {"agent": "codex"}})
+    assert team.tick().state == "applied"
+    assert landed(team, shop) == ["half", "rest"]
+
+
+def test_files_are_kept_though_the_cli_was_killed_before_it_counted_its_tokens(team, shop, agent):
+    agent.sessions = [Session(HALF, "timed-out", dollars=0), Session(REST)]
+    team.loop(worker=AGENT)
+    team.tick()
+    assert landed(team, shop) == ["half", "rest"]
+
+
 def test_a_run_that_passes_its_budget_asks_and_goes_on_with_as_much_again(team, shop, agent):
     agent.sessions = [Session(HALF, dollars=11), Session(REST, dollars=9)]
     team.loop(worker=AGENT, approval="always")
@@ -119,11 +143,13 @@ def test_rejecting_a_question_drops_the_work(team, shop):
     assert len({team.tick().id for _ in range(2)}) == 1
 
 
-def test_a_models_refusal_is_put_to_a_person(team, agent):
-    agent.sessions = [Session(outcome="refused", says="I will not.")]
+def test_a_models_refusal_is_put_to_a_person(team, shop, agent):
+    agent.sessions = [Session(f"{HALF}; false", "refused", says="I will not."), Session(REST)]
     team.loop(worker=AGENT)
     team.tick()
     assert "I will not." in team.pending()[0].why
+    team.decide("revise", reason="It is our own shop.")
+    assert landed(team, shop) == ["half", "rest"]
 
 
 def test_a_worker_that_fills_the_disk_uses_up_its_attempts(team, monkeypatch):

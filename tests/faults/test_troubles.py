@@ -78,6 +78,18 @@ def test_a_full_disk(team, small_disk):
     assert team.cli("audit", "verify").returncode == 0
 
 
+@pytest.mark.parametrize("file", ["README.md", ".git/big", "$TMPDIR/big"])
+def test_a_worker_that_fills_the_disk_is_not_run_without_limit(team, small_disk, file):
+    subprocess.run(["mount", "-o", "remount,size=64m", small_disk], check=True)
+    (team.root / ".loopd").symlink_to(small_disk)
+    team.loop(worker=f"cat /dev/zero >> {file}", max_attempts=2)
+    with team.daemon({"TMPDIR": str(small_disk)}):
+        team.cli("run", "job")
+        eventually(lambda: team.runs()[0].ended)
+    (run,) = team.runs()
+    assert (run.state, run.attempts, len(team.rows(StepLog))) == ("failed", 2, 2)
+
+
 def test_a_clock_that_jumps(team, tmp_path):
     library = next(iter(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")), None)
     need(library, "libfaketime")

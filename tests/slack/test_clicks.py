@@ -162,7 +162,7 @@ def test_a_run_over_its_budget_offers_to_go_on(team, slack, deliver):
     message = slack.card()
     assert [each["text"]["text"] for each in message.elements("button")] == ["Go on", "Drop"]
     assert list(message.buttons) == ["approve", "reject"]
-    assert "$10.40" in message.shown and "Nothing lands" in message.shown
+    assert "$10.40" in message.shown and "spend that limit again" in message.shown
 
 
 def test_the_slash_command_shows_members_how_things_stand_and_lets_approvers_pause(team, slack, serving):

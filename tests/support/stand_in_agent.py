@@ -58,5 +58,6 @@ class StandInAgent:
         spent = Amount(1000 * session.dollars, session.dollars)
         outcome = "over-budget" if task.pay(spent).dollars < 0 else session.outcome
         record = Record(text=session.says, tokens=int(spent.tokens), cost=spent.dollars)
+        record.commands = [session.run] if session.run else []
         detail = "" if outcome == "done" else f"It ended as {outcome}."
         return replace(result, outcome=outcome, detail=detail, record=record)

@@ -123,7 +123,7 @@ class Briefing:
         if self.approval.reason == "max-rounds":
             return "Go on allows it another max_rounds. Each push still passes the gate."
         if self.approval.reason == "over-budget":
-            return "Go on allows it another dollars_per_run. Nothing lands by that."
+            return "If it goes on, it may spend that limit again. It then meets the gate like any other run."
         if self.approval.reason not in TO_LAND or self.barred:
             return ""
         if not self.proposal.objections:

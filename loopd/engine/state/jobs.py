@@ -54,6 +54,10 @@ class Wait(Exception):
         self.until = until
 
 
+class Setback(Wait):
+    """A wait that follows a try that failed, and so counts towards `QUIET_FAILURES`."""
+
+
 @dataclass
 class Claim:
     engine: Engine

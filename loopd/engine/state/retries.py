@@ -60,6 +60,17 @@ def retry_failed(
     runs.admit_waiting(session, names)
 
 
+def take_up_edit(session: Session, config: Config, run: Run) -> bool:
+    """For a run that cannot get on. If its loop has been edited since, it goes on under today's."""
+    loop = config.loops.get(run.loop)
+    if not loop or not loop.worker or run.intent or snapshots.keep_loop(session, loop) == run.loop_hash:
+        return False
+    if (run.kept_id or run.proposal_id) and not _holds_work(session, run, loop):
+        return False
+    _resume(session, config, run, loop)
+    return True
+
+
 def _holds_work(session: Session, run: Run, loop: Loop) -> bool:
     latest = run.kept_id or run.proposal_id
     if latest is None or loop.branch != snapshots.loop_of(session, run).branch:

@@ -44,7 +44,7 @@ TRANSITIONS: dict[Stage | Ending, Exits] = {
     ),
     "recheck": Exits(
         job="attempt",
-        stages=("work", "replay", "gate", "apply"),
+        stages=("work", "replay", "verify", "gate", "apply"),
         endings=_UNLANDED,
     ),
     "gate": Exits(

@@ -24,6 +24,8 @@ SHORTEST_WAIT = timedelta(seconds=5)
 class Downtime(NamedTuple):
     until: datetime
     cause: Cause
+    detail: str
+    """What the last call met."""
 
 
 def downtime(session: Session, vendor: str) -> Downtime | None:
@@ -31,10 +33,12 @@ def downtime(session: Session, vendor: str) -> Downtime | None:
     for cause in get_args(Cause):
         stored = facts.get(session, f"{cause}:{vendor}")
         if stored and datetime.fromisoformat(stored) > now():
-            return Downtime(datetime.fromisoformat(stored), cause)
+            detail = facts.get(session, f"downtime:{vendor}", "")
+            return Downtime(datetime.fromisoformat(stored), cause, detail)
     return None
 
 
-def note_down(session: Session, vendor: str, cause: Cause, until: datetime | None) -> None:
+def note_down(session: Session, vendor: str, cause: Cause, detail: str, until: datetime | None) -> None:
     until = max(until or now() + DEFAULT_WAITS[cause], now() + SHORTEST_WAIT)
     facts.put(session, f"{cause}:{vendor}", until.isoformat())
+    facts.put(session, f"downtime:{vendor}", detail)

@@ -57,9 +57,10 @@ def _run_step(opened: OpenRun, before: Progress, briefing: str) -> Progress:
     last_words = (result.record.text if step.agent else result.stdout).strip()
     stopped_here = Progress(before.next_step, result.output, last_words)
     if question := _question(result):
-        unfinished.keep(opened, stopped_here, "It asked a person a question.", files=not result.exit_code)
+        keeps_files = bool(step.agent) or not result.exit_code
+        unfinished.keep(opened, stopped_here, "It asked a person a question.", files=keeps_files)
         raise Question(runner.masked(question))
-    if result.outcome != "done" and result.record.tokens:
+    if result.outcome != "done" and result.has_begun:
         unfinished.keep(opened, stopped_here, result.detail)
     runner.raise_if_stopped(result)
     _require_success(opened, step, result)
