@@ -68,7 +68,7 @@ STDERR = "\n[standard error]\n"
 
 @dataclass(frozen=True)
 class Objection:
-    source: Literal["catalogue", "check", "reviewer", "classifier", "ask", "dependencies"]
+    source: Literal["catalogue", "check", "reviewer", "classifier", "ask", "dependencies", "fork"]
     name: str
     """The violation's key, the check's command, or the reviewer."""
     text: str
@@ -78,7 +78,7 @@ class Objection:
     @property
     def is_for_a_person(self) -> bool:
         """Something went unanswered, which no attempt can mend."""
-        return self.source in ("classifier", "ask", "dependencies")
+        return self.source in ("classifier", "ask", "dependencies", "fork")
 
 
 @dataclass(frozen=True)

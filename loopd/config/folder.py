@@ -123,8 +123,20 @@ def assemble(root: Path, files: dict[str, bytes], problems: list[Problem]) -> Co
             config.problems.append(document.problem((), _NAME_TAKEN))
         elif isinstance(loop, Loop):
             config.loops[Path(file).stem] = loop
+    config.problems += _unknown_domains(config)
     config.problems = list(dict.fromkeys(config.problems))
     return config
+
+
+def _unknown_domains(config: Config) -> Iterator[Problem]:
+    """A monitor of a misspelt domain would be clean for ever."""
+    known = config.policy.domains
+    for file, document in config.documents.items():
+        loop = config.loops.get(Path(file).stem) if _model(file) is Loop else None
+        for name in (loop and loop.detect and loop.detect.unapproved) or []:
+            if name not in known:
+                message = f"There is no domain named {name}. {choices(name, known)}"
+                yield document.problem(("detect", "unapproved"), message)
 
 
 def is_loop_name(name: str) -> bool:

@@ -1,6 +1,7 @@
 """A file in loops/."""
 
 import re
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -36,11 +37,20 @@ Repo = Annotated[str, AfterValidator(_no_password), matching(r"[^-\s].*", "is no
 Branch = Annotated[str, matching(r"(?!.*(\.\.|@\{))[^-\s~^:?*\[\\][^\s~^:?*\[\\]*", "is not a branch name.")]
 Schedule = Annotated[str, AfterValidator(schedule.checked)]
 DoctorAgent = Literal["claude-code", "codex", "gemini", "opencode", "antigravity", "cursor", "copilot"]
-Destination = Literal["branch", "pull-request", "merge", "report"]
+Destination = Literal["branch", "pull-request", "merge", "report", "status"]
 _NEED_A_WORKER = (
     *("checks", "catalogue", "reviewer", "classifier", "max_attempts"),
     *("approval", "depends_on", "apply"),
 )
+
+
+_GATE_LIMITS = {"open_runs": 1000, "runs_per_day": 1000, "cooldown": "0s"}
+
+
+def _switched_on(value: bool) -> bool:
+    if not value:
+        raise ValueError("Write true, or remove the key.")
+    return value
 
 
 class Detect(Model):
@@ -60,11 +70,27 @@ class Detect(Model):
     """Agents whose rule and hook files are examined."""
     lessons: Annotated[int, Field(ge=2)] | None = None
     """An objection is a finding once it has come up this many times."""
+    pull_requests: Annotated[bool, AfterValidator(_switched_on)] | None = None
+    """Each head of each open pull request into the branch is a proposal. Goes with `apply: status`."""
+    run_forks: bool = False
+    """Run checks and reviewers on pull requests from forks too."""
+    unapproved: Annotated[Many[Name], Field(min_length=1)] | None = None
+    """Domains. A commit on the branch that touches one, and that nobody approved, is a finding."""
+    since: date | None = None
+    """The first day of commits for `unapproved`. Default: the loop's first tick."""
 
     @model_validator(mode="after")
     def _one_detector(self) -> Self:
-        self.exactly_one("run", "check", "catalogue", "eval", "doctor", "lessons")
-        for key, needs in (("env", "run"), ("only_when_changed", "eval")):
+        self.exactly_one(
+            "run", "check", "catalogue", "eval", "doctor", "lessons", "pull_requests", "unapproved"
+        )
+        companions = {
+            "env": "run",
+            "only_when_changed": "eval",
+            "run_forks": "pull_requests",
+            "since": "unapproved",
+        }
+        for key, needs in companions.items():
             if getattr(self, key) and not getattr(self, needs):
                 raise invalid(f"This goes with {needs} only. Remove it.", key)
         return self
@@ -83,7 +109,7 @@ def _destination(value: Any) -> Any:
     if isinstance(value, dict):
         return ApplyCommand.model_validate(value)
     if value not in Destination.__args__:  # type: ignore[attr-defined]
-        raise ValueError("Use branch, pull-request, merge, report or {run: COMMAND}.")
+        raise ValueError("Use branch, pull-request, merge, report, status or {run: COMMAND}.")
     return value
 
 
@@ -139,12 +165,41 @@ class Loop(Model):
     channel: Channel | None = None
     """The Slack channel for this loop's messages."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _room_for_everyone(cls, data: Any) -> Any:
+        """One pull request that waits for approval must not hold up the others."""
+        if (
+            isinstance(data, dict)
+            and data.get("apply") == "status"
+            and isinstance(data.get("limits", {}), dict)
+        ):
+            return data | {"limits": _GATE_LIMITS | data.get("limits", {})}
+        return data
+
+    @model_validator(mode="after")
+    def _gates_properly(self) -> Self:
+        if self.apply == "status" and not self.gates_others:
+            raise invalid("This goes with `detect: {pull_requests: true}`. Add that.", "apply")
+        if not self.gates_others:
+            return self
+        if self.apply != "status":
+            raise invalid("This goes with `apply: status`. Add that.", "detect", "pull_requests")
+        for key in ("worker", "max_attempts", "commit"):
+            if key in self.model_fields_set:
+                raise invalid("loopd does not change other people's pull requests. Remove this.", key)
+        if not self.repo or any(":" not in repo for repo in self.repo):
+            raise invalid(
+                "This needs the URL of a repository on a forge, as repo.", "detect", "pull_requests"
+            )
+        return self
+
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         if not self.worker and not self.detect:
             raise ValueError("This loop does nothing. Add a worker, a detect, or both.")
         for key in _NEED_A_WORKER:
-            if key in self.model_fields_set and not self.worker:
+            if key in self.model_fields_set and self.is_monitor:
                 raise invalid("This has no effect without a worker. Add one, or remove the key.", key)
         for index, step in enumerate(self.worker):
             if step.agent and not step.prompt.strip():
@@ -158,10 +213,22 @@ class Loop(Model):
     def _works_without_repo(self) -> None:
         if self.worker and self.destination in ("branch", "pull-request", "merge"):
             raise invalid(f"{self.destination} needs a repo. Add one, or use apply: report.", "apply")
-        if self.detect and (self.detect.catalogue is not None or self.detect.doctor is not None):
+        if self.detect and any(
+            getattr(self.detect, key) is not None for key in ("catalogue", "doctor", "unapproved")
+        ):
             raise invalid("This detector reads a repository. Add repo.", "detect")
         if self.branch:
             raise invalid("This needs a repo. Add one, or remove the key.", "branch")
+
+    @property
+    def gates_others(self) -> bool:
+        """Its proposals are other people's pull requests."""
+        return bool(self.detect and self.detect.pull_requests)
+
+    @property
+    def is_monitor(self) -> bool:
+        """Its findings get no runs."""
+        return not self.worker and not self.gates_others
 
     @property
     def places(self) -> list[str]:

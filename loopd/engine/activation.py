@@ -134,7 +134,7 @@ def _retry_what_may_be_mended(session: Session, config: Config, changed_files: C
     retries.retry_failed(session, config, edited)
     if shared:
         retries.retry_failed(session, config, config.loops, only_outside=True)
-    runs.admit_waiting(session, [name for name, loop in config.loops.items() if loop.worker])
+    runs.admit_waiting(session, [name for name, loop in config.loops.items() if not loop.is_monitor])
 
 
 def _report(session: Session, config: Config, problems: list[Problem]) -> None:

@@ -9,7 +9,7 @@ from loopd.engine.spending import OverBudget
 from loopd.engine.state import holds, rejections, retries, runs
 from loopd.engine.state.jobs import Claim
 from loopd.engine.verify import classifier, examine, outcome
-from loopd.engine.work import left_out, proposals, unfinished, worker
+from loopd.engine.work import left_out, proposals, theirs, unfinished, worker
 from loopd.engine.work.unfinished import Progress
 from loopd.git.diff import changes
 from loopd.git.proposal import Unproposable
@@ -30,6 +30,9 @@ def attempt(claim: Claim) -> None:
             _ask(opened, "question", str(question))
         except OverBudget as overrun:
             _ask(opened, "over-budget", str(overrun))
+        except theirs.NothingToJudge as why:
+            with opened.finishing() as session:
+                runs.end(session, opened.config, opened.run, "cancelled", str(why))
 
 
 def _go_on(opened: OpenRun) -> None:
@@ -66,7 +69,10 @@ def _enter(session: Session, claim: Claim, run: Run, stage: Stage) -> bool:
 def _propose(opened: OpenRun) -> list[Change] | None:
     """Make and store a proposal. Gives its changes, or None if the job has ended."""
     try:
-        if opened.run.stage == "replay":
+        if opened.run.their_head:
+            opened.set_attempt(opened.run.attempt_limit)
+            draft = theirs.draft(opened)
+        elif opened.run.stage == "replay":
             draft = proposals.replay(opened)
         else:
             opened.set_attempt(opened.run.attempts + 1)
@@ -91,7 +97,7 @@ def _propose(opened: OpenRun) -> list[Change] | None:
 
 
 def _why_nothing_is_new(session: Session, opened: OpenRun, draft: proposals.Draft) -> str:
-    if draft.is_empty_for(opened.loop):
+    if draft.is_empty_for(opened.loop) and not opened.run.their_head:
         ignored = left_out.describe(draft.left_out) if draft.left_out else ""
         return f"The worker changed nothing. {ignored}".strip()
     if opened.loop.detect and not opened.run.by_hand:

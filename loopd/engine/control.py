@@ -63,6 +63,6 @@ def retry(engine: Engine, run_id: str, actor: str) -> Run | None:
             raise Refused(f"Run {live.id} is still at work on this finding. Cancel it first.")
         if held := holds.reason(session, config, run.loop):
             raise Refused(held)
-        if not config.loop(run.loop).worker:
+        if config.loop(run.loop).is_monitor:
             raise Refused(f"{run.loop} no longer has a worker.")
         return retries.retry(session, config, run, actor)

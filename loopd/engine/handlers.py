@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from loopd.engine import housekeeping, recovery
-from loopd.engine.apply import destinations
+from loopd.engine.apply import destinations, status
 from loopd.engine.apply.pull_requests import follow, watch
 from loopd.engine.attempt import attempt
 from loopd.engine.detect import tick
@@ -35,6 +35,7 @@ HANDLERS: dict[JobKind, Handler] = {
     "apply": Handler(destinations.apply, "apply"),
     "watch": Handler(watch.watch_job, "forge"),
     "follow": Handler(follow.follow_job, "forge"),
+    "status": Handler(status.status_job, "forge"),
     "admit": Handler(admission.admit_job, "clerk"),
     "timer": Handler(asking.timer_job, "clerk"),
     "housekeeping": Handler(housekeeping.daily_job, "clerk"),

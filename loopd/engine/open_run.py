@@ -62,7 +62,16 @@ class OpenRun:
         """The entries that bind it: by the tags of the loop as it was, and as it is today."""
         today = self.config.loops.get(self.run.loop, self.loop)
         tags = sorted({*self.loop.catalogue, *today.catalogue})
-        return entries.for_proposals(policy, tags)
+        binding = entries.for_proposals(policy, tags)
+        return {name: entry for name, entry in binding.items() if self.may_run_code or not entry.run}
+
+    @property
+    def may_run_code(self) -> bool:
+        """A fork's is only read, unless the loop said otherwise then and says so today."""
+        if not (self.run.their_head and self.run.data["is_fork"]):
+            return True
+        today = self.config.loops.get(self.run.loop, self.loop)
+        return all(loop.detect and loop.detect.run_forks for loop in (self.loop, today))
 
     def set_attempt(self, attempt: int) -> None:
         self.runner.attempt = attempt
@@ -112,7 +121,7 @@ def open_run(claim: Claim) -> Iterator[OpenRun]:
         elif run.stage in ("work", "replay"):
             proposal = lost_base.moved(space, proposal, bundles)
             kept = lost_base.moved(space, kept, bundles)
-        runner = StepRunner(claim, config, run.loop, loop, remote, space, run.id)
+        runner = StepRunner(claim, config, run.loop, loop, remote, space, run.id, repo=run.repo)
         stamp = rules.policy_stamp(config, run.loop)
         opened = OpenRun(runner, run, proposal, kept, branch, policies, stamp, is_lost)
         opened.set_attempt(run.attempts)

@@ -66,6 +66,8 @@ class StepRunner:
     run_id: str | None = None
     attempt: int = 0
     env: dict[str, str] = field(default_factory=dict)
+    repo: str = ""
+    """As the loop names it."""
 
     @cached_property
     def account(self) -> Account:

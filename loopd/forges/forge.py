@@ -54,6 +54,12 @@ class Forge(Protocol):
     def get(self, number: int) -> PullRequest | None:
         """None if it was deleted."""
 
+    def open_pulls(self) -> list[PullRequest]:
+        """Everyone's."""
+
+    def head_ref(self, number: int) -> str:
+        """Where git finds its commits, also if it is from a fork."""
+
     def changes(self, since: datetime) -> Changes:
         """Those opened, closed, reopened, merged, pushed to, reviewed or commented on.
 

@@ -110,6 +110,7 @@ class GitHubStyle(RestForge):
             conflicts=self._conflicts(data),
             created=time_of(data),
             updated=time_of(data, "updated_at"),
+            merged_as=data.get("merge_commit_sha") or "",
         )
 
 

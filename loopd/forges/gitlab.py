@@ -53,6 +53,8 @@ _EDITS = ("changed the description", "changed title", "<p>changed title", "<div>
 class GitLab(RestForge):
     token_variable: ClassVar[str] = "GITLAB_TOKEN"
     pulls: ClassVar[str] = "merge_requests"
+    pull_refs: ClassVar[str] = "merge-requests"
+    open_state: ClassVar[str] = "opened"
     page_size: ClassVar[dict[str, int]] = {"per_page": 100}
     latest_first: ClassVar[dict[str, str]] = {"order_by": "updated_at", "sort": "desc"}
     overlap: ClassVar[timedelta] = timedelta(minutes=2)
@@ -195,6 +197,7 @@ class GitLab(RestForge):
             conflicts=None if data["detailed_merge_status"] in _UNCHECKED else data["has_conflicts"],
             created=time_of(data),
             updated=time_of(data, "updated_at"),
+            merged_as=data.get("merge_commit_sha") or data.get("squash_commit_sha") or data["sha"] or "",
         )
 
     def _obstacle(self, data: Any) -> str:

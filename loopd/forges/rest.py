@@ -21,6 +21,8 @@ class RestForge(ABC):
 
     pulls: ClassVar[str]
     """The path of the pull requests."""
+    pull_refs: ClassVar[str] = "pull"
+    open_state: ClassVar[str] = "open"
     page_size: ClassVar[dict[str, int]]
     latest_first: ClassVar[dict[str, str]]
     """The query that sorts pull requests by when they changed."""
@@ -45,6 +47,12 @@ class RestForge(ABC):
         except NotFound:
             self.client.get(self.pulls)  # raises if the token is at fault
             return None
+
+    def open_pulls(self) -> list[PullRequest]:
+        return [self._pull(each) for each in self._list(self.pulls, state=self.open_state)]
+
+    def head_ref(self, number: int) -> str:
+        return f"refs/{self.pull_refs}/{number}/head"
 
     def changes(self, since: datetime) -> Changes:
         found: dict[int, PullRequest] = {}

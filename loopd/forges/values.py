@@ -32,6 +32,8 @@ class PullRequest(NamedTuple):
     """None if the forge has not said. Gitea also says True while it checks, so let git confirm it."""
     created: datetime
     updated: datetime
+    merged_as: str = ""
+    """Once it is merged: the last commit that it put on `base`."""
 
 
 class Changes(NamedTuple):

@@ -137,10 +137,13 @@ def transplant(space: Workspace, data: bytes, commit: str, paths: list[str]) -> 
     return git("commit-tree", "-p", space.base, "-m", "Earlier work", root)
 
 
-def conflicts(space: Workspace, commit: str) -> bool:
-    """With the workspace's base."""
-    status, _ = space.git.run("merge-tree", "--write-tree", space.base, commit, allow=(0, 1))
-    return status == 1
+def merged(space: Workspace, commit: str) -> str | None:
+    """What merging it into the workspace's base gives, as one commit on that. None if they conflict."""
+    merge = ("merge-tree", "--write-tree", "--allow-unrelated-histories", space.base, commit)
+    status, output = space.git.run(*merge, allow=(0, 1))
+    if status == 1:
+        return None
+    return space.git("commit-tree", "-p", space.base, "-m", f"Merge {commit}", output.decode().split()[0])
 
 
 def replay(space: Workspace, commit: str, old_base: str, message: str, committer: Committer) -> str | None:

@@ -123,6 +123,17 @@ class Remote:
             self._download(f"+refs/heads/{branch}:{ref}")
             return branch, self.git("rev-parse", "--verify", ref)
 
+    def fetch_into(self, git: Git, ref: str, commit: str) -> bool:
+        """Somebody's commit, from `ref` or else by its id. It stays out of the mirror, which steps see."""
+        for source in (ref, commit):
+            if git.succeeds("rev-list", "--quiet", "--objects", commit, "--not", "--alternate-refs"):
+                return True
+            flags = ("--progress", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+            answer = self._talk(git, "fetch", *flags, "--", self.url, source)
+            if not answer.succeeded and source == ref:
+                raise refusal.error(answer, self.url, "fetch")
+        return answer.succeeded
+
     def successor(self, branch: str, base: str) -> str:
         """Where work goes now that began at `base`, when `branch` was the default.
 

@@ -14,7 +14,17 @@ Stage = Literal["work", "replay", "verify", "recheck", "gate", "apply"]
 WaitReason = Literal["person", "hold", "budget", "quota", "trouble"]
 
 JobKind = Literal[
-    "tick", "attempt", "apply", "watch", "follow", "admit", "timer", "recount", "outbox", "housekeeping"
+    "tick",
+    "attempt",
+    "apply",
+    "watch",
+    "follow",
+    "status",
+    "admit",
+    "timer",
+    "recount",
+    "outbox",
+    "housekeeping",
 ]
 TickState = Literal["queued", "done", "inconclusive", "failed", "skipped", "missed"]
 PullState = Literal["open", "merged", "closed"]

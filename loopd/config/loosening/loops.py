@@ -21,7 +21,7 @@ def loosened(before: Config, after: Config) -> Iterator[str]:
             continue
         for each in missing(_sandbox(before, old.sandbox, after, new.sandbox), for_all):
             yield f"The steps of {name} {each}."
-        if old.worker and new.worker:
+        if not old.is_monitor and not new.is_monitor:
             yield from _verification(name, old, new)
             yield from _classifier(name, before, after)
 
@@ -60,6 +60,8 @@ def _verification(name: str, old: Loop, new: Loop) -> Iterator[str]:
         yield f"{name} no longer asks for approval of every change."
     elif new.where_it_goes != old.where_it_goes and new.takes_effect and not new.always_asks:
         yield f"Changes by {name} now take effect with no person's approval, unless they are sensitive."
+    if new.detect and new.detect.run_forks and not (old.detect and old.detect.run_forks):
+        yield f"{name} now runs code from forks."
     if bots := missing(new.pull_request.bots, old.pull_request.bots):
         yield f"{name} now takes requests on its pull requests from {named(bots)}."
     if old.depends_on and new.depends_on != old.depends_on:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from loopd.config.loop import ApplyCommand, Destination, Loop
-from loopd.engine.apply import branch, command, merge, report
+from loopd.engine.apply import branch, command, merge, report, status
 from loopd.engine.apply.pull_requests import push
 from loopd.engine.open_run import OpenRun, open_run
 from loopd.engine.state.jobs import Claim
@@ -24,6 +24,7 @@ EFFECTS: dict[Destination, Effect] = {
     "pull-request": Effect(push.land, "push it to a pull request"),
     "merge": Effect(merge.land, "merge it"),
     "report": Effect(report.land, "post the report"),
+    "status": Effect(status.land, "mark the pull request as passed"),
 }
 
 

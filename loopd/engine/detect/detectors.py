@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from loopd.config.folder import Config
-from loopd.engine.detect import catalogue, check, command, doctor, evals, lessons
+from loopd.engine.detect import catalogue, check, command, doctor, evals, lessons, pull_requests, unapproved
 from loopd.engine.detect.detection import MAX_FINDINGS, Detection
 from loopd.engine.state.jobs import Claim
 from loopd.engine.step_runner import StepRunner
@@ -18,6 +18,8 @@ DETECTORS: dict[str, Callable[[StepRunner], Detection]] = {
     "doctor": doctor.detect,
     "eval": evals.detect,
     "lessons": lessons.detect,
+    "pull_requests": pull_requests.detect,
+    "unapproved": unapproved.detect,
 }
 
 
@@ -32,7 +34,7 @@ def detect(claim: Claim, config: Config, name: str, repo: str) -> Detection:
         with claim.waiting_on_remote():
             _, base = remote.fetch(loop.branch)
     with workspace_on(engine.state / "work", remote, base) as space:
-        detection = DETECTORS[key](StepRunner(claim, config, name, loop, remote, space))
+        detection = DETECTORS[key](StepRunner(claim, config, name, loop, remote, space, repo=repo))
     if len(detection.found) > MAX_FINDINGS:
         raise LoopdError(f"There are over {MAX_FINDINGS:,} findings. Narrow the detector, or add exceptions.")
     detection.evidence["commit"] = base

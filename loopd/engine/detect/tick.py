@@ -91,9 +91,9 @@ def _conclude(session: Session, config: Config, tick: Tick, outcomes: Outcomes) 
         for finding in session.exec(findings.wanting_a_run(tick.loop).where(~col(Finding.by_hand))).all():
             if tick.only in ("", finding.key):
                 finding.asked_by = sorted({*finding.asked_by, *tick.asked_by})
-    if not loop.worker:
+    if loop.is_monitor:
         digest.send(session, config, tick.loop, reconciler.news)
-    elif loop.detect and tick.state == "done":
+    elif loop.worker and loop.detect and tick.state == "done":
         follow_up.send(session, config, tick.loop)
     if loop.destination == "pull-request":
         jobs.enqueue(session, "watch", tick.loop, tick.loop)

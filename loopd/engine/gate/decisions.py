@@ -7,7 +7,7 @@ from sqlmodel import Session, select
 from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
-from loopd.engine.gate import asking, overruling, quorum, voters
+from loopd.engine.gate import asking, authors, overruling, quorum, voters
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.gate.voters import Directory
 from loopd.engine.state import approvals, notices, runs
@@ -83,6 +83,7 @@ def _vote(engine: Engine, approval_id: str, voter: Voter, choice: Choice, reason
         refused = _refusal(session, config, approval, voter)
         if refused is None and choice == "approve" and approval.reason in TO_LAND:
             refused = overruling.refusal(approval.shown, config.policy_in(run.repo))
+            refused = refused or authors.refusal(config.settings, run, person)
         if refused is None:
             reason = clip(mask_secrets(scrub(reason), config.policy), MAX_REASON).strip()
             _check_usage(approval, choice, reason)
@@ -147,7 +148,8 @@ def _count(session: Session, config: Config, run: Run, approval: Approval, vote:
     is_repeat = any(_is_same(config, each, vote) for each in earlier)
     if not is_repeat:
         _record(session, run, approval, vote)
-    if vote.choice == "reject":
+    # Somebody else's pull request has no worker to send it back to. Its author reads the reason there.
+    if vote.choice == "reject" or (vote.choice == "revise" and run.their_head):
         return Decision(run.id, _reject(session, config, run, approval, vote))
     if vote.choice == "revise":
         return Decision(run.id, _revise(session, config, run, approval, vote))

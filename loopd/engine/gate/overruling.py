@@ -6,7 +6,7 @@ from sqlmodel import Session, col, select
 
 from loopd.config.policy import Policy
 from loopd.results import Objection
-from loopd.store.tables import Approval, Proposal
+from loopd.store.tables import Approval, Proposal, Run
 from loopd.store.words import TO_LAND
 from loopd.text import one_line
 
@@ -15,7 +15,13 @@ _DURATION = re.compile(r"\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
 
 def latest_yes(session: Session, proposal: Proposal) -> Approval | None:
     """The run's newest approval, if it is a yes to this very content."""
-    asked = select(Approval).where(Approval.run_id == proposal.run_id, col(Approval.reason).in_(TO_LAND))
+    run = session.get_one(Run, proposal.run_id)
+    asked = select(Approval).where(Approval.run_id == Run.id, col(Approval.reason).in_(TO_LAND))
+    # Each push to somebody's pull request is a run of its own.
+    if run.their_head:
+        asked = asked.where(Run.loop == run.loop, Run.finding_id == run.finding_id)
+    else:
+        asked = asked.where(Run.id == run.id)
     newest_first = asked.order_by(col(Approval.proposal_id).desc(), col(Approval.created).desc())
     approval = session.exec(newest_first).first()
     if approval and approval.state == "approved" and approval.digest == proposal.digest:

@@ -62,7 +62,7 @@ def _question(session: Session, config: Config, run: Run, proposal: Proposal) ->
     if proposal.objections:
         attempts = plural(run.attempts, "attempt")
         objections = plural(len(proposal.objections), "objection")
-        why = f"After {attempts} it still has {objections}."
+        why = f"It has {objections}." if run.their_head else f"After {attempts} it still has {objections}."
         if _has_old_dependencies(proposal):
             why = f"{why} {OLD_DEPENDENCIES}"
         return Question("retry-limit", why)
@@ -95,6 +95,7 @@ def _what_is_unverified(proposal: Proposal) -> str:
         )
     if names := [each.name for each in proposal.objections if each.source == "ask"]:
         sentences.append(f"A person must answer the catalogue's {', '.join(names)}.")
+    sentences += [each.text for each in proposal.objections if each.source == "fork"]
     return " ".join(sentences)
 
 

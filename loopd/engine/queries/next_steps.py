@@ -136,7 +136,7 @@ def _by_id(session: Session, config: Config, ids: Sequence[int | None]) -> dict[
 
 
 def _under_todays_loop(config: Config, loop: str, kind: Kind) -> Kind:
-    is_monitor = loop in config.loops and not config.loops[loop].worker
+    is_monitor = loop in config.loops and config.loops[loop].is_monitor
     is_live = kind in ("asked", "held", "trouble", "working")
     return "monitored" if is_monitor and not is_live else kind
 

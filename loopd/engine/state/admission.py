@@ -36,7 +36,7 @@ def admit_job(claim: Claim) -> None:
 def admit(session: Session, config: Config, name: str, only: str = "") -> str:
     """Says what kept the other findings back, if anything did. `only` is a finding's key."""
     loop = config.loops.get(name)
-    if not loop or not loop.worker or holds.reason(session, config, name):
+    if not loop or loop.is_monitor or holds.reason(session, config, name):
         return ""
     if not findings.loops_wanting_a_run(session, [name]):
         return ""

@@ -31,7 +31,14 @@ def spent(session: Session, config: Config, loop: str) -> Spend:
 
 
 def runs_left(session: Session, config: Config, loop: str) -> int:
+    if _counts_only_its_own_runs(config, loop):
+        return config.loops[loop].limits.runs_per_day - spent(session, config, loop).runs
     return min(limits.runs_per_day - spend.runs for limits, spend in _binding(session, config, loop))
+
+
+def _counts_only_its_own_runs(config: Config, loop: str) -> bool:
+    """People's pushes must neither wait behind the agents' runs nor use them up."""
+    return loop in config.loops and config.loops[loop].gates_others
 
 
 def dollars_left(session: Session, config: Config, loop: str) -> float:
@@ -69,7 +76,8 @@ def charge(
 ) -> None:
     for name in (loop, OVERALL):
         spend = spent(session, config, name)
-        spend.runs += runs
+        if name == loop or not _counts_only_its_own_runs(config, loop):
+            spend.runs += runs
         spend.tokens += tokens
         spend.cost += dollars
         spend.unpriced += unpriced

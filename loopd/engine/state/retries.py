@@ -36,7 +36,7 @@ def retry_failed(
     session: Session, config: Config, loops: Collection[str], *, only_outside: bool = False
 ) -> None:
     """Something has changed that may have been the cause: try these loops' failed runs again."""
-    names = [name for name in loops if name in config.loops and config.loops[name].worker]
+    names = [name for name in loops if name in config.loops and not config.loops[name].is_monitor]
     failed = select(Run, Finding).where(
         Finding.state == "open",
         col(Finding.loop).in_(names),

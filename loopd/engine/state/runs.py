@@ -60,7 +60,8 @@ def start(session: Session, config: Config, finding: Finding, actor: str = "loop
         branch=loop.branch,
         loop_hash=snapshots.keep_loop(session, loop),
         policy_hash=snapshots.keep(session, config.policy.text),
-        attempt_limit=loop.max_attempts,
+        attempt_limit=1 if loop.gates_others else loop.max_attempts,
+        their_head=finding.revision if loop.gates_others else "",
         asked_by=sorted({*finding.asked_by, actor} - {"loopd"}),
         by_hand=finding.by_hand,
     )
@@ -107,6 +108,12 @@ def hold(session: Session, run: Run, stage: Stage, detail: str) -> None:
 def wait_for_person(session: Session, run: Run, stage: Stage, why: str) -> None:
     """It has no job meanwhile: the decision schedules one."""
     transitions.move(session, run, "waiting", stage, why, "person")
+    _show_on_their_pull_request(session, run)
+
+
+def _show_on_their_pull_request(session: Session, run: Run) -> None:
+    if run.their_head and run.state != "applied":
+        jobs.enqueue(session, "status", run.id, run.loop)
 
 
 def _enqueue(session: Session, run: Run, at: datetime) -> None:
@@ -133,6 +140,7 @@ def end(
     _settle_approvals(session, config, run)
     _settle_finding(session, config, run)
     _settle_round(session, run)
+    _show_on_their_pull_request(session, run)
     look_past_trouble(session, config, run.loop)
 
 

@@ -22,7 +22,7 @@ NAME = "classifier"
 def examine(opened: OpenRun, changes: list[Change], so_far: Examination) -> Examination:
     """It also sees to the `ask` entries of a loop that has no reviewer."""
     classifier = opened.config.classifier(opened.loop) if changes else None
-    questions = {} if opened.loop.reviewer else policy.questions(opened, changes)
+    questions = {} if opened.loop.reviewer and opened.may_run_code else policy.questions(opened, changes)
     if not _may_land(opened, so_far):
         names = [NAME] if classifier else []
         return Examination(not_run=names + list(questions))

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from loopd.change import Change
 from loopd.engine.open_run import OpenRun
-from loopd.engine.verify import classifier, outcome, policy
+from loopd.engine.verify import classifier, forks, outcome, policy
 from loopd.engine.verify.base_checks import BaseChecks
 from loopd.engine.verify.checks import Checks
 from loopd.engine.verify.outcome import Examination
@@ -29,6 +29,8 @@ class Examiner(Protocol):
 def verify(opened: OpenRun, changes: list[Change]) -> Examination:
     assert opened.proposal
     found = policy.judge(opened, opened.proposal, changes)
+    if not opened.may_run_code:
+        found.objections += forks.objections(opened)
     for examiner in _examiners(opened, changes):
         result = examiner.recall()
         if result is None and not outcome.to_mend(opened, found):
@@ -44,6 +46,8 @@ def verify(opened: OpenRun, changes: list[Change]) -> Examination:
 
 def _examiners(opened: OpenRun, changes: list[Change]) -> list[Examiner]:
     """The cheapest first."""
+    if not opened.may_run_code:
+        return []
     diff = "".join(each.patch for each in changes)
     questions = policy.questions(opened, changes)
     return [

@@ -6,7 +6,8 @@
     comment(number, text, by)
     push(branch, files, start)                 gives the commit; push("main", ...) moves the base
     set_ci(commit, name, state, log)
-    close(number), reopen(number), merge(number)
+    open_pull(branch, title, by)               gives its number
+    close(number), reopen(number), merge(number, how)    how is merge or squash, and on Gitea also rebase
     protect(branch)                            a merge then needs one approval
     open_issue(title, text, by)                gives its number
     label(number, name, by), unlabel(number, name)

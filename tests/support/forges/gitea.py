@@ -112,10 +112,13 @@ class Gitea(Driver):
     def reopen(self, number):
         self.api("PATCH", f"pulls/{number}", WRITER, state="open")
 
-    def merge(self, number):
+    def open_pull(self, branch, title="A change", by=WRITER):
+        return self.api("POST", "pulls", by, head=branch, base="main", title=title)["number"]
+
+    def merge(self, number, how="merge"):
         def merged():
             try:
-                self.api("POST", f"pulls/{number}/merge", WRITER, Do="merge")
+                self.api("POST", f"pulls/{number}/merge", WRITER, Do=how)
             except AssertionError as error:
                 if "try again later" not in str(error):  # it first checks, in the background, that it can
                     raise

@@ -120,6 +120,7 @@ class GitHub(StandIn):
     def shown(self, pull):
         return self.shown_topic(pull) | {
             "html_url": f"{self.url}/team/shop/pull/{pull.number}",
+            "merge_commit_sha": pull.merged_as,
             "merged_at": pull.updated.isoformat() if pull.state == "merged" else None,
             "draft": pull.draft,
             "head": {"ref": pull.branch, "sha": pull.head, "repo": {"id": 2 if pull.is_fork else 1}},

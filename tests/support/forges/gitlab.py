@@ -128,6 +128,7 @@ class GitLab(StandIn):
             "source_branch": pull.branch,
             "target_branch": pull.base,
             "sha": pull.head,
+            "merge_commit_sha": pull.merged_as,
             "source_project_id": 2 if pull.is_fork else 1,
             "target_project_id": 1,
             "reviewers": [user(each) for each in pull.reviewers],

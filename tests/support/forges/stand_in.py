@@ -58,6 +58,7 @@ class Pull(Topic):
     head: str = ""
     draft: bool = False
     is_fork: bool = False
+    merged_as: str | None = None
     reviewers: list = field(default_factory=list)
 
 
@@ -139,15 +140,22 @@ class StandIn(Driver):
     def reopen(self, number):
         self.move(number, "open")
 
-    def merge(self, number):
+    def merge(self, number, how="merge"):
         with self.lock:
             self.notice_pushes()
             pull = self.topics[number]
             tree = self.merged_tree(pull)
             assert tree, "It conflicts."
-            commit = self.git("commit-tree", tree, "-p", pull.base, "-p", pull.head, "-m", "Merge").stdout
+            parents = ["-p", pull.base, "-p", pull.head] if how == "merge" else ["-p", pull.base]
+            commit = self.git("commit-tree", tree, *parents, "-m", "Merge").stdout
             self.git("update-ref", f"refs/heads/{pull.base}", commit.strip()).check_returncode()
+            pull.merged_as = commit.strip()
             self.move(number, "merged")
+
+    def open_pull(self, branch, title="A change", by=WRITER, is_fork=False):
+        pull = self.add(Pull, title, "", by, branch=branch, head=self.tip(branch), is_fork=is_fork)
+        self.publish_head(pull)
+        return pull.number
 
     def protect(self, branch="main"):
         self.protected.add(branch)
@@ -246,6 +254,11 @@ class StandIn(Driver):
             elif heads[pull.branch] != pull.head:
                 pull.head = heads[pull.branch]
                 self.record(pull.number, "push", WRITER)
+                self.publish_head(pull)
+
+    def publish_head(self, pull):
+        for refs in ("pull", "merge-requests"):
+            self.git("update-ref", f"refs/{refs}/{pull.number}/head", pull.head)
 
     def has_open_pull(self, branch):
         return any(

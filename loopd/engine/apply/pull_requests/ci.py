@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 
 from loopd.clock import now
 from loopd.engine.apply.pull_requests.look import Look
+from loopd.engine.apply.status import GATE_STATUS
 from loopd.forges.values import Check, CheckState
 from loopd.policy.catalogue.entries import mask_secrets
 from loopd.text import one_line, scrub
 
-GATE_STATUS = "loopd/gate"
 # How long after a push CI may take to report at all, and how long the rest may keep a red check waiting.
 TIME_TO_START = timedelta(minutes=10)
 TIME_TO_FINISH = timedelta(hours=1)

@@ -7,7 +7,7 @@ from sqlmodel import Session
 from loopd.clock import now
 from loopd.engine.apply import branch, landing
 from loopd.engine.apply.pull_requests import description, endings, merging
-from loopd.engine.apply.pull_requests.ci import GATE_STATUS
+from loopd.engine.apply.status import GATE_STATUS, passed
 from loopd.engine.apply.target import target_branch
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import jobs, notices, pulls, runs
@@ -15,7 +15,7 @@ from loopd.errors import Refused, Unavailable
 from loopd.forges import forge, hosting
 from loopd.forges.forge import Forge
 from loopd.forges.markdown import harmless
-from loopd.forges.values import Check, PullRequest
+from loopd.forges.values import PullRequest
 from loopd.store.pull_tables import Pull
 from loopd.store.tables import Run
 from loopd.store.words import LIVE
@@ -106,9 +106,8 @@ def _publish(opened: OpenRun, host: Forge, pull: Pull, seen: PullRequest | None)
 def _decorate(opened: OpenRun, host: Forge, pull: Pull, number: int) -> list[str]:
     """Gives what the forge refused. None of it is worth the pull request."""
     options = opened.loop.pull_request
-    passed = Check(GATE_STATUS, "passed", f"Run {opened.run.id} passed VERIFY and the gate.")
     extras: dict[str, Callable[[], None]] = {
-        f"The status {GATE_STATUS}": lambda: host.set_status(pull.pushing, passed)
+        f"The status {GATE_STATUS}": lambda: host.set_status(pull.pushing, passed(opened.run))
     }
     if options.labels and not pull.url:
         extras["Its labels"] = lambda: host.add_labels(number, options.labels)

@@ -11,7 +11,7 @@ from loopd.engine.apply.pull_requests.feedback import Ask
 from loopd.engine.apply.pull_requests.look import Look
 from loopd.engine.gate import asking
 from loopd.engine.state import pulls, runs, snapshots
-from loopd.git.proposal import conflicts, restore
+from loopd.git.proposal import merged, restore
 from loopd.git.workspace import workspace
 from loopd.store.pull_tables import Pull
 from loopd.store.tables import Content, Proposal, Remark, Run
@@ -62,7 +62,7 @@ def _still_fits(look: Look, proposal: Proposal, tip: str) -> bool:
         bundle = session.get_one(Content, proposal.id).bundle
     with workspace(engine.state / "work", look.remote.objects, tip) as space:
         restore(space, bundle)
-        return not conflicts(space, proposal.commit)
+        return merged(space, proposal.commit) is not None
 
 
 def _red_build(pull: Pull) -> str:

@@ -54,7 +54,9 @@ def _poll(claim: Claim, config: Config, repo: str) -> None:
     with claim.waiting_on_remote():
         changes = hosting.require(repo, config.settings).changes(since)
         # A conflict is no change to a pull request, but it takes a move of the branch that it is for.
-        tips = {target: remote.tip(target)[1] for target in {run.branch for _, run in watched}}
+        targets = {run.branch for _, run in watched}
+        # One that has gone may be the default branch, renamed.
+        tips = {target: remote.tip(target)[1] or remote.tip(None)[1] for target in targets}
 
     branches = [each.branch for each in changes.pulls if not each.is_fork]
     with claim.transaction() as session:

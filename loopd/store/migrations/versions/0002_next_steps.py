@@ -38,6 +38,7 @@ def upgrade() -> None:
     # A no used to cover every later opening and revision too.
     op.execute("UPDATE finding SET quiet = false WHERE wanted")
     _add("run", "reviews", sa.JSON(), "[]")
+    _add("run", "their_head", sa.String(), "")
     _make_rows_for_pull_requests()
     _say_what_runs_wait_for()
     _say_what_approvals_showed()

@@ -1,0 +1,27 @@
+"""Somebody else's pull request is a proposal that needed no worker."""
+
+from loopd.engine.open_run import OpenRun
+from loopd.engine.work import proposals
+from loopd.engine.work.proposals import Draft
+from loopd.forges import hosting
+from loopd.git.proposal import merged
+
+
+class NothingToJudge(Exception):
+    """The message says why. A new push is judged afresh."""
+
+
+def draft(opened: OpenRun) -> Draft:
+    """What merging it into the branch's tip would make of that."""
+    run = opened.run
+    remote = opened.runner.remote
+    assert remote
+    ref = hosting.require(run.repo, opened.config.settings).head_ref(int(run.finding))
+    with opened.claim.waiting_on_remote():
+        has_head = remote.fetch_into(opened.space.git, ref, run.their_head)
+    if not has_head:
+        raise NothingToJudge("It has been pushed to since.")
+    commit = merged(opened.space, run.their_head)
+    if commit is None:
+        raise NothingToJudge(f"It conflicts with {opened.branch}. Resolve that, and push again.")
+    return proposals.from_commit(opened, commit, "", run.data["url"])
