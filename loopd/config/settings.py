@@ -112,7 +112,7 @@ class Forge(Model):
     """The variable that holds the token. Default: GITHUB_TOKEN, GITEA_TOKEN or GITLAB_TOKEN."""
     app_id: Count | None = None
     """Sign in as this GitHub App, in place of a token."""
-    app_key_env: Variable | None = None
+    private_key_env: Variable | None = None
     """The variable that holds the App's private key. Default: GITHUB_APP_KEY."""
 
     @model_validator(mode="after")
@@ -121,8 +121,8 @@ class Forge(Model):
             raise invalid("Only GitHub has Apps. Remove app_id, and use a token.", "app_id")
         if self.app_id and self.token_env:
             raise invalid("An App gets its own tokens. Remove token_env or app_id.", "token_env")
-        if self.app_key_env and not self.app_id:
-            raise invalid("This key is for a GitHub App. Add its app_id.", "app_key_env")
+        if self.private_key_env and not self.app_id:
+            raise invalid("This key is for a GitHub App. Add its app_id.", "private_key_env")
         return self
 
 

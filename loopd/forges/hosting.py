@@ -64,7 +64,7 @@ def _entries(settings: Settings) -> dict[str, Entry]:
 def _credentials(entry: Entry, address: Address) -> Credentials:
     if not entry.app_id:
         return _token(entry)
-    app = App(str(entry.app_id), entry.app_key_env or "GITHUB_APP_KEY")
+    app = App(str(entry.app_id), entry.private_key_env or "GITHUB_APP_KEY")
     return AppToken(app, entry.api_url or github.default_api(address), address.repo)
 
 

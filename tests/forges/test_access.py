@@ -76,7 +76,7 @@ def test_a_bad_key_is_a_refusal_that_names_its_variable(hosted, app, monkeypatch
     [
         {"kind": "gitea", "app_id": 1},
         {"kind": "github", "app_id": 1, "token_env": "TOKEN"},
-        {"kind": "github", "app_key_env": "KEY"},
+        {"kind": "github", "private_key_env": "KEY"},
     ],
 )
 def test_app_keys_that_would_be_ignored_are_an_error(entry):
