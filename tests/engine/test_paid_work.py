@@ -136,6 +136,20 @@ def test_a_question_waits_for_its_answer_and_costs_no_attempt(team, shop, agent)
     assert landed(team, shop) == ["half", "rest"]
 
 
+@pytest.mark.parametrize("detect", ["echo a", None])
+def test_work_whose_request_for_money_expired_is_there_for_a_retry(team, shop, agent, clock, detect):
+    agent.sessions = [Session(HALF, dollars=11), Session(REST)]
+    team.loop(worker=AGENT, detect=detect)
+    run = team.tick()
+    clock.advance(days=8)
+    team.work()
+    assert team.runs()[0].state == "expired"
+    control.retry(team.engine, run.id, "test")
+    team.work()
+    assert team.decide().id == run.id
+    assert landed(team, shop) == ["half", "rest"]
+
+
 def test_rejecting_a_question_drops_the_work(team, shop):
     team.loop(worker=f'{HARMLESS}; echo Why? > "$LOOPD_QUESTION"', detect="echo a")
     team.tick()

@@ -1,4 +1,4 @@
-"""Giving a finding another try. A failed run that holds work goes on from it."""
+"""Giving a finding another try. A run that stopped part way, and holds work, goes on from it."""
 
 from collections.abc import Collection
 
@@ -22,7 +22,7 @@ def retry(session: Session, config: Config, run: Run, actor: str) -> Run | None:
         if loop.detect and not finding.by_hand:
             return None
         findings.reopen(finding)
-    if run.state == "failed" and is_current and _holds_work(session, run, loop):
+    if is_current and _stopped_part_way(session, run) and _holds_work(session, run, loop):
         finding.wanted = False
         if actor != "loopd":
             run.asked_by = sorted({*run.asked_by, actor})
@@ -69,6 +69,14 @@ def take_up_edit(session: Session, config: Config, run: Run) -> bool:
         return False
     _resume(session, config, run, loop)
     return True
+
+
+def _stopped_part_way(session: Session, run: Run) -> bool:
+    """Nobody said no to its work: it failed, or asked for an answer or for money in vain."""
+    if run.state == "expired":
+        asked = approvals.of_run(session, run)
+        return bool(asked) and asked[-1].reason in ("question", "over-budget")
+    return run.state == "failed"
 
 
 def _holds_work(session: Session, run: Run, loop: Loop) -> bool:

@@ -61,9 +61,9 @@ TRANSITIONS: dict[Stage | Ending, Exits] = {
     "applied": Exits(stages=("work", "replay", "apply")),
     "unchanged": Exits(),
     "rejected": Exits(),
-    "expired": Exits(),
     "cancelled": Exits(),
     # A retry goes on from the work that it holds.
+    "expired": Exits(stages=("work", "replay", "verify", "recheck")),
     "failed": Exits(stages=("work", "replay", "verify", "recheck", "gate", "apply")),
 }
 
