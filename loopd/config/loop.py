@@ -70,6 +70,8 @@ class Detect(Model):
     """Agents whose rule and hook files are examined."""
     lessons: Annotated[int, Field(ge=2)] | None = None
     """An objection is a finding once it has come up this many times."""
+    issues: Annotated[str, matching(r"[^,\s][^,]*", "is not one label.")] | None = None
+    """A label. Each open issue that someone with write access gave it to is a finding."""
     pull_requests: Annotated[bool, AfterValidator(_switched_on)] | None = None
     """Each head of each open pull request into the branch is a proposal. Goes with `apply: status`."""
     run_forks: bool = False
@@ -82,7 +84,7 @@ class Detect(Model):
     @model_validator(mode="after")
     def _one_detector(self) -> Self:
         self.exactly_one(
-            "run", "check", "catalogue", "eval", "doctor", "lessons", "pull_requests", "unapproved"
+            "run", "check", "catalogue", "eval", "doctor", "lessons", "issues", "pull_requests", "unapproved"
         )
         companions = {
             "env": "run",
@@ -206,9 +208,17 @@ class Loop(Model):
                 raise invalid("An agent needs a prompt. Add one.", "worker", index)
         if self.destination == "pull-request" and any(":" not in repo for repo in self.repo):
             raise invalid("A pull request needs the repository's URL, not a path.", "apply")
+        if self.detect and self.detect.issues:
+            self._can_work_from_issues()
         if not self.repo:
             self._works_without_repo()
         return self
+
+    def _can_work_from_issues(self) -> None:
+        if any(":" not in repo for repo in self.places):
+            raise invalid("Issues are on a forge. Set repo to the repository's URL.", "detect", "issues")
+        if not self.worker:
+            raise invalid("Nothing would work on these issues. Add a worker.", "detect", "issues")
 
     def _works_without_repo(self) -> None:
         if self.worker and self.destination in ("branch", "pull-request", "merge"):

@@ -162,7 +162,7 @@ class Settings(Model):
 
     @model_validator(mode="after")
     def _people_are_distinct(self) -> Self:
-        for key in ("slack", "login"):
+        for key in ("slack", "login", "forge"):
             owners: dict[str, str] = {}
             for name, person in self.people.items():
                 if (account := getattr(person, key)) and owners.setdefault(account, name) != name:
@@ -194,11 +194,15 @@ class Settings(Model):
     def is_group(self, who: str) -> bool:
         return who not in self.people and bool(re.fullmatch(SLACK_GROUP, who))
 
-    def person(self, *, slack: str = "", login: str = "") -> str:
+    def person(self, *, slack: str = "", login: str = "", forge: str = "") -> str:
         """The one name that an account counts under."""
         for name, person in self.people.items():
             if (slack and person.slack == slack) or (login and person.login == login):
                 return name
+            if forge and (person.forge or "").casefold() == forge.casefold():
+                return name
+        if forge:
+            return f"forge:{forge}"
         return slack or f"login:{login}"
 
     def forge_login(self, name: str) -> str:

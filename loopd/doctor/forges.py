@@ -23,4 +23,4 @@ def examine_forges(config: Config) -> Iterator[Problem]:
 
 
 def _uses_a_forge(loop: Loop) -> bool:
-    return loop.destination in ("pull-request", "status")
+    return loop.destination in ("pull-request", "status") or bool(loop.detect and loop.detect.issues)

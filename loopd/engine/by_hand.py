@@ -30,7 +30,7 @@ def ask(engine: Engine, name: str, text: str, actor: str) -> list[Finding]:
             describe(finding, found)
             opened.append(finding)
         session.add_all(opened)
-        audit.record(session, "run.asked", actor=actor, loop=name, finding=found.key, **found.data)
+        audit.record(session, "input.given", actor=actor, loop=name, finding=found.key, **found.data)
         admission.admit(session, config, name, only=found.key)
     return opened
 

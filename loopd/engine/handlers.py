@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from loopd.engine import housekeeping, recovery
+from loopd.engine import housekeeping, issue_comments, recovery
 from loopd.engine.apply import destinations, status
 from loopd.engine.apply.pull_requests import follow, watch
 from loopd.engine.attempt import attempt
@@ -36,6 +36,7 @@ HANDLERS: dict[JobKind, Handler] = {
     "watch": Handler(watch.watch_job, "forge"),
     "follow": Handler(follow.follow_job, "forge"),
     "status": Handler(status.status_job, "forge"),
+    "comment": Handler(issue_comments.comment_job, "forge"),
     "admit": Handler(admission.admit_job, "clerk"),
     "timer": Handler(asking.timer_job, "clerk"),
     "housekeeping": Handler(housekeeping.daily_job, "clerk"),

@@ -1,6 +1,6 @@
 """What loopd asks of a forge. `hosting.KINDS` lists those that it knows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import ClassVar, Protocol
 
@@ -12,7 +12,7 @@ from loopd.forges.values import (
     Check,
     Comment,
     Feedback,
-    Issue,
+    Issues,
     Merge,
     Place,
     PullRequest,
@@ -107,8 +107,11 @@ class Forge(Protocol):
 
     # Issues
 
-    def issues(self, label: str) -> list[Issue]:
-        """The open ones that have the label, oldest first."""
+    def issues(self, label: str, watermarks: Mapping[int, datetime]) -> Issues:
+        """The open ones that have the label. One request for each page of them, if none has changed.
+
+        One is read in full if it has no watermark, or was labelled, edited or commented on since.
+        """
 
     def issue_comments(self, number: int) -> list[Comment]:
         """Oldest first."""

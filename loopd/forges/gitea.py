@@ -36,6 +36,7 @@ class Gitea(style.GitHubStyle):
     token_variable: ClassVar[str] = "GITEA_TOKEN"
     page_size: ClassVar[dict[str, int]] = {"limit": 50}
     latest_first: ClassVar[dict[str, str]] = {"sort": "recentupdate"}
+    open_issues: ClassVar[dict[str, str]] = {"state": "open", "type": "issues"}
     overlap: ClassVar[timedelta] = timedelta(seconds=30)
 
     def __init__(self, address: Address, token: Credentials, api_url: str | None) -> None:
@@ -115,9 +116,6 @@ class Gitea(style.GitHubStyle):
                 if job["html_url"].endswith(page):
                     return self.client.tail(f"actions/jobs/{job['id']}/logs") or check.summary
         return check.summary
-
-    def issues(self, label: str) -> list[Issue]:
-        return self._labelled(self._list("issues", state="open", type="issues", labels=label), label)
 
     def issue_comments(self, number: int) -> list[Comment]:
         """This list has no pages."""

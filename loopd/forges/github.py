@@ -38,6 +38,7 @@ class GitHub(style.GitHubStyle):
     token_variable: ClassVar[str] = "GITHUB_TOKEN"
     page_size: ClassVar[dict[str, int]] = {"per_page": 100}
     latest_first: ClassVar[dict[str, str]] = {"sort": "updated", "direction": "desc"}
+    open_issues: ClassVar[dict[str, str]] = {"state": "open"}
     overlap: ClassVar[timedelta] = timedelta(minutes=1)
 
     def __init__(self, address: Address, token: Credentials, api_url: str | None) -> None:
@@ -116,9 +117,6 @@ class GitHub(style.GitHubStyle):
         if not check.job:
             return check.summary
         return self.client.tail(f"actions/jobs/{check.job}/logs") or check.summary
-
-    def issues(self, label: str) -> list[Issue]:
-        return self._labelled(self._list("issues", state="open", labels=label), label)
 
     def issue_comments(self, number: int) -> list[Comment]:
         return [style.comment(each) for each in self._list(f"issues/{number}/comments")]

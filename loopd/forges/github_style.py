@@ -10,7 +10,6 @@ from loopd.forges.values import (
     Check,
     CheckState,
     Comment,
-    Issue,
     Labelling,
     Place,
     PullRequest,
@@ -41,9 +40,6 @@ class GitHubStyle(RestForge):
     @abstractmethod
     def _conflicts(self, data: Any) -> bool | None: ...
 
-    @abstractmethod
-    def _issue(self, data: Any, label: str) -> Issue: ...
-
     def request_reviews(self, number: int, reviewers: Sequence[str]) -> None:
         if not reviewers:
             return
@@ -71,13 +67,11 @@ class GitHubStyle(RestForge):
             fields["target_url"] = check.url
         self.client.write("POST", f"statuses/{commit}", **fields)
 
-    def _labelled(self, listed: Iterable[Any], label: str) -> list[Issue]:
+    def _number_if_labelled(self, data: Any, label: str) -> int | None:
         """GitHub lists pull requests too, and Gitea ignores a label that it does not know."""
-        found = {}
-        for data in listed:
-            if not data.get("pull_request") and any(is_label(each, label) for each in data["labels"]):
-                found[data["number"]] = self._issue(data, label)
-        return [found[number] for number in sorted(found)]
+        if data.get("pull_request") or not any(is_label(each, label) for each in data["labels"]):
+            return None
+        return int(data["number"])
 
     def _lacks(self, needs: dict[str, tuple[str, str]]) -> list[str]:
         repository = self.client.get("").data

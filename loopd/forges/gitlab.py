@@ -57,6 +57,7 @@ class GitLab(RestForge):
     open_state: ClassVar[str] = "opened"
     page_size: ClassVar[dict[str, int]] = {"per_page": 100}
     latest_first: ClassVar[dict[str, str]] = {"order_by": "updated_at", "sort": "desc"}
+    open_issues: ClassVar[dict[str, str]] = {"state": "opened", "sort": "asc"}
     overlap: ClassVar[timedelta] = timedelta(minutes=2)
     """A note does not move an `updated_at` that is less than a minute old."""
     not_yet: ClassVar[tuple[int, ...]] = (405, 406, 409, 422)
@@ -171,11 +172,6 @@ class GitLab(RestForge):
             fields["pipeline_id"] = pipelines[0]["id"]
         self.client.write("POST", f"statuses/{commit}", **fields)
 
-    def issues(self, label: str) -> list[Issue]:
-        """As a filter, the labels None and Any mean something else."""
-        listed = self._list("issues", state="opened", labels=label, sort="asc")
-        return [self._issue(each, label) for each in listed if label in each["labels"]]
-
     def issue_comments(self, number: int) -> list[Comment]:
         return self._comments(list(self._list(f"issues/{number}/discussions")))
 
@@ -262,6 +258,10 @@ class GitLab(RestForge):
                     author = self._user(note["author"])
                     found.append(Comment(f"comment-{note['id']}", author, note["body"], time_of(note), place))
         return sorted(found, key=lambda each: each.created)
+
+    def _number_if_labelled(self, data: Any, label: str) -> int | None:
+        """As a filter, the labels None and Any mean something else."""
+        return data["iid"] if label in data["labels"] else None
 
     def _issue(self, data: Any, label: str) -> Issue:
         path = f"issues/{data['iid']}"

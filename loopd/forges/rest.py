@@ -1,13 +1,13 @@
 """What is the same on every forge, once its JSON has been read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
 from loopd.errors import Refused
 from loopd.forges.client import Client, Declined, NotFound, Reply
-from loopd.forges.values import Changes, Merge, PullRequest
+from loopd.forges.values import Changes, Issue, Issues, Merge, PullRequest
 
 CLOCKS_MAY_DIFFER = timedelta(days=1)
 MAX_COMMENTS = 2000
@@ -28,6 +28,8 @@ class RestForge(ABC):
     """The query that sorts pull requests by when they changed."""
     overlap: ClassVar[timedelta]
     """How much later than its `updated_at` a change may come to light."""
+    open_issues: ClassVar[dict[str, str]]
+    """The query that lists them."""
     not_yet: ClassVar[tuple[int, ...]] = (405, 409)
     """The statuses that refuse a merge for now."""
 
@@ -40,6 +42,13 @@ class RestForge(ABC):
 
     @abstractmethod
     def _merge(self, number: int, head: str) -> None: ...
+
+    @abstractmethod
+    def _number_if_labelled(self, data: Any, label: str) -> int | None:
+        """A forge's own filter cannot be relied on."""
+
+    @abstractmethod
+    def _issue(self, data: Any, label: str) -> Issue: ...
 
     def get(self, number: int) -> PullRequest | None:
         try:
@@ -81,6 +90,19 @@ class RestForge(ABC):
             # A status alone does not tell a moved head from a conflict.
             return _settled(self._pull(self._raw(number)), head) or Merge("not-yet", error.reason)
         return Merge("merged")
+
+    def issues(self, label: str, watermarks: Mapping[int, datetime]) -> Issues:
+        pages = list(self._pages("issues", labels=label, **self.open_issues))
+        listed = {}
+        for page in pages:
+            for data in page.data or []:
+                if number := self._number_if_labelled(data, label):
+                    listed[number] = data
+        changed = []
+        for number, data in sorted(listed.items()):
+            if number not in watermarks or time_of(data, "updated_at") >= watermarks[number]:
+                changed.append(self._issue(data, label))
+        return Issues(set(listed), changed, pages[0].date - self.overlap)
 
     def _raw(self, number: int) -> Any:
         return self.client.get(f"{self.pulls}/{number}").data

@@ -125,3 +125,12 @@ class Issue(NamedTuple):
     have been, which a comment moves too: so once a text is frozen, compare the texts."""
     labelled: Labelling | None
     """None if the forge has no record of it."""
+
+
+class Issues(NamedTuple):
+    numbers: set[int]
+    """Of all that are open and have the label."""
+    changed: list[Issue]
+    """Oldest first."""
+    watermark: datetime
+    """Give this for each of `changed` next time."""

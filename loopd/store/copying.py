@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlmodel import SQLModel
 
 from loopd.errors import LoopdError
-from loopd.store import audit, eval_tables, pull_tables, slack_tables  # noqa: F401 - so that their tables are copied
+from loopd.store import audit, eval_tables, issue_tables, pull_tables, slack_tables  # noqa: F401 - so that their tables are copied
 from loopd.store.database import Database
 
 

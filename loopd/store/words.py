@@ -20,6 +20,7 @@ JobKind = Literal[
     "watch",
     "follow",
     "status",
+    "comment",
     "admit",
     "timer",
     "recount",

@@ -41,11 +41,6 @@ class Hooks:
             self._askers[name] = asyncio.create_task(self._ask_while_wanted(name))
         return web.Response(status=202)
 
-    async def stop(self, _: web.Application) -> None:
-        for asker in self._askers.values():
-            asker.cancel()
-        await asyncio.gather(*self._askers.values(), return_exceptions=True)
-
     def _secret(self, name: str) -> str:
         loop = self.engine.config().loops.get(name)
         return webhooks.secret_in(loop.hook_secret_env) if loop else ""

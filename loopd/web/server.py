@@ -53,9 +53,18 @@ def serving(engine: Engine, address: str, health: Health) -> Iterator[None]:
         run = stack.enter_context(_event_loop())
         runner = web.AppRunner(site.app(), access_log=None, logger=_silent, shutdown_timeout=1)
         run(runner.setup())
-        stack.callback(lambda: run(runner.cleanup()))
+        stack.callback(lambda: run(_stop(runner)))
         run(web.SockSite(runner, listener).start())
         yield
+
+
+async def _stop(runner: web.AppRunner) -> None:
+    """A hook's next tick, and the draining of a body that was refused, outlive their requests."""
+    await runner.cleanup()
+    left = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in left:
+        task.cancel()
+    await asyncio.gather(*left, return_exceptions=True)
 
 
 @contextmanager
@@ -89,9 +98,7 @@ class Site:
         app.on_response_prepare.append(_protect)
         app.router.add_get("/healthz", self._healthz)
         app.router.add_static("/static", STATIC)
-        hooks = Hooks(self.engine)
-        app.router.add_post("/hooks/{loop}", hooks.receive)
-        app.on_cleanup.append(hooks.stop)
+        app.router.add_post("/hooks/{loop}", Hooks(self.engine).receive)
         views: dict[str, View] = {"/metrics": metrics.exposition, **pages.ROUTES}
         for path, view in views.items():
             app.router.add_get(path, partial(self._show, view))

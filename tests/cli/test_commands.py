@@ -160,11 +160,12 @@ def test_validate_explains_schedules_and_reports_a_path_that_guards_nothing(team
 def test_init_and_new_write_files_that_loopd_and_an_editor_accept(tmp_path):
     env = {"DOCKER_HOST": f"unix://{tmp_path}/none"}
     assert loopd("-C", tmp_path / "new", "init", env=env).returncode == 0
-    for starter in shipped.STARTERS.glob("*.yaml"):
+    starters = list(shipped.STARTERS.glob("*.yaml"))
+    for starter in starters:
         loopd("-C", tmp_path / "new", "new", starter.stem, "--from", starter.stem)
     loopd("-C", tmp_path / "new", "new", "blank")
     found = json.loads(loopd("-C", tmp_path / "new", "validate", "--json").stdout)
-    assert (len(found["loops"]), found["errors"]) == (8, [])
+    assert (len(found["loops"]), found["errors"]) == (len(starters) + 1, [])
     for file in (tmp_path / "new").rglob("*.yaml"):
         schema = file.parent / file.read_text().split("\n")[0].partition("$schema=")[2]
         jsonschema.validate(yaml.safe_load(file.read_text()) or {}, json.loads(schema.read_text()))

@@ -30,7 +30,7 @@ PASS = {"verdict": "pass", "summary": "Fine.", "objections": [], "notes": [], "d
 def start(team, shop, monkeypatch):
     """Run one tick of a starter, with an agent whose worker runs `command`."""
 
-    def tick(starter, command=None):
+    def tick(starter, command=None, repo=shop.path):
         def script(request):
             if "You are reviewing" in request.text:
                 return Answer(PASS)
@@ -40,7 +40,7 @@ def start(team, shop, monkeypatch):
                 else Shell(command(request.text) if callable(command) else command)
             )
 
-        assert team.cli("new", "job", "--from", starter, "--repo", shop.path).returncode == 0
+        assert team.cli("new", "job", "--from", starter, "--repo", repo).returncode == 0
         if not command:
             return team.tick()
         agents.use_agents(monkeypatch)
@@ -81,6 +81,18 @@ def test_lessons(team, start):
     team.decide()
     team.work()
     assert team.engine.config().policy.catalogue[key].ask == "Is each unit named?"
+
+
+@pytest.mark.parametrize("hosted", ["github"], indirect=True)
+def test_from_issues(team, hosted, start):
+    team.defaults |= hosted.settings
+    hosted.label(hosted.open_issue("Sell coffee", "In place of tea."), "agent-ready")
+
+    def work(prompt):
+        return "sed -i s/tea/coffee/ shop/catalog.py" if "In place of tea." in prompt else "true"
+
+    assert start("from-issues", work, hosted.clone_url).state == "applied"
+    assert "Closes #1" in hosted.pulls()[0].body
 
 
 def test_fix_red_main(shop, start):

@@ -46,7 +46,7 @@ def test_an_apps_token_is_narrowed_renewed_early_given_to_git_and_masked(hosted,
         clock.advance(minutes=minutes)
         header = remote.credentials()["GIT_CONFIG_VALUE_0"]
         assert base64.b64decode(header.split()[-1]).decode() == f"x-access-token:{list(hosted.grants)[-1]}"
-        assert forge.issues("loopd") == []
+        assert forge.issues("loopd", {}).changed == []
         assert len(hosted.grants) == tokens
     for token, grant in hosted.grants.items():
         assert (grant["repositories"], grant["permissions"]) == (["shop"], NEEDED)
@@ -58,7 +58,7 @@ def test_an_app_that_lacks_a_permission_still_gets_a_token_and_says_so(hosted, a
     hosted.app_permissions |= {"statuses": "read", "workflows": "write"}
     del hosted.app_permissions["actions"]
     forge = hosting.require(hosted.clone_url, app)
-    assert forge.issues("loopd") == []
+    assert forge.issues("loopd", {}).changed == []
     assert forge.lacks() == ["the permission statuses: write", "the permission actions: read"]
     assert [each["permissions"]["workflows"] for each in hosted.grants.values()] == ["write"]
 

@@ -214,19 +214,19 @@ def test_a_failure_is_not_hidden_by_a_page_of_passes(hosted):
 def test_an_issue_says_who_labelled_it_and_whether_it_was_edited_since(hosted, author):
     forge = hosted.forge
     number = hosted.open_issue("Add hours", "Weekdays.", by=author)
-    assert forge.issues("loopd") == []
+    assert forge.issues("loopd", {}).changed == []
     forge.add_labels(opened(hosted).number, ["loopd"])
     for edit in {"text": "Every day."}, {"title": "Add days"}:
         hosted.pass_time()
         hosted.label(number, "loopd")
-        (issue,) = forge.issues("loopd")
+        (issue,) = forge.issues("loopd", {}).changed
         assert (issue.number, issue.author, issue.labelled.by) == (number, User(author), User(WRITER))
         assert issue.edited <= issue.labelled.at
         hosted.pass_time()
         hosted.edit_issue(number, **edit)
         if author == READER:
             hosted.comment_on_issue(number, "Nothing to see.", by=READER)
-        (edited,) = forge.issues("loopd")
+        (edited,) = forge.issues("loopd", {}).changed
         assert edited.edited > edited.labelled.at
         assert edited.labelled == issue.labelled
         hosted.unlabel(number, "loopd")
@@ -238,4 +238,4 @@ def test_an_issue_says_who_labelled_it_and_whether_it_was_edited_since(hosted, a
     assert said[-2:] == [(LOOPD, "Which days?"), (WRITER, "All.")]
     hosted.label(number, "loopd")
     hosted.close_issue(number)
-    assert forge.issues("loopd") == []
+    assert forge.issues("loopd", {}).changed == []

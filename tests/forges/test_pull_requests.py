@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from loopd.engine.apply.pull_requests import replies
+from loopd.forges import markdown
 from loopd.forges.markdown import harmless
 from loopd.store.tables import Finding, Notice, Remark, StepLog
 from tests.support.forges.driver import READER, WRITER
@@ -34,7 +34,7 @@ def look(team, people):
 
 
 def said(people, number=1):
-    return [each for each in people.forge.feedback(number).comments if replies.is_loopds(each.text)]
+    return [each for each in people.forge.feedback(number).comments if markdown.is_loopds(each.text)]
 
 
 def head(people):

@@ -15,6 +15,8 @@ class Found:
     title: str = ""
     revision: str = ""
     data: dict[str, Any] = field(default_factory=dict)
+    asked_by: str = ""
+    """The person whose request this is, if it is one."""
 
     @property
     def fields(self) -> dict[str, Any]:

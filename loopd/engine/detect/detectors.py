@@ -3,14 +3,24 @@
 from collections.abc import Callable
 
 from loopd.config.folder import Config
-from loopd.engine.detect import catalogue, check, command, doctor, evals, lessons, pull_requests, unapproved
+from loopd.engine.detect import (
+    catalogue,
+    check,
+    command,
+    doctor,
+    evals,
+    issues,
+    lessons,
+    pull_requests,
+    unapproved,
+)
 from loopd.engine.detect.detection import MAX_FINDINGS, Detection
 from loopd.engine.state.jobs import Claim
 from loopd.engine.step_runner import StepRunner
 from loopd.errors import LoopdError
 from loopd.git.workspace import workspace_on
 
-# By their keys under `detect:`.
+# By their keys under `detect:`. `issues` is not here, since it needs no repository's files.
 DETECTORS: dict[str, Callable[[StepRunner], Detection]] = {
     "run": command.detect,
     "check": check.detect,
@@ -24,6 +34,17 @@ DETECTORS: dict[str, Callable[[StepRunner], Detection]] = {
 
 
 def detect(claim: Claim, config: Config, name: str, repo: str) -> Detection:
+    how = config.loop(name).detect
+    if how and how.issues:
+        detection = issues.detect(claim, config, name, repo, how.issues)
+    else:
+        detection = _detect_in_workspace(claim, config, name, repo)
+    if len(detection.found) > MAX_FINDINGS:
+        raise LoopdError(f"There are over {MAX_FINDINGS:,} findings. Narrow the detector, or add exceptions.")
+    return detection
+
+
+def _detect_in_workspace(claim: Claim, config: Config, name: str, repo: str) -> Detection:
     engine = claim.engine
     loop = config.loop(name)
     key = next(key for key in DETECTORS if getattr(loop.detect, key) is not None)
@@ -35,7 +56,5 @@ def detect(claim: Claim, config: Config, name: str, repo: str) -> Detection:
             _, base = remote.fetch(loop.branch)
     with workspace_on(engine.state / "work", remote, base) as space:
         detection = DETECTORS[key](StepRunner(claim, config, name, loop, remote, space, repo=repo))
-    if len(detection.found) > MAX_FINDINGS:
-        raise LoopdError(f"There are over {MAX_FINDINGS:,} findings. Narrow the detector, or add exceptions.")
     detection.evidence["commit"] = base
     return detection

@@ -82,7 +82,8 @@ class Reconciler:
 
     def _update(self, finding: Finding, found: Found) -> None:
         if finding.state == "closed":
-            findings.reopen(finding, self.config.loop(self.loop).limits.cooldown)
+            # The cooldown is for a detector that flaps, and not for a person who asks again.
+            findings.reopen(finding, 0 if found.asked_by else self.config.loop(self.loop).limits.cooldown)
             pulls.keep_open(self.session, finding.id)
             self.news.opened.append(finding)
         elif finding.revision != inert(found.revision):
@@ -109,3 +110,5 @@ def describe(finding: Finding, found: Found) -> None:
     finding.title = one_line(found.title or found.key)
     finding.revision = inert(found.revision)
     finding.data = found.fields
+    if found.asked_by and finding.wanted:
+        finding.asked_by = sorted({*finding.asked_by, found.asked_by})

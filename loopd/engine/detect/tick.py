@@ -8,7 +8,7 @@ from loopd.config.folder import Config
 from loopd.engine.detect import detectors, digest, follow_up
 from loopd.engine.detect.detection import Detection, Found
 from loopd.engine.detect.reconcile import Reconciler
-from loopd.engine.state import admission, findings, holds, jobs, notices, runs, snapshots, ticks
+from loopd.engine.state import admission, findings, holds, issues, jobs, notices, runs, snapshots, ticks
 from loopd.engine.state.jobs import Claim
 from loopd.errors import LoopdError
 from loopd.store import audit
@@ -95,6 +95,7 @@ def _conclude(session: Session, config: Config, tick: Tick, outcomes: Outcomes) 
         digest.send(session, config, tick.loop, reconciler.news)
     elif loop.worker and loop.detect and tick.state == "done":
         follow_up.send(session, config, tick.loop)
+    issues.attend_soon(session, tick.loop)
     if loop.destination == "pull-request":
         jobs.enqueue(session, "watch", tick.loop, tick.loop)
 

@@ -7,7 +7,7 @@ from sqlmodel import Session
 from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.gate import voters
-from loopd.engine.state import approvals, jobs, notices, runs
+from loopd.engine.state import approvals, issues, jobs, notices, runs
 from loopd.engine.state.jobs import Claim
 from loopd.store.tables import Approval, Proposal, Run
 from loopd.store.words import ApprovalReason, Stage
@@ -57,6 +57,8 @@ def _request(
     )
     runs.wait_for_person(session, run, stage, approval.why)
     notices.about(session, config, approval)
+    if approval.reason == "question":
+        issues.ask(session, run, approval)
     voters.watch(session, config, approval)
     _set_timer(session, config, run, approval)
 

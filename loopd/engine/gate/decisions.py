@@ -85,17 +85,48 @@ def _vote(engine: Engine, approval_id: str, voter: Voter, choice: Choice, reason
             refused = overruling.refusal(approval.shown, config.policy_in(run.repo))
             refused = refused or authors.refusal(config.settings, run, person)
         if refused is None:
-            reason = clip(mask_secrets(scrub(reason), config.policy), MAX_REASON).strip()
+            reason = _fit_to_store(config, reason)
             _check_usage(approval, choice, reason)
             vote = Vote(approval_id=approval.id, person=person, choice=choice, reason=reason, **asdict(voter))
             vote.asked_for_run = quorum.asked_for(config.settings, run, person)
             is_no = choice in ("reject", "revise")
             if is_no or quorum.counts_anywhere(config.settings, approval.domains, vote):
                 return _count(session, config, run, approval, vote)
-            refused = f"{person} asked for this run, so somebody else must approve it."
+            refused = _not_independent(config, run, person)
         runs.record(session, run, "vote.refused", person, approval=approval.id, choice=choice, why=refused)
     # Outside the transaction, so that the refusal stays in the audit log.
     raise Refused(refused)
+
+
+def _not_independent(config: Config, run: Run, person: str) -> str:
+    alias = quorum.possible_alias(config.settings, run, person)
+    if alias and person not in run.asked_by:
+        return (
+            f"loopd cannot tell that {person} is not {alias}, who labelled this issue. "
+            "Give one of them a `forge` login under `people` in loopd.yaml."
+        )
+    return f"{person} asked for this run, so somebody else must approve it."
+
+
+def answer_from_forge(
+    session: Session, config: Config, approval_id: str, login: str, text: str, where: str
+) -> None:
+    """Someone with write access has replied to a question, approver or not. Nothing lands by an answer."""
+    approval = session.get_one(Approval, approval_id)
+    assert approval.reason == "question"
+    run = session.get_one(Run, approval.run_id)
+    asking.expire_if_due(session, config, run, approval)
+    if approval.state == "pending":
+        person = config.settings.person(forge=login)
+        runs.record(session, run, "issue.answered", person, approval=approval.id, forge=login, comment=where)
+        vote = Vote(
+            approval_id=approval.id, person=person, choice="revise", reason=_fit_to_store(config, text)
+        )
+        _count(session, config, run, approval, vote)
+
+
+def _fit_to_store(config: Config, reason: str) -> str:
+    return clip(mask_secrets(scrub(reason), config.policy), MAX_REASON).strip()
 
 
 def refusal(engine: Engine, approval_id: str, voter: Voter) -> str | None:

@@ -68,9 +68,22 @@ def counts_anywhere(settings: Settings, domains: Sequence[str], vote: Vote) -> b
 def asked_for(settings: Settings, run: Run, person: str) -> bool:
     """The account that asked may have been given a name since."""
     for asker in run.asked_by:
-        if person in (asker, settings.person(slack=asker, login=asker.partition("login:")[2])):
+        login = asker.partition("login:")[2]
+        forge = asker.partition("forge:")[2]
+        if person in (asker, settings.person(slack=asker, login=login, forge=forge)):
             return True
-    return False
+    return bool(possible_alias(settings, run, person))
+
+
+def possible_alias(settings: Settings, run: Run, person: str) -> str:
+    """A login on the forge that asked for the run, and that nothing tells apart from this person."""
+    if person in settings.people and settings.people[person].forge:
+        return ""
+    for asker in run.asked_by:
+        login = asker.partition("forge:")[2]
+        if login and settings.person(forge=login) not in settings.people:
+            return login
+    return ""
 
 
 def listed(settings: Settings, domains: Sequence[str]) -> list[str]:

@@ -10,6 +10,7 @@ from loopd.engine.state import (
     approvals,
     budgets,
     findings,
+    issues,
     jobs,
     notices,
     pulls,
@@ -141,6 +142,7 @@ def end(
     _settle_finding(session, config, run)
     _settle_round(session, run)
     _show_on_their_pull_request(session, run)
+    issues.tell_of_ending(session, run)
     look_past_trouble(session, config, run.loop)
 
 

@@ -2,6 +2,7 @@
 
 from loopd.engine.gate import rules
 from loopd.engine.open_run import OpenRun
+from loopd.engine.state import issues
 from loopd.forges.markdown import code, harmless
 from loopd.git.message import subject
 from loopd.results import Verdict
@@ -24,11 +25,18 @@ def body(opened: OpenRun) -> str:
     facts.append(_approvers(opened, proposal))
     parts = [
         harmless(proposal.output or proposal.summary),
+        _closes(opened),
         "---",
         "\n".join(f"- {fact}" for fact in facts),
         _origin(opened, proposal),
     ]
     return "\n\n".join(part for part in parts if part)
+
+
+def _closes(opened: OpenRun) -> str:
+    with opened.claim.engine.db.read() as session:
+        issue = issues.behind(session, opened.run)
+    return f"Closes #{issue.number}" if issue else ""
 
 
 def _line(text: str) -> str:

@@ -1,12 +1,11 @@
 """What people ask for on a pull request. Only those with write access are heard, and bots only if listed."""
 
-import re
 from functools import cache
 from typing import NamedTuple
 
-from loopd.engine.apply.pull_requests import replies
 from loopd.engine.apply.pull_requests.look import Look
 from loopd.engine.state.pulls import CONVERSATION
+from loopd.forges import markdown
 from loopd.forges.values import Comment, Review, User
 from loopd.policy.catalogue.entries import mask_secrets
 from loopd.store.pull_tables import Thread
@@ -14,9 +13,6 @@ from loopd.text import clip, scrub
 
 MAX_TEXT = 4000
 NO_WORDS = "Changes were requested."
-_COMMAND = re.compile(r"\s*/loopd\b[:,]?", re.IGNORECASE)
-# What the page does not show, its author's colleagues have not read.
-_HIDDEN = re.compile(r"<!--.*?(-->|$)", re.DOTALL)
 
 
 class Ask(NamedTuple):
@@ -50,9 +46,9 @@ def hear(look: Look) -> Heard:
     standing = [each for each in _standing_requests(look.feedback.reviews) if is_heard(each.author)]
     asks = []
     for comment in look.feedback.comments:
-        if comment.id in answered or replies.is_loopds(comment.text):
+        if comment.id in answered or markdown.is_loopds(comment.text):
             continue
-        is_command = _COMMAND.match(comment.text) is not None
+        is_command = markdown.is_command(comment.text)
         if any(_is_part_of(comment, each) for each in standing) or (is_command and is_heard(comment.author)):
             asks.append(Ask(comment.id, comment.author.login, _text(look, comment.text), _thread(comment)))
     for review in standing:
@@ -88,7 +84,5 @@ def _thread(comment: Comment) -> Thread:
 
 
 def _text(look: Look, text: str) -> str:
-    if command := _COMMAND.match(text):
-        text = text[command.end() :]
-    visible = scrub(_HIDDEN.sub("", text))
+    visible = scrub(markdown.visible(markdown.without_command(text)))
     return clip(mask_secrets(visible, look.config.policy), MAX_TEXT).strip()

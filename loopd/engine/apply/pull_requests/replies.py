@@ -4,15 +4,9 @@ from collections.abc import Sequence
 
 from loopd.engine.apply.pull_requests.look import Look
 from loopd.errors import Refused
+from loopd.forges import markdown
 from loopd.forges.values import Place
 from loopd.store.pull_tables import Pull, Reply
-
-_MARK = "<!-- loopd:"
-
-
-def is_loopds(text: str) -> bool:
-    """By its mark and not its author, since the token may be that of a person who also reviews."""
-    return text.rstrip().rpartition("\n")[2].startswith(_MARK)
 
 
 def post_waiting(look: Look) -> None:
@@ -29,7 +23,7 @@ def post(look: Look, replies: Sequence[Reply]) -> None:
     """Those that the forge does not show yet."""
     said = "\n".join(each.text for each in look.feedback.comments)
     for reply in replies:
-        mark = f"{_MARK}{reply.mark} -->"
+        mark = markdown.mark(reply.mark)
         if mark not in said:
             look.claim.check()
             _post(look, reply, f"{reply.text}\n\n{mark}")

@@ -40,6 +40,7 @@ def upgrade() -> None:
     _add("run", "reviews", sa.JSON(), "[]")
     _add("run", "their_head", sa.String(), "")
     _make_rows_for_pull_requests()
+    _make_tables_for_issues()
     _say_what_runs_wait_for()
     _say_what_approvals_showed()
     _mark_secrets()
@@ -101,6 +102,34 @@ def _make_rows_for_pull_requests() -> None:
         """
     )
     op.execute("UPDATE job SET subject = loop WHERE kind = 'watch'")
+
+
+def _make_tables_for_issues() -> None:
+    op.create_table(
+        "labelledissue",
+        sa.Column("loop", sa.String(), primary_key=True),
+        sa.Column("repo", sa.String(), primary_key=True),
+        sa.Column("number", sa.Integer(), primary_key=True),
+        *_required(sa.String(), "url", "state", "labeller", "title", "text", "digest"),
+        *_required(sa.Boolean(), "told_of_edit"),
+        *_required(TIME, "watermark"),
+        *_required(sa.Integer(), "reads"),
+        sa.Column("labelling", sa.String()),
+    )
+    op.create_table(
+        "issuecomment",
+        sa.Column("mark", sa.String(), primary_key=True),
+        sa.Column("about", sa.String(), nullable=False, index=True),
+        *_required(sa.String(), "loop", "repo", "text", "state", "question"),
+        *_required(sa.Integer(), "number", "reads"),
+        *_required(sa.Boolean(), "refused"),
+        *_required(TIME, "created"),
+        sa.Index("issue_comment_by_loop", "loop", "state"),
+    )
+
+
+def _required(kind: sa.types.TypeEngine[Any], *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False) for name in names]
 
 
 def _say_what_runs_wait_for() -> None:
