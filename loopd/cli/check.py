@@ -164,7 +164,7 @@ def _run(source: Local, tree: str, folder: Path, policy: Policy, command: str) -
     sandbox = config.settings.sandbox_for(Sandbox())
     with source.copy(tree) as checkout:
         task = partial(Task, tree=checkout, sandbox=sandbox, settings=config.settings, policy=policy)
-        task = partial(task, timeout=COMMAND_SECONDS)
+        task = partial(task, timeout=COMMAND_SECONDS, with_services=False)
         for each in sandbox.setup:
             if (done := run_setup(task(Step(run=each)))).exit_code != 0:
                 return Result("error", f"setup failed: {one_line(done.detail or done.stderr[-300:], 300)}")

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from loopd.config import yaml
+from loopd.config import prompt_files, yaml
 from loopd.config.classifier import Classifier
 from loopd.config.loop import Loop
 from loopd.config.policy import Policy, combine
@@ -40,6 +41,19 @@ class Config:
         if name in self.loops:
             return self.loops[name]
         raise LoopdError(f"There is no loop named {name}. {choices(name, self.loops)}")
+
+    @property
+    def prompt_files(self) -> list[str]:
+        key = prompt_files.KEY
+        return [file.removeprefix(key) for file in self.files if file.startswith(key)]
+
+    def loops_reading(self, files: Container[str]) -> set[str]:
+        """Those that are written in one of these files, or take a prompt from one."""
+        names = set()
+        for file in self.documents:
+            if _model(file) is Loop and any(each in files for each in [file, *_prompts_of(file, self.files)]):
+                names.add(Path(file).stem)
+        return names
 
     def policy_in(self, repo: str) -> Policy:
         return self.policy.within(self.root, repo)
@@ -78,17 +92,38 @@ def load(root: Path, last_good: Mapping[str, bytes] = {}) -> Config:
             document, parsed = _parse(file, data)
             if isinstance(parsed, Loop) and (unknown := list(_unknown_names(root, document, parsed, tags()))):
                 raise ConfigError(*unknown)
+            if isinstance(parsed, Loop):
+                files.update(prompt_files.read_all(root, document, parsed))
             files[file] = data
         except ConfigError as error:
             problems.extend(error.problems)
             if file in last_good:
                 files[file] = last_good[file]
+                for each in _prompts_of(file, last_good):
+                    files.setdefault(each, last_good[each])
 
     if (root / SETTINGS).exists() or (root / SETTINGS).is_symlink():
         take(SETTINGS)
     for file in _list_files(root, _settings(files).loop_folders, problems):
         take(file)
     return assemble(root, files, problems)
+
+
+def prompt_paths(root: Path, loop_folders: list[str]) -> Iterator[Path]:
+    """The prompt files that the folder's loops name now, whether or not they exist."""
+    for file in _list_files(root, loop_folders, []):
+        with suppress(ConfigError):
+            data = yaml.read(path_from(root, file), file)
+            for each in _prompts_of(file, {file: data}):
+                yield root / each.removeprefix(prompt_files.KEY)
+
+
+def _prompts_of(file: str, files: Mapping[str, bytes]) -> list[str]:
+    """The keys that its prompt files have among `files`."""
+    if _model(file) is not Loop:
+        return []
+    loop = _parse(file, files[file])[1]
+    return [prompt_files.KEY + path for _, path in prompt_files.named_by(loop)]
 
 
 def load_policy(root: Path) -> Policy:
@@ -107,7 +142,8 @@ def load_policy(root: Path) -> Policy:
 
 def assemble(root: Path, files: dict[str, bytes], problems: list[Problem]) -> Config:
     """Join files that are each good, and check what they say of each other."""
-    parsed = {file: _parse(file, data) for file, data in sorted(files.items())}
+    written = [file for file in sorted(files) if not file.startswith(prompt_files.KEY)]
+    parsed = {file: _parse(file, files[file]) for file in written}
     policy, blockers = _policy(files)
     config = Config(
         root, _settings(files), policy, files=files, documents={f: d for f, (d, _) in parsed.items()}
@@ -122,7 +158,7 @@ def assemble(root: Path, files: dict[str, bytes], problems: list[Problem]) -> Co
         if isinstance(loop, Loop) and Path(file).stem in config.loops:
             config.problems.append(document.problem((), _NAME_TAKEN))
         elif isinstance(loop, Loop):
-            config.loops[Path(file).stem] = loop
+            config.loops[Path(file).stem] = prompt_files.filled_in(loop, files)
     config.problems += _unknown_domains(config)
     config.problems = list(dict.fromkeys(config.problems))
     return config

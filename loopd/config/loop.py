@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from loopd.config import schedule
 from loopd.config.classifier import LoopsClassifier
 from loopd.config.commit import Commit
+from loopd.config.environment import Environment
 from loopd.config.pull_request import ApplyPullRequest, PullRequestOptions
 from loopd.config.schema import (
     Channel,
@@ -56,7 +57,7 @@ def _switched_on(value: bool) -> bool:
 class Detect(Model):
     run: Text | None = None
     """A command, run on the host, that prints one finding a line."""
-    env: Many[Variable] = []
+    env: Environment = []
     """Variables that `run` may read."""
     check: Text | None = None
     """A command, run in the sandbox. There is one finding while it fails."""
@@ -101,7 +102,7 @@ class Detect(Model):
 class ApplyCommand(Model):
     run: Text
     """A command, run on the host once the proposal is through the gate."""
-    env: Many[Variable] = []
+    env: Environment = []
     """Variables that it may read."""
 
 
@@ -204,8 +205,8 @@ class Loop(Model):
             if key in self.model_fields_set and self.is_monitor:
                 raise invalid("This has no effect without a worker. Add one, or remove the key.", key)
         for index, step in enumerate(self.worker):
-            if step.agent and not step.prompt.strip():
-                raise invalid("An agent needs a prompt. Add one.", "worker", index)
+            if step.agent and not step.prompt.strip() and not step.prompt_file:
+                raise invalid("An agent needs a prompt. Add one, or a prompt_file.", "worker", index)
         if self.destination == "pull-request" and any(":" not in repo for repo in self.repo):
             raise invalid("A pull request needs the repository's URL, not a path.", "apply")
         if self.detect and self.detect.issues:

@@ -32,9 +32,9 @@ def checked(prompt: str, variables: set[str] = VARIABLES) -> str:
     try:
         used = meta.find_undeclared_variables(_environment().parse(prompt))
     except (TemplateSyntaxError, RecursionError) as error:
-        raise ValueError(
-            f"Bad template: {error}. Wrap literal braces in {{% raw %}}…{{% endraw %}}."
-        ) from None
+        line = getattr(error, "lineno", 1)
+        fix = "Wrap literal braces in {% raw %}…{% endraw %}."
+        raise ValueError(f"Bad template: {error}, in its line {line}. {fix}") from None
     if unknown := sorted(used - variables):
         raise ValueError(f"Unknown variable {unknown[0]}. {choices(unknown[0], variables)}")
     return prompt

@@ -1,11 +1,14 @@
 """A step and its sandbox, as loops and eval suites both write them."""
 
+import posixpath
+from collections.abc import Sized
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loopd.config import prompt
-from loopd.config.schema import Many, Model, Text, Variable, invalid, matching
+from loopd.config.environment import Environment
+from loopd.config.schema import Many, Model, Name, Seconds, Text, Variable, invalid, matching
 
 AgentName = Literal["claude-code", "codex", "gemini", "opencode"]
 SandboxKind = Literal["docker", "bubblewrap", "host"]
@@ -14,6 +17,12 @@ Host = Annotated[
 ]
 Prompt = Annotated[str, AfterValidator(prompt.checked)]
 Memory = Annotated[str, matching(r"(?i)[1-9]\d* ?[mg](i?b)?", "is not a size. Write 512m or 4g.")]
+
+
+def _in_folder(path: str) -> str:
+    if path.startswith(("/", "~")) or ".." in path.split("/") or not path.isprintable():
+        raise ValueError("Give a path inside the loopd folder, such as prompts/issue.md.")
+    return posixpath.normpath(path)
 
 
 class Agent(Model):
@@ -30,6 +39,10 @@ class Step(Model):
     """The agent's model. Default: the agent's own."""
     prompt: Prompt = ""
     """What to do. May use {{ finding.key }} and the finding's other fields."""
+    prompt_file: Annotated[Text, AfterValidator(_in_folder)] | None = None
+    """A file in the loopd folder, in place of `prompt`."""
+    timeout: Annotated[Seconds, Field(gt=0)] | None = None
+    """Default: limits.timeout."""
     fallback: Many[Agent] = []
     """Agents to use while the first has no quota left."""
 
@@ -39,11 +52,33 @@ class Step(Model):
         for key in ("model", "fallback"):
             if self.run and getattr(self, key):
                 raise invalid("Only an agent has this. Remove it, or use agent in place of run.", key)
+        if self.prompt and self.prompt_file:
+            raise invalid("This step has a prompt too. Keep one of them.", "prompt_file")
         return self
+
+    def with_prompt(self, text: str) -> Self:
+        return self.model_copy(update={"prompt": text, "prompt_file": None})
+
+    def done_by(self, other: Agent) -> Self:
+        return self.model_copy(update={"agent": other.agent, "model": other.model})
 
     @property
     def label(self) -> str:
         return self.agent or self.run or ""
+
+
+class Service(Model):
+    run: Text
+    """The command that starts it. It may stay in the foreground, or exit 0."""
+    ready: Text | None = None
+    """A command that is tried until it passes. Omitted: nothing waits for the service."""
+    timeout: Annotated[Seconds, Field(ge=0.1)] = 60
+    """How long it may take to get ready."""
+
+
+def _is_empty(value: Sized) -> bool:
+    """Eval baselines hold a hash of the sandbox, which a key that is not used must not change."""
+    return not value
 
 
 class Sandbox(Model):
@@ -55,9 +90,13 @@ class Sandbox(Model):
     """Commands that run first, on the base commit, with network."""
     network: Many[Host] = ["model"]
     """`model` (loopd's proxy only), a list of further hosts, or `open`."""
-    env: Many[Variable] = []
-    """The only variables of loopd's environment that are passed in."""
+    env: Environment = []
+    """NAME passes in that variable of loopd's, and no other comes in. NAME=value sets one."""
+    setup_env: Many[Variable] = Field(default=[], exclude_if=_is_empty)
+    """Further variables of loopd's, which only `setup` gets, and only on the base commit."""
     memory: Memory = "4g"
+    services: dict[Name, Service] = Field(default={}, exclude_if=_is_empty)
+    """Started in this order, inside each step's sandbox, and gone when the step ends."""
 
     def over(self, default: "Sandbox") -> "Sandbox":
         """This sandbox, with the keys that it leaves out taken from `default`."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from loopd.config import yaml
+from loopd.config import prompt_files, yaml
 from loopd.config.fixture import Check, File, Fixture, Fixtures, Inside, discover, is_hidden, read_files
 from loopd.config.schema import Count, Dollars, Many, Model, Name, Seconds, Text, invalid, validate
 from loopd.config.step import AgentName, Sandbox, SandboxField, Step
@@ -15,13 +15,14 @@ from loopd.errors import ConfigError, LoopdError, Problem, choices
 
 _FILLER = "Background, of no use for the task: the shop sold tea, cups and trays, and kept a list of each.\n"
 _CHARACTERS_A_TOKEN = 4
+_NO_TEMPLATE = "An eval has no finding to fill in. This goes before PROMPT.md as it is."
 
 
 def _as_measured(step: Step) -> Step:
     if step.fallback:
         raise invalid("An eval measures one agent. Make the other a variant.", "fallback")
     if "{{" in step.prompt:
-        raise invalid("An eval has no finding to fill in. This goes before PROMPT.md as it is.", "prompt")
+        raise invalid(_NO_TEMPLATE, "prompt")
     return step
 
 
@@ -42,7 +43,9 @@ class Override(Model):
 
     def over(self, step: Step) -> dict[str, Any]:
         is_other = self.run or self.agent not in (None, step.agent)
-        kept = step.model_dump(include={"prompt"} if is_other else None)
+        kept = step.model_dump(mode="json", include={"prompt", "timeout"} if is_other else None)
+        if self.prompt is not None:
+            kept.pop("prompt_file", None)
         return kept | self.model_dump(exclude_unset=True)
 
 
@@ -139,7 +142,7 @@ def load(root: Path, name: str) -> Loaded:
     if found[1:]:
         raise ConfigError(Problem(file, 1, "Another suite has this name. Rename one file."))
     document = yaml.parse(yaml.read(root / file, file), file)
-    suite = validate(Suite, document)
+    suite = _with_prompts(root, validate(Suite, document), document)
     fixtures = discover(root, suite.fixtures, suite.checks, document)
     _require_judge(suite, fixtures, document)
     loaded = Loaded(found[0].stem, suite, fixtures, {}, {})
@@ -148,6 +151,17 @@ def load(root: Path, name: str) -> Loaded:
             loaded.preambles[label] = variant.preamble.text(root) if variant.preamble else ""
         loaded.files[label] = _variant_files(root, label, variant, document)
     return loaded
+
+
+def _with_prompts(root: Path, suite: Suite, document: yaml.Document) -> Suite:
+    for role, step in ("worker", suite.worker), ("judge", suite.judge):
+        if not (step and step.prompt_file):
+            continue
+        text = prompt_files.read(root, step.prompt_file, document, (role,))
+        if "{{" in text:
+            raise ConfigError(document.problem((role, "prompt_file"), f"{step.prompt_file}: {_NO_TEMPLATE}"))
+        suite = suite.model_copy(update={role: step.with_prompt(text)})
+    return suite
 
 
 def _require_judge(suite: Suite, fixtures: list[Fixture], document: yaml.Document) -> None:

@@ -8,7 +8,7 @@ from threading import Event
 
 import watchfiles
 
-from loopd.config.folder import SETTINGS
+from loopd.config.folder import SETTINGS, prompt_paths
 from loopd.config.schema import path_from
 from loopd.engine.activation import activate
 from loopd.engine.context import Engine
@@ -52,12 +52,20 @@ def _folders(engine: Engine) -> list[Path]:
 def _paths(engine: Engine) -> list[Path]:
     folders = _folders(engine)
     settings = [engine.root / SETTINGS, engine.root / "loopd.yml"]
-    return [*settings, *folders, *(path for folder in folders for path in folder.glob("*"))]
+    files = [path for folder in folders for path in folder.glob("*")]
+    return [*settings, *folders, *files, *_prompts(engine)]
+
+
+def _prompts(engine: Engine) -> list[Path]:
+    """And the folders on the way to each, which may have yet to be made."""
+    files = list(prompt_paths(engine.root, engine.config().settings.loop_folders))
+    folders = [folder for file in files for folder in file.parents if engine.root in folder.parents]
+    return files + folders
 
 
 def _watched(engine: Engine) -> set[Path]:
     linked = [path.resolve().parent for path in _paths(engine) if path.is_symlink()]
-    return {path for path in (engine.root, *_folders(engine), *linked) if path.is_dir()}
+    return {path for path in (engine.root, *_folders(engine), *_prompts(engine), *linked) if path.is_dir()}
 
 
 def _hints(folders: set[Path], stop: Event) -> Iterator[None]:

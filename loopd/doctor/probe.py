@@ -58,7 +58,7 @@ def _run(task: Task, command: str) -> tuple[Result, str]:
         probe = Task(
             Step(agent=task.step.agent, model=task.step.model),
             task.tree,
-            task.sandbox.model_copy(update={"network": ["model"], "env": []}),
+            task.sandbox.model_copy(update={"network": ["model"], "env": [], "services": {}}),
             Settings(upstreams=dict.fromkeys(VENDORS, Gateway(url=model.url))),
             _POLICY,
             TIMEOUT,

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 from sqlmodel import Session, col, delete, select
@@ -130,7 +129,7 @@ def _follow_schedules(session: Session, config: Config) -> None:
 def _retry_what_may_be_mended(session: Session, config: Config, changed_files: Collection[str]) -> None:
     """A loop's own file may mend any failure. Settings and policies mend those outside the change."""
     shared = {file for file in changed_files if file == folder.SETTINGS or file.startswith("policies/")}
-    edited = {Path(file).stem for file in changed_files if file not in shared}
+    edited = config.loops_reading(changed_files)
     retries.retry_failed(session, config, edited)
     if shared:
         retries.retry_failed(session, config, config.loops, only_outside=True)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from loopd.config import environment
 from loopd.engine.step_runner import MAX_TRANSCRIPT, StepRunner
-from loopd.errors import LoopdError
 from loopd.sandbox.host import run_on_host
 from loopd.sandbox.launch import Finished
 from loopd.steps.readable import ReadableOutput
@@ -22,20 +22,17 @@ class HostCommand:
     role: Literal["detect", "apply"]
     command: str
     variables: list[str]
-    """The names in loopd's environment that it may read."""
+    """Its `env`."""
 
     def require_variables(self) -> None:
-        for name in self.variables:
-            if name not in os.environ:
-                fix = "Set it in loopd's environment."
-                raise LoopdError(f"{self.role}.env names {name}, which is not set. {fix}")
+        environment.require(self.variables, f"{self.role}.env")
 
     def run(self, extra: Mapping[str, str] = {}) -> Finished:
         self.require_variables()
         runner = self.runner
         env = {
             "PATH": os.environ.get("PATH", os.defpath),
-            **{name: os.environ[name] for name in self.variables},
+            **environment.values(self.variables),
             "LOOPD_CHECKOUT": str(runner.space.tree),
             **runner.env,
             **extra,

@@ -51,6 +51,7 @@ class StepInput(TypedDict, total=False):
     read_only: bool
     blind: bool
     may_ask: bool
+    with_services: bool
     max_printed: int
     answer_schema: dict[str, object]
 
@@ -176,7 +177,7 @@ class StepRunner:
 
         def run(command: str) -> Result:
             self.checkout(commit)
-            return self.run("catalogue", Step(run=command), max_printed=MAX_REPORT)
+            return self.run("catalogue", Step(run=command), max_printed=MAX_REPORT, with_services=False)
 
         return run
 
@@ -287,4 +288,4 @@ class StepRunner:
 
 
 def _with_fallbacks(step: Step) -> list[Step]:
-    return [step, *(Step(agent=each.agent, model=each.model) for each in step.fallback)]
+    return [step, *map(step.done_by, step.fallback)]

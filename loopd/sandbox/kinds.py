@@ -1,9 +1,9 @@
 """The kinds of sandbox. Each is a module of this package, imported when it is first used."""
 
-import os
 from importlib import import_module
 from typing import Protocol, cast
 
+from loopd.config import environment
 from loopd.config.step import Sandbox
 from loopd.errors import LoopdError
 from loopd.sandbox.launch import Finished, Launch
@@ -29,8 +29,8 @@ def kind_of(sandbox: Sandbox) -> Kind:
 def require(sandbox: Sandbox) -> None:
     """Raises Unavailable if the sandbox cannot be made just now, and LoopdError if waiting will not help."""
     require_linux("Running a step")
-    if unset := [name for name in sandbox.env if name not in os.environ]:
-        raise LoopdError(f"sandbox.env names {unset[0]}, which is not set. Set it in loopd's environment.")
+    environment.require(sandbox.setup_env, "sandbox.setup_env")
+    environment.require(sandbox.env, "sandbox.env")
     with shortages_reported():
         kind_of(sandbox).require(sandbox)
 

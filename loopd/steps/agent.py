@@ -6,8 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopd.agents.adapter import SEALED_VARIABLE, Adapter, Brief
+from loopd.config import environment
 from loopd.errors import LoopdError, Unavailable
 from loopd.sandbox.launch import Finished
+from loopd.steps import services
 from loopd.steps.agent_result import agent_result
 from loopd.steps.folders import StepFolders
 from loopd.steps.hook import StepGuard, hook_command
@@ -65,7 +67,7 @@ def _run_cli(
     lines = [require_program(program) for program in ("curl", *adapter.needs)]
     lines.append('exec "$@" <"$LOOPD_PROMPT"')
     shell = ["/bin/sh", "-c", "\n".join(lines), "sh"]
-    argv = [*bridge.prefix, *shell, adapter.program, *invocation.args]
+    argv = [*bridge.prefix, *services.prefix(task, folders), *shell, adapter.program, *invocation.args]
 
     def is_halted() -> bool:
         if not upstream:
@@ -130,4 +132,4 @@ def _login_variables(
     # A loop may pass the real key for its checks. The agent still gets the stand-in.
     vendor = upstream.vendor
     keys = (upstream.key_variable, vendor.key_variable, vendor.token_variable)
-    return {name: upstream.token for name in task.sandbox.env if name in keys}
+    return {name: upstream.token for name in environment.passed(task.sandbox.env) if name in keys}

@@ -37,7 +37,7 @@ class StepFolders:
 
     def read_output(self) -> str:
         """What the step left in $LOOPD_OUTPUT."""
-        data = self._read("output", "$LOOPD_OUTPUT")
+        data = self.read("output", "$LOOPD_OUTPUT")
         if len(data) > MAX_OUTPUT:
             fix = "Write less to it, and put the rest in the tree."
             raise LoopdError(f"$LOOPD_OUTPUT is over 1 MiB. {fix}")
@@ -46,10 +46,10 @@ class StepFolders:
     def read_question(self) -> str:
         if "LOOPD_QUESTION" not in self.variables:
             return ""
-        data = self._read("question", "$LOOPD_QUESTION")
+        data = self.read("question", "$LOOPD_QUESTION")
         return data.decode("utf-8-sig", errors="replace").strip()
 
-    def _read(self, name: str, variable: str) -> bytes:
+    def read(self, name: str, variable: str) -> bytes:
         """For once the step has ended, when no process is left to swap the file."""
         path = self.outside.out / name
         if not os.path.lexists(path):

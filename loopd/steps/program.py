@@ -1,10 +1,10 @@
 """Running a step's program in its sandbox, and saying how it ended."""
 
 import errno
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from loopd.config import environment
 from loopd.errors import LoopdError, Unavailable
 from loopd.sandbox.kinds import kind_of
 from loopd.sandbox.launch import MAX_PROCESSES, Finished, Launch
@@ -80,10 +80,9 @@ def not_run(error: Exception) -> Result:
 
 
 def _environment(task: Task, folders: StepFolders) -> dict[str, str]:
-    passed = {name: os.environ[name] for name in task.sandbox.env}
     return {
         "LANG": "C.UTF-8",
-        **passed,
+        **environment.values(task.sandbox.env),
         "HOME": str(folders.inside.home),
         "TMPDIR": str(folders.inside.tmp),
         **task.env,

@@ -13,6 +13,7 @@ from loopd.config.step import Step
 from loopd.errors import LoopdError, Unavailable
 from loopd.sandbox.kinds import kind_of, require
 from loopd.sandbox.scratch import new_scratch
+from loopd.steps import services
 from loopd.steps.agent import run_agent
 from loopd.steps.folders import StepFolders, step_folders
 from loopd.steps.program import not_run, result_of, run_program
@@ -41,9 +42,10 @@ def run_step(task: Task) -> Result:
 
 
 def run_setup(task: Task) -> Result:
-    """Run one of `sandbox.setup`'s commands, which have the network."""
-    online = task.sandbox.model_copy(update={"network": ["open"]})
-    return run_step(replace(task, sandbox=online))
+    """Run one of `sandbox.setup`'s commands, which have the network and `setup_env`."""
+    variables = [*task.sandbox.env, *task.sandbox.setup_env]
+    online = task.sandbox.model_copy(update={"network": ["open"], "env": variables})
+    return run_step(replace(task, sandbox=online, with_services=False))
 
 
 def quota(step: Step) -> str:
@@ -68,6 +70,7 @@ def version(task: Task) -> str | None:
 
 def _run(task: Task) -> Result:
     require(task.sandbox)
+    task = replace(task, timeout=task.step.timeout or task.timeout)
     if not task.blind:
         return _run_on_tree(task)
     with _empty_tree() as tree:
@@ -85,14 +88,16 @@ def _empty_tree() -> Iterator[Path]:
 def _run_on_tree(task: Task) -> Result:
     if not task.tree.is_dir():
         return Result("error", f"The step's folder {task.tree} does not exist.")
-    with step_folders(task) as folders:
+    with services.turn(task), step_folders(task) as folders:
         if task.step.agent:
-            return _run_agent(task, folders, ADAPTERS[task.step.agent])
-        return _run_command(task, folders)
+            result = _run_agent(task, folders, ADAPTERS[task.step.agent])
+        else:
+            result = _run_command(task, folders)
+        return services.judged(task, folders, result)
 
 
 def _run_command(task: Task, folders: StepFolders) -> Result:
-    argv = ["/bin/sh", "-c", task.step.label]
+    argv = [*services.prefix(task, folders), "/bin/sh", "-c", task.step.label]
     if task.listed_hosts:
         with open_bridge(task, folders, ProxyAccess(task.listed_hosts)) as bridge:
             finished = run_program(task, folders, [*bridge.prefix, *argv], bridge.env)
@@ -133,7 +138,7 @@ def _installed_version(task: Task, adapter: Adapter) -> str:
 def _ask_version(task: Task, program: str) -> Result:
     """In an empty folder, and with none of the loop's variables."""
     step = Step(run=f"{program} --version")
-    sandbox = task.sandbox.model_copy(update={"env": []})
+    sandbox = task.sandbox.model_copy(update={"env": [], "services": {}})
     with _empty_tree() as tree:
         return run_step(Task(step, tree, sandbox, task.settings, task.policy, timeout=60))
 

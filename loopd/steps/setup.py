@@ -5,6 +5,7 @@ For a proposal that changes what they install, they run again.
 """
 
 import json
+import os
 import subprocess
 import uuid
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from loopd.git.workspace import Workspace
 from loopd.locks import locked
 from loopd.steps.run import run_setup, run_step
 from loopd.steps.task import Result, Task
-from loopd.text import clip, digest
+from loopd.text import clip, digest, one_line, secret_values
 
 KEPT = 8
 _FILES = "files"
@@ -50,6 +51,7 @@ def checkout_with_own(space: Workspace, commit: str, task: Task, key: str) -> No
     """
     space.checkout(commit)
     entry = space.root / "setups" / digest(key)[:24]
+    task = replace(task, with_services=False)
     _provide(space, commit, entry, lambda: _build(space, commit, task, entry, run_step))
 
 
@@ -105,9 +107,26 @@ def _build(space: Workspace, commit: str, task: Task, entry: Path, run: Callable
     tree.remove(entry / _FILES)
     (entry / _FILES).mkdir()
     _copy(made, space.tree, entry / _FILES)
+    _refuse_secrets(task, entry / _FILES)
     draft = entry / uuid.uuid4().hex
     draft.write_text(json.dumps(made))
     draft.rename(entry / _MANIFEST)
+
+
+def _refuse_secrets(task: Task, files: Path) -> None:
+    """What `setup` makes is shown to every step."""
+    for name in sorted(set(task.sandbox.setup_env) - set(task.sandbox.env)):
+        # Of a secret with several lines, such as a key, the longest stands for the whole.
+        lines = [max(each.splitlines(), key=len) for each in secret_values([name], only_passed=True)]
+        command = ["grep", "-rlF", "-f", "-", "."]
+        found = subprocess.run(command, cwd=files, input=os.fsencode("\n".join(lines)), capture_output=True)
+        if found.stdout:
+            tree.remove(files)
+            path = one_line(os.fsdecode(found.stdout.splitlines()[0]).removeprefix("./"))
+            fix = "Have it write that file in $HOME, or remove it at the end."
+            raise LoopdError(
+                f"setup left a secret of {name} in {path}, where every step could read it. {fix}"
+            )
 
 
 def _made(space: Workspace) -> list[str]:

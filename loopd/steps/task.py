@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 from loopd.agents.record import Record
 from loopd.config.policy import Policy
 from loopd.config.settings import Settings
-from loopd.config.step import Sandbox, Step
+from loopd.config.step import Sandbox, Service, Step
 from loopd.sandbox.launch import Watch
 
 Outcome = Literal[
@@ -76,6 +76,7 @@ class Task:
     """A JSON Schema for an agent's last word, which comes back, unvalidated, as `record.answer`."""
     may_ask: bool = False
     """Whether the step gets the file $LOOPD_QUESTION."""
+    with_services: bool = True
     max_printed: int | None = None
     """How many bytes of what a command prints are kept, if not the usual number."""
     allowance: Amount = UNLIMITED
@@ -98,6 +99,18 @@ class Task:
     def is_online(self) -> bool:
         """Whether the step may reach any host."""
         return not self.is_sealed or "open" in self.sandbox.network
+
+    @property
+    def shares_network(self) -> bool:
+        """Whether its loopback is the machine's."""
+        return self.is_online and self.sandbox.kind in ("host", "bubblewrap")
+
+    @property
+    def services(self) -> dict[str, Service]:
+        """A step that only reads has no use for any."""
+        if self.read_only or self.blind or not self.with_services:
+            return {}
+        return self.sandbox.services
 
     @property
     def listed_hosts(self) -> list[str]:
@@ -133,6 +146,8 @@ class Result:
     """When to try again, if the vendor said."""
     truncated: bool = False
     """The middle of `stdout` was left out."""
+    lacks_service: bool = False
+    """An error because a service never got ready, which the tree's files may be the cause of."""
 
     @property
     def has_begun(self) -> bool:

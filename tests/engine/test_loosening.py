@@ -77,6 +77,8 @@ def said(tmp_path, before, after):
         (SETTINGS, "people.ben.login", "root", "ben (login root) may now approve changes to payments"),
         (SETTINGS, "sandbox.kind", "host", "By default, steps now run on the host"),
         (SETTINGS, "sandbox.env", ["AWS_KEY"], "may now read `AWS_KEY`"),
+        (SETTINGS, "sandbox.env", {"PYTEST_ADDOPTS": "-k none"}, "a new value for `PYTEST_ADDOPTS`."),
+        (SETTINGS, "sandbox.setup_env", ["NPM_TOKEN"], "may now read `NPM_TOKEN` during setup"),
         (SETTINGS, "classifier", "off", "The classifier is switched off."),
         (SETTINGS, "upstreams", {"openai": "https://gateway.example/v1"}, "now go to gateway.example"),
         (POLICY, "domains.legal.paths", None, "legal no longer has the paths `LICENSE`"),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
+from loopd.config import environment
 from loopd.config.folder import Config
 from loopd.config.loop import Loop
 from loopd.config.loosening.lists import missing, named
@@ -37,8 +38,14 @@ def _sandbox(before: Config, was: Sandbox, after: Config, now: Sandbox) -> Itera
             yield "may now reach any host"
         elif hosts:
             yield f"may now reach {named(hosts)}"
-    if variables := missing(new.env, old.env):
+    added = missing(new.env, old.env)
+    if variables := environment.passed(added):
         yield f"may now read {named(variables)}"
+    # One such as PYTEST_ADDOPTS decides what the checks let through.
+    if variables := list(environment.literals(added)):
+        yield f"now get a new value for {named(variables)}"
+    if variables := missing(new.setup_env, old.setup_env + old.env):
+        yield f"may now read {named(variables)} during setup"
 
 
 def _models(before: Settings, after: Settings) -> Iterator[str]:

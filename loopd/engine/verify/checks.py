@@ -55,7 +55,8 @@ def run_one(opened: OpenRun, command: str, diff: str) -> Result:
     assert opened.proposal
     files = {"LOOPD_DIFF": diff}
     result = opened.runner.run("check", Step(run=command), files=files, output=opened.proposal.output)
-    if result.outcome == "error":
+    # The services got ready for the worker, so it is the proposal that they fail on.
+    if result.outcome == "error" and not result.lacks_service:
         raise LoopdError(f"The check `{one_line(command, 80)}` could not run. {result.detail}")
     return result
 
@@ -65,6 +66,10 @@ def passed(result: Result) -> bool:
 
 
 def _objection(opened: OpenRun, command: str, result: Result) -> Objection:
+    if result.lacks_service:
+        return Objection(
+            "check", command, f"`{command}` could not run. {opened.runner.masked(result.detail)}"
+        )
     how = f"exited {result.exit_code}" if result.outcome == "done" else "ran past limits.timeout"
     streams = [opened.runner.masked(each).strip() for each in (result.stdout, result.stderr)]
     printed = [each for each in streams if each]

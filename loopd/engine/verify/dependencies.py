@@ -42,4 +42,4 @@ def _withheld(opened: OpenRun) -> list[str]:
     lacked = []
     if sandbox.kind != "host" and "open" not in sandbox.network:
         lacked.append("the open network")
-    return lacked
+    return lacked + [name for name in sandbox.setup_env if name not in sandbox.env]

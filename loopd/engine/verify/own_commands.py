@@ -42,6 +42,17 @@ def host_hits(opened: OpenRun, changes: list[Change]) -> list[Hit]:
     return hits
 
 
+def prompt_hits(opened: OpenRun, changes: list[Change]) -> list[Hit]:
+    """A repository may hold the loopd folder, and a prompt file is part of its loop."""
+    ends = tuple(f"/{path}" for path in opened.config.prompt_files)
+    hits = []
+    for change in changes:
+        is_excepted = all(policy.excepts(DOMAIN, change.path) for policy in opened.policies)
+        if f"/{change.path}".endswith(ends) and not is_excepted:
+            hits.append(Hit(DOMAIN, change.path, 0, "a loop has a prompt_file of this name"))
+    return hits
+
+
 def _alters_what_runs(change: Change) -> bool:
     return not check_files.holds_dependencies(change) or bool(check_files.edited_parts(change))
 

@@ -20,7 +20,7 @@ from loopd.text import inert
 
 
 def judge(opened: OpenRun, proposal: Proposal, changes: list[Change]) -> Examination:
-    hits = own_commands.host_hits(opened, changes)
+    hits = own_commands.host_hits(opened, changes) + own_commands.prompt_hits(opened, changes)
     objections: dict[str, Objection] = {}
     for policy in opened.policies:
         hits += detect(changes, policy)

@@ -2,6 +2,7 @@
 
 from loopd.config.step import Step
 from loopd.engine.open_run import OpenRun
+from loopd.engine.step_runner import StepInput
 from loopd.engine.work import prompts, proposals, unfinished
 from loopd.engine.work.proposals import Draft
 from loopd.engine.work.unfinished import Progress
@@ -46,14 +47,18 @@ def work(opened: OpenRun) -> Draft:
 def _run_step(opened: OpenRun, before: Progress, briefing: str) -> Progress:
     runner = opened.runner
     step = opened.loop.worker[before.next_step]
-    result = runner.run_to_any_end(
-        "worker",
-        step,
+    given = StepInput(
         prompt=_prompt(opened, step, briefing),
         output=before.output,
         handoff=unfinished.handoff(opened),
         may_ask=True,
     )
+    result = runner.run_to_any_end("worker", step, **given)
+    # Its own earlier work may have broken the service, and only it can mend that.
+    if result.lacks_service and (opened.proposal or opened.kept or before.next_step):
+        given["prompt"] += f"\nYou have no services, since one fails on these files. {result.detail}\n"
+        given["with_services"] = False
+        result = runner.run_to_any_end("worker", step, **given)
     last_words = (result.record.text if step.agent else result.stdout).strip()
     stopped_here = Progress(before.next_step, result.output, last_words)
     if question := _question(result):

@@ -42,7 +42,7 @@ def open_bridge(
     # aiohttp is slow to import, and most commands need no proxy.
     from loopd.steps.proxy.server import serving
 
-    if _has_own_network(task):
+    if not task.shares_network:
         listener = _unix_listener(folders.outside.given)
         path = str(folders.inside.given / _SOCKET)
         url = f"http://127.0.0.1:{_PORT}"
@@ -54,11 +54,6 @@ def open_bridge(
         bridge = Bridge(url, None, [], _proxy_variables(url, access))
     with listener, serving(access, listener):
         yield bridge
-
-
-def _has_own_network(task: Task) -> bool:
-    is_shared = task.sandbox.kind == "bubblewrap" and task.is_online
-    return task.is_sealed and not is_shared
 
 
 def _proxy_variables(url: str, access: ProxyAccess) -> dict[str, str]:
