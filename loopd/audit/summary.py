@@ -59,7 +59,12 @@ def _by_control(ticks: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
             for rule, found in seen.get("rules", {}).items():
                 result = next((key for key in ("violations", "inconclusive") if found[key]), "clean")
                 where = _some(tick, "loop", "due") | _some(seen, "repo", "commit", "policy")
-                row = {**where, "rule": rule, "result": result, **_some(found, "files", "violations")}
+                row = {
+                    **where,
+                    "rule": rule,
+                    "result": result,
+                    **_some(found, "files", "violations", "dismissed", "unrotated"),
+                }
                 for control in found["controls"]:
                     controls[control].append(row)
     return dict(sorted(controls.items()))

@@ -34,7 +34,7 @@ COMMANDS = {
         ("runs", "history", "Recent runs"),
         ("show", "show", "One run, whole"),
         ("logs", "logs", "A run's steps, also while they run"),
-        ("findings", "history", "What detectors have found"),
+        ("findings", "findings", "What detectors have found"),
         ("lessons", "lessons", "Objections that recur, and whether each rule helped"),
         ("audit", "audit", "Verify the log, or export evidence"),
     ],
@@ -44,6 +44,8 @@ COMMANDS = {
         ("reject", "decide", "Reject a proposal"),
         ("revise", "decide", "Send a proposal back to the worker"),
         ("checkout", "checkout", "A proposal as a clone, to finish by hand"),
+        ("dismiss", "findings", "Settle one finding"),
+        ("reopen", "findings", "Take a dismissal back"),
     ],
     "Check": [
         ("check", "check", "Run the catalogue and the domains on a change or a tree"),

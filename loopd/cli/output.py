@@ -14,9 +14,20 @@ from loopd.text import inert, one_line
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _COLOURS = {
-    "green": {"applied", "approved", "ok", "passed", "proved", "closed", "clean", "done"},
+    "green": {"applied", "approved", "ok", "passed", "proved", "closed", "fixed", "clean", "done"},
     "yellow": {"waiting", "pending", "open", "paused", "held", "undecided", "inconclusive", "missed"},
-    "red": {"failed", "failing", "broken", "rejected", "expired", "regressed", "unsound", "error"},
+    "red": {
+        "failed",
+        "failing",
+        "broken",
+        "rejected",
+        "expired",
+        "regressed",
+        "unsound",
+        "error",
+        "critical",
+        "overdue",
+    },
 }
 
 

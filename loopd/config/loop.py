@@ -25,6 +25,7 @@ from loopd.config.schema import (
     invalid,
     matching,
 )
+from loopd.config.severity import Deadlines, one_for_all
 from loopd.config.step import Agent, Sandbox, SandboxField, Step
 
 
@@ -129,8 +130,10 @@ class Limits(Model):
     """Applies only where it is set. Tokens read from the cache count in full."""
     cooldown: Seconds = 3600
     """How long after it closed a finding that reopens waits for a new run."""
-    overdue: Seconds = 7 * 86400
-    """How long a monitor's finding may stay open before the digest calls it overdue."""
+    overdue: Annotated[
+        Deadlines, BeforeValidator(one_for_all, json_schema_input_type=Deadlines | Seconds)
+    ] = Deadlines()
+    """How long a monitor's finding may stay open: one time for all, or one for each severity."""
 
 
 class Loop(Model):

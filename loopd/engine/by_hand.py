@@ -59,5 +59,7 @@ def _close_failed(session: Session, name: str) -> None:
     """As the next tick does in a loop with no detector. They can still be retried."""
     has_failed = select(Run.id).where(Run.id == Finding.last_run, Run.state == "failed").exists()
     failed = findings.open_in(name).where(col(Finding.by_hand), ~col(Finding.wanted), has_failed)
-    for finding in session.exec(failed).all():
-        findings.close(finding)
+    closed = session.exec(failed).all()
+    for finding in closed:
+        findings.close(finding, findings.Settlement("dropped", reason="Its run failed."))
+    findings.record(session, "closed", closed)

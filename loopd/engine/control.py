@@ -44,13 +44,16 @@ def cancel(engine: Engine, run_id: str, actor: str) -> Run:
         run = runs.find(session, run_id)
         if run.state not in LIVE:
             raise Refused(f"Run {run.id} has already ended: {run.state}.")
-        detail = f"Cancelled by {actor}."
-        if run.intent:
-            if jobs.is_under_way(session, run.id, "apply"):
-                raise Refused(f"Run {run.id} is being applied at this moment. Wait for it to end.")
-            detail += " Its effect had begun, and may have happened."
-        runs.cancel(session, engine.config(session), run, detail, actor)
+        stop_run(session, engine.config(session), run, f"Cancelled by {actor}.", actor)
     return run
+
+
+def stop_run(session: Session, config: Config, run: Run, detail: str, actor: str) -> None:
+    if run.intent:
+        if jobs.is_under_way(session, run.id, "apply"):
+            raise Refused(f"Run {run.id} is being applied at this moment. Wait for it to end.")
+        detail += " Its effect had begun, and may have happened."
+    runs.cancel(session, config, run, detail, actor)
 
 
 def retry(engine: Engine, run_id: str, actor: str) -> Run | None:

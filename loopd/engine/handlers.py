@@ -8,7 +8,7 @@ from loopd.engine import housekeeping, issue_comments, recovery
 from loopd.engine.apply import destinations, status
 from loopd.engine.apply.pull_requests import follow, watch
 from loopd.engine.attempt import attempt
-from loopd.engine.detect import tick
+from loopd.engine.detect import tick, triage
 from loopd.engine.gate import asking
 from loopd.engine.state import admission
 from loopd.engine.state.jobs import Claim, Interrupted
@@ -39,6 +39,7 @@ HANDLERS: dict[JobKind, Handler] = {
     "comment": Handler(issue_comments.comment_job, "forge"),
     "admit": Handler(admission.admit_job, "clerk"),
     "timer": Handler(asking.timer_job, "clerk"),
+    "expiry": Handler(triage.expiry_job, "clerk"),
     "housekeeping": Handler(housekeeping.daily_job, "clerk"),
 }
 

@@ -37,16 +37,22 @@ def obey(engine: Engine, payload: Json) -> list[Line]:
 
 
 def approver(engine: Engine, user: str, deed: str) -> str:
-    """The name of someone who is listed for any domain. Raises Refused for anyone else.
+    return quorum.name(engine.config().settings, approving_voter(engine, user, deed))
+
+
+def approving_voter(engine: Engine, user: str, deed: str) -> quorum.Voter:
+    """Someone who is listed for any domain. Raises Refused for anyone else.
 
     No failing group lookup can keep someone who is listed by name from stopping a loop.
     """
     settings = engine.config().settings
     voter = people.voter(settings, user, None)
     allowed = partial(quorum.may_decide, settings, list(settings.approvers))
-    if not (allowed(voter) or allowed(people.voter(settings, user, settings.approvers))):
+    if not allowed(voter):
+        voter = people.voter(settings, user, settings.approvers)
+    if not allowed(voter):
         raise Refused(f"Only a listed approver may {deed}.")
-    return quorum.name(settings, voter)
+    return voter
 
 
 def _as_typed(text: str) -> str:

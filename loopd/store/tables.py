@@ -1,23 +1,26 @@
 """Everything that loopd remembers about loops and runs."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from sqlalchemy import BigInteger, Index, UniqueConstraint
 from sqlmodel import JSON, Field
 
 from loopd.clock import now
+from loopd.config.severity import UNRATED, Severity
 from loopd.results import CheckResult, FileSummary, Hit, Objection, Reading, Verdict
 from loopd.store.columns import Row, json_dict, json_list, new_id, records, word
 from loopd.store.words import (
     ApprovalReason,
     ApprovalState,
     Choice,
+    DismissedAs,
     FindingState,
     JobKind,
     NoticeKind,
     PullState,
     RemarkSource,
+    Resolution,
     Role,
     RunState,
     Stage,
@@ -113,9 +116,24 @@ class Finding(Row, table=True):
     revision: str = ""
     data: dict[str, Any] = json_dict()
     """All that the detector said, for the prompt."""
+    rule: str = ""
+    """The catalogue entry that found it."""
+    scanner_rule: str = ""
+    severity: Severity = word(UNRATED)
+    is_secret: bool = False
+    """It has leaked, so removing it does not fix it."""
+    is_gone: bool = False
+    """It is a secret or is dismissed, and the branch's files no longer hold it."""
     state: FindingState = word("open")
     opened: datetime = Field(default_factory=now)
     closed: datetime | None = None
+    resolution: Resolution | None = word(None)
+    dismissed_as: DismissedAs | None = word(None)
+    resolved_by: str = ""
+    """Who dismissed it, or owns its exception."""
+    reason: str = ""
+    until: date | None = None
+    """The last day of its dismissal or exception, in UTC."""
     wanted: bool = True
     """It has had no run since it opened or was revised."""
     not_before: datetime | None = None
@@ -353,6 +371,8 @@ class Notice(Row, table=True):
     """An approval's id or, for a message, the id of the run that it is about."""
     loop: str = ""
     """A message goes to the channel that this loop names when it is delivered."""
+    findings: list[int] = json_list()
+    """The open ones that a digest lists."""
     former_slack: str = ""
     """`slack` as it was, in JSON, for the message that says that it has changed."""
     title: str = ""

@@ -23,6 +23,7 @@ JobKind = Literal[
     "comment",
     "admit",
     "timer",
+    "expiry",
     "recount",
     "outbox",
     "housekeeping",
@@ -30,6 +31,9 @@ JobKind = Literal[
 TickState = Literal["queued", "done", "inconclusive", "failed", "skipped", "missed"]
 PullState = Literal["open", "merged", "closed"]
 FindingState = Literal["open", "closed"]
+# dropped: nothing looks for it any more. unknown: it closed before loopd recorded why.
+Resolution = Literal["fixed", "dismissed", "excepted", "dropped", "unknown"]
+DismissedAs = Literal["false-positive", "accepted", "rotated"]
 Role = Literal["detect", "worker", "catalogue", "check", "reviewer", "classifier", "apply"]
 
 ApprovalReason = Literal[
@@ -51,4 +55,5 @@ Choice = Literal["approve", "reject", "revise", "done", "again"]
 RemarkSource = Literal["reviewer", "person", "catalogue", "import"]
 # approval: bring its messages up to date. retry: a message with a button that retries its run.
 # report: a message whose text is an agent's Markdown.
-NoticeKind = Literal["approval", "reminder", "message", "retry", "report"]
+# digest: a message with a button that dismisses one of its findings.
+NoticeKind = Literal["approval", "reminder", "message", "retry", "report", "digest"]

@@ -8,14 +8,14 @@ from sqlalchemy import bindparam
 from sqlmodel import col, func, select
 
 from loopd.engine.gate import quorum
-from loopd.engine.queries import briefing, history, next_steps, status
+from loopd.engine.queries import briefing, history, status
 from loopd.engine.state import budgets
 from loopd.engine.state.runs import find as find_run
 from loopd.errors import LoopdError
 from loopd.lessons.recurring import lessons as recurring
 from loopd.store.tables import Remark, Spend, StepLog, Tick
 from loopd.store.words import ENDED, LIVE
-from loopd.web import diff, evals
+from loopd.web import diff, evals, findings
 from loopd.web.page_request import Page, PageRequest, View
 
 WAITING_SHOWN, TICKS_SHOWN, DAYS_SHOWN = 6, 20, 14
@@ -104,13 +104,6 @@ def whole_transcript(request: PageRequest) -> str:
     return step.transcript
 
 
-def findings(request: PageRequest) -> Page:
-    state = request.state("open", "closed") or "open"
-    rows = history.recent_findings(request.session, request.loop, state, request.rows + 1, request.offset)
-    steps = next_steps.of_findings(request.session, request.config, rows)
-    return Page("findings", findings=rows, state=state, next_steps=steps)
-
-
 def lessons(request: PageRequest) -> Page:
     """Grouping is slow on a long history, so it is done again only after a new remark or rule."""
     inputs = request.session.exec(select(func.max(Remark.id))).one(), request.config.policy.hash
@@ -132,7 +125,8 @@ ROUTES: dict[str, View] = {
     "/runs/{id}": run,
     "/runs/{id}/diff": whole_diff,
     "/runs/{id}/steps/{step:[0-9]{1,9}}": whole_transcript,
-    "/findings": findings,
+    "/findings": findings.listing,
+    "/findings/{id:[0-9]{1,9}}": findings.one,
     "/evals": evals.suites,
     "/evals/{suite}": evals.suite,
     "/lessons": lessons,

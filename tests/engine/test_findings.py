@@ -171,7 +171,7 @@ def test_a_monitor_sends_one_digest_for_a_change_and_is_otherwise_silent(team):
     team.tick()
     team.tick()
     titles = [each.title for each in team.rows(Notice)]
-    assert titles == ["job: 2 opened", "job: 1 opened, 1 closed", "job: 2 overdue"]
+    assert titles == ["job: 2 opened", "job: 1 opened, 1 fixed", "job: 2 overdue"]
 
 
 def test_a_failing_monitor_alerts_once_and_again_when_it_recovers(team):

@@ -68,11 +68,27 @@ def _check_label(label, limit):
     _require(label["type"] == "plain_text" and 1 <= len(label["text"]) <= limit)
 
 
+def _check_input(element):
+    if element["type"] in ("static_select", "radio_buttons"):
+        _require(1 <= len(element["options"]) <= (100 if element["type"] == "static_select" else 10))
+        for option in element["options"]:
+            _check_label(option["text"], 75)
+            _require(isinstance(option["value"], str) and len(option["value"]) <= 150)
+    elif element["type"] != "datepicker":
+        _require(element["type"] == "plain_text_input" and element["max_length"] <= 3000)
+
+
+def _filled(element, value):
+    if "options" in element:
+        return {"selected_option": next(each for each in element["options"] if each["value"] == value)}
+    return {"selected_date" if element["type"] == "datepicker" else "value": value or None}
+
+
 def _check_block(block):
     _require(block["type"] in ("rich_text", "actions", "input") and len(block.get("block_id", "")) <= 255)
     if block["type"] == "input":
         _check_label(block["label"], 2000)
-        _require(block["element"]["type"] == "plain_text_input" and block["element"]["max_length"] <= 3000)
+        _check_input(block["element"])
     elif block["type"] == "actions":
         _require(1 <= len({each["action_id"] for each in block["elements"]}) == len(block["elements"]) <= 25)
         for button in block["elements"]:
@@ -224,15 +240,17 @@ class FakeSlack:
         self.send("interactive", payload | {"trigger_id": trigger, "response_url": url})
         return answer.result(30)
 
-    def submit(self, user, form, text):
-        """Gives the private answer, or the error that the form shows."""
-        (block,) = form["blocks"]
-        assert text or block.get("optional"), "Slack would not submit this."
-        values = {block["block_id"]: {block["element"]["action_id"]: {"value": text or None}}}
+    def submit(self, user, form, text, **others):
+        """Gives the private answer, or the error that the form shows. `text` is its reason."""
+        values = {}
+        for block in form["blocks"]:
+            value = {"reason": text, **others}.get(block["block_id"])
+            assert value or block.get("optional"), "Slack would not submit this."
+            values[block["block_id"]] = {block["element"]["action_id"]: _filled(block["element"], value)}
         answer = self._answers[form["_url"]] = Future()
         view = form | {"state": {"values": values}}
         reply = self.send("interactive", {"type": "view_submission", "view": view, **self._who(user)})
-        return reply["errors"][block["block_id"]] if reply else answer.result(30)
+        return reply["errors"]["reason"] if reply else answer.result(30)
 
     def command(self, user, text):
         url, answer = self._response_url()

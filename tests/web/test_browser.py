@@ -48,6 +48,7 @@ def test_markup_is_shown_as_text_on_every_page(page, full):
         "/runs": ["title"],
         f"/runs/{full.run.id}": ["title", "diff", "transcript", "objection", "output"],
         "/findings": ["title", "key"],
+        "/findings/1": [],
         "/evals": [],
         "/evals/rules": [],
         "/lessons": ["refunds"],

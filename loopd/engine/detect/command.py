@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from loopd.config import severity
 from loopd.engine.detect.detection import MAX_FINDINGS, MAX_SIZE, Detection, Found
 from loopd.engine.host_command import HostCommand
 from loopd.engine.step_runner import StepRunner
@@ -52,8 +53,9 @@ def parse(printed: str, mask: Mask) -> Detection:
             detection.unknown.add(fields["key"])
         else:
             title = str(fields.get("title") or "")
+            rated = severity.named(fields.get("severity")) or severity.UNRATED
             revision = str(fields.get("revision") or "")
-            detection.found.append(Found(fields["key"], title, revision, fields))
+            detection.found.append(Found(fields["key"], title, revision, fields, rated))
     if detection.unknown:
         detection.inconclusive = f"The detector could not tell for {len(detection.unknown):,} of its keys."
     return detection

@@ -18,6 +18,7 @@ def send(session: Session, config: Config, name: str) -> None:
         Finding.loop == name,
         ~col(Finding.wanted),
         ~col(Finding.overdue),
+        ~col(Finding.is_gone),
         Finding.last_run == Run.id,
         Run.state == "applied",
         ~col(Run.open),

@@ -5,7 +5,7 @@ from typing import Any
 from sqlmodel import Session, col
 
 from loopd.config.folder import Config
-from loopd.engine.detect import detectors, digest, follow_up
+from loopd.engine.detect import detectors, digest, follow_up, triage
 from loopd.engine.detect.detection import Detection, Found
 from loopd.engine.detect.reconcile import Reconciler
 from loopd.engine.state import admission, findings, holds, issues, jobs, notices, runs, snapshots, ticks
@@ -87,13 +87,14 @@ def _conclude(session: Session, config: Config, tick: Tick, outcomes: Outcomes) 
     else:
         _open_own_findings(reconciler, tick)
     reconciler.record()
+    news = reconciler.news.by_event()
+    news["expired"] = triage.expire(session, tick.loop)
     if tick.asked_by and loop.worker:
         for finding in session.exec(findings.wanting_a_run(tick.loop).where(~col(Finding.by_hand))).all():
             if tick.only in ("", finding.key):
                 finding.asked_by = sorted({*finding.asked_by, *tick.asked_by})
-    if loop.is_monitor:
-        digest.send(session, config, tick.loop, reconciler.news)
-    elif loop.worker and loop.detect and tick.state == "done":
+    digest.send(session, config, tick.loop, news)
+    if loop.worker and loop.detect and tick.state == "done":
         follow_up.send(session, config, tick.loop)
     issues.attend_soon(session, tick.loop)
     if loop.destination == "pull-request":
@@ -137,7 +138,7 @@ def _take_detections(reconciler: Reconciler, tick: Tick, outcomes: Outcomes) -> 
             causes.append(f"{repo}: {cause}" if len(outcomes) > 1 else cause)
 
     tick.evidence = evidence
-    tick.findings = sum(len(each.found) for each in detections)
+    tick.findings = sum(len(each.found) + each.unrotated for each in detections)
     tick.detail = clip("\n".join(causes), 4000)
     if len(detections) < len(outcomes):
         tick.state = "failed"
@@ -154,11 +155,16 @@ def _take_detections(reconciler: Reconciler, tick: Tick, outcomes: Outcomes) -> 
 def _evidence(outcome: Detection | LoopdError) -> dict[str, Any]:
     if isinstance(outcome, LoopdError):
         return {"result": "failed", "detail": clip(scrub(str(outcome)), 2000)}
-    if outcome.found:
+    if outcome.found or outcome.unrotated:
         result = "findings"
     elif outcome.inconclusive:
         result = "inconclusive"
     else:
         result = "clean"
     detail = clip(scrub(outcome.inconclusive), 2000)
-    return {**outcome.evidence, "result": result, "findings": len(outcome.found), "detail": detail}
+    return {
+        **outcome.evidence,
+        "result": result,
+        "findings": len(outcome.found) + outcome.unrotated,
+        "detail": detail,
+    }

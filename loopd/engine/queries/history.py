@@ -8,7 +8,7 @@ from sqlmodel import Session, col, select
 
 from loopd.engine.state import approvals, runs
 from loopd.errors import LoopdError, choices
-from loopd.store.tables import Approval, AuditEntry, Content, Finding, LoopState, Proposal, Run, StepLog, Vote
+from loopd.store.tables import Approval, AuditEntry, Content, LoopState, Proposal, Run, StepLog, Vote
 from loopd.text import one_line
 
 
@@ -33,15 +33,6 @@ def recent_runs(
         query = query.where(Run.loop == loop)
     if state:
         query = query.where(Run.state == state)
-    return list(session.exec(query.limit(limit).offset(offset)))
-
-
-def recent_findings(
-    session: Session, loop: str | None, state: str, limit: int | None, offset: int = 0
-) -> list[Finding]:
-    query = select(Finding).where(Finding.state == state).order_by(col(Finding.opened).desc())
-    if loop:
-        query = query.where(Finding.loop == loop)
     return list(session.exec(query.limit(limit).offset(offset)))
 
 

@@ -23,6 +23,7 @@ Kind = Literal[
     "trouble",
     # A person has been asked or told.
     "monitored",
+    "unrotated",
     "held",
     "asked",
     "applied",
@@ -46,14 +47,17 @@ _KIND = case(
     (_IS_LIVE & (col(Run.waits_for) == "hold"), "held"),
     (_IS_LIVE & (col(Job.failures) > jobs.QUIET_FAILURES), "trouble"),
     (_IS_LIVE, "working"),
+    (col(Finding.is_gone), "unrotated"),
     (pulls.IS_TAKEN_OVER, "taken-over"),
     (col(Finding.quiet), "rejected"),
     (col(Finding.wanted), "queued"),
     else_=func.coalesce(Run.state, "stranded"),
 ).label("kind")
 _BATCH = 500
+_ROTATE = "It stays open until someone rotates it, and says so with `loopd dismiss ID --as rotated`."
 _ALWAYS_THE_SAME: dict[Kind, str] = {
     "monitored": "It is in the loop's digest, and closes when the detector no longer reports it.",
+    "unrotated": f"It is gone from the files, but history holds it. {_ROTATE}",
     "taken-over": "A person has pushed to its pull request, so loopd leaves it until it is merged or closed.",
 }
 
@@ -107,6 +111,7 @@ def _by_id(session: Session, config: Config, ids: Sequence[int | None]) -> dict[
         Finding.id,
         Finding.loop,
         Finding.not_before,
+        Finding.is_secret,
         _KIND,
         col(Run.id).label("run"),
         Run.stage,
@@ -125,7 +130,9 @@ def _by_id(session: Session, config: Config, ids: Sequence[int | None]) -> dict[
     found = {}
     for row in session.connection().execute(query.where(col(Finding.id).in_(ids))):
         kind = _under_todays_loop(config, row.loop, row.kind)
-        if kind != "queued":
+        if kind == "monitored" and row.is_secret:
+            sentence = f"It is in the loop's digest. {_ROTATE}"
+        elif kind != "queued":
             sentence = _sentence(kind, row)
         elif row.not_before and row.not_before > now():
             sentence = f"It gets a run at {_time(row.not_before)}, after limits.cooldown."
@@ -137,8 +144,8 @@ def _by_id(session: Session, config: Config, ids: Sequence[int | None]) -> dict[
 
 def _under_todays_loop(config: Config, loop: str, kind: Kind) -> Kind:
     is_monitor = loop in config.loops and config.loops[loop].is_monitor
-    is_live = kind in ("asked", "held", "trouble", "working")
-    return "monitored" if is_monitor and not is_live else kind
+    holds_anyway = kind in ("asked", "held", "trouble", "working", "unrotated")
+    return "monitored" if is_monitor and not holds_anyway else kind
 
 
 def _waiting_for_room(session: Session, config: Config, loop: str) -> str:
@@ -169,7 +176,8 @@ def _sentence(kind: Kind, row: Any) -> str:
         case "applied" if row.open:
             return f"Its pull request waits for review, or to be merged: {row.result} {detail}".strip()
         case "applied":
-            return f"It landed as {row.result}. It closes when the detector no longer reports it."
+            then = _ROTATE if row.is_secret else "It closes when the detector no longer reports it."
+            return f"It landed as {row.result}. {then}"
         case "unchanged":
             last_words = f" It said: {one_line(row.summary, 400)}" if row.summary else ""
             return f"{detail}{last_words} {retry}"

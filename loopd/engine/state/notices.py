@@ -19,6 +19,11 @@ def send(
     _add(session, config, notice)
 
 
+def digest(session: Session, config: Config, loop: str, title: str, text: str, findings: list[int]) -> None:
+    notice = Notice(kind="digest", loop=loop, title=one_line(title), text=scrub(text), findings=findings)
+    _add(session, config, notice)
+
+
 def send_last(session: Session, former: Config, title: str, text: str) -> None:
     """To the channel of settings that are being replaced."""
     assert former.settings.slack

@@ -7,6 +7,7 @@ from sqlmodel import Session, col, select
 from loopd.config.folder import Config
 from loopd.config.loop import ApplyCommand, Loop
 from loopd.engine.state import approvals, findings, rejections, runs, snapshots
+from loopd.errors import Refused
 from loopd.store.tables import Content, Finding, Proposal, Run
 from loopd.store.words import TO_LAND
 
@@ -15,6 +16,8 @@ def retry(session: Session, config: Config, run: Run, actor: str) -> Run | None:
     """Gives the run that is now at work, or None if the finding has closed."""
     loop = config.loop(run.loop)
     finding = session.get_one(Finding, run.finding_id)
+    if finding.resolution == "dismissed":
+        raise Refused(f"Its finding is dismissed. `loopd reopen {finding.id}` takes that back.")
     rejections.forget(session, run, finding)
     runs.record(session, run, "run.retried", actor)
     is_current = finding.last_run == run.id and not finding.wanted
@@ -22,6 +25,7 @@ def retry(session: Session, config: Config, run: Run, actor: str) -> Run | None:
         if loop.detect and not finding.by_hand:
             return None
         findings.reopen(finding)
+        findings.record(session, "opened", [finding], actor)
     if is_current and _stopped_part_way(session, run) and _holds_work(session, run, loop):
         finding.wanted = False
         if actor != "loopd":
@@ -41,6 +45,7 @@ def retry_failed(
         Finding.state == "open",
         col(Finding.loop).in_(names),
         ~col(Finding.wanted),
+        ~col(Finding.is_gone),
         Finding.last_run == Run.id,
         Run.state == "failed",
     )

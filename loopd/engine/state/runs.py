@@ -192,7 +192,9 @@ def _settle_finding(session: Session, config: Config, run: Run) -> None:
     elif not has_detector:
         # No detector will ever report it gone.
         if finding.state == "open":
-            findings.close(finding)
+            dropped = findings.Settlement("dropped", reason=f"Its run ended: {run.state}.")
+            findings.close(finding, findings.FIXED if run.state == "applied" else dropped)
+            findings.record(session, "closed", [finding])
     elif run.state == "unchanged" and finding.state == "open":
         last_words = session.get_one(Proposal, run.proposal_id).summary
         notices.offer_retry(session, config, run, "not fixed", f"{run.detail}\n{last_words}".strip())

@@ -46,6 +46,7 @@ def upgrade() -> None:
     _mark_secrets()
     _show_live_steps()
     _follow_landed_changes()
+    _rate_and_resolve_findings()
 
 
 def _add(table: str, name: str, kind: sa.types.TypeEngine[Any], default: str) -> None:
@@ -203,3 +204,17 @@ def _follow_landed_changes() -> None:
         'WHERE result = (SELECT "commit" FROM proposal WHERE id = run.proposal_id) '
         "OR id IN (SELECT run FROM auditentry WHERE event = 'pull-request.merged')"
     )
+
+
+def _rate_and_resolve_findings() -> None:
+    """The next tick rates the open ones."""
+    for name in ("rule", "scanner_rule", "resolved_by", "reason"):
+        _add("finding", name, sa.String(), "")
+    _add("finding", "severity", sa.String(), "medium")
+    _add("finding", "is_secret", sa.Boolean(), "0")
+    _add("finding", "is_gone", sa.Boolean(), "0")
+    op.add_column("finding", sa.Column("resolution", sa.String()))
+    op.add_column("finding", sa.Column("dismissed_as", sa.String()))
+    op.add_column("finding", sa.Column("until", sa.Date()))
+    op.execute("UPDATE finding SET resolution = 'unknown' WHERE state = 'closed'")
+    _add("notice", "findings", sa.JSON(), "[]")

@@ -1,0 +1,120 @@
+"""Finding findings: filters, counts, deadlines, and what the audit log says of one."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, case
+from sqlmodel import Session, col, func, or_, select
+
+from loopd.config.folder import Config
+from loopd.config.policy import repo_identity
+from loopd.config.severity import SEVERITIES
+from loopd.errors import LoopdError, choices
+from loopd.store.tables import AuditEntry, Finding
+from loopd.text import one_line
+
+_RANK = case({each: rank for rank, each in enumerate(SEVERITIES)}, value=col(Finding.severity))
+
+
+@dataclass(frozen=True)
+class Filter:
+    loop: str = ""
+    repo: str = ""
+    rule: str = ""
+    """A catalogue entry, or a scanner's own rule."""
+    severity: str = ""
+    resolution: str = ""
+    words: str = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The findings in one state that pass a filter."""
+
+    session: Session
+    state: str
+    conditions: list[ColumnElement[bool]]
+
+    def rows(self, limit: int | None = None, offset: int = 0) -> list[Finding]:
+        """Open ones worst first, and closed ones latest first."""
+        query = select(Finding).where(*self.conditions)
+        if self.state == "open":
+            query = query.order_by(_RANK, col(Finding.opened).desc(), col(Finding.id))
+        else:
+            query = query.order_by(col(Finding.closed).desc(), col(Finding.id))
+        return list(self.session.exec(query.limit(limit).offset(offset)))
+
+    def counts(self, column: str) -> dict[str, int]:
+        """How many have each value of a column. The worst or the commonest comes first."""
+        value = getattr(Finding, column)
+        query = select(value, func.count()).where(*self.conditions, value != "").group_by(value)
+        found = dict(self.session.exec(query.order_by(func.count().desc(), value)).all())
+        if column == "severity":
+            return {each: found[each] for each in SEVERITIES if each in found}
+        return found
+
+
+def listing(session: Session, config: Config, state: str, chosen: Filter) -> Listing:
+    conditions = [col(Finding.state) == state]
+    for column in ("loop", "severity", "resolution"):
+        if value := getattr(chosen, column):
+            conditions.append(getattr(Finding, column) == value)
+    if chosen.repo:
+        conditions.append(col(Finding.repo).in_(_repos_named(session, config, chosen.repo)))
+    if chosen.rule:
+        conditions.append(_has_rule(session, config, one_line(chosen.rule)))
+    for word in one_line(chosen.words).split():
+        texts = (Finding.title, Finding.key, Finding.repo, Finding.scanner_rule, Finding.reason)
+        conditions.append(or_(*(col(text).icontains(word, autoescape=True) for text in texts)))
+    return Listing(session, state, conditions)
+
+
+def _repos_named(session: Session, config: Config, given: str) -> list[str]:
+    """By any spelling of its address, or by the end of it. A mistyped one must not look clean."""
+    known = {*session.exec(select(Finding.repo).distinct())}
+    for loop in config.loops.values():
+        known.update(loop.repo)
+    known.discard("")
+    given = one_line(given, 2000)
+    wanted = repo_identity(config.root, given)
+    named = []
+    for repo in known:
+        identity = repo_identity(config.root, repo)
+        if identity == wanted or identity.lower().endswith(f"/{given.lower()}"):
+            named.append(repo)
+    if not named:
+        raise LoopdError(f"No loop has watched a repository named {given}. {choices(given, known)}")
+    return named
+
+
+def _has_rule(session: Session, config: Config, rule: str) -> ColumnElement[bool]:
+    has_it = (col(Finding.rule) == rule) | (col(Finding.scanner_rule) == rule)
+    if rule not in config.policy.catalogue and not session.exec(select(Finding.id).where(has_it)).first():
+        raise LoopdError(f"No entry or finding has the rule {rule}. {choices(rule, config.policy.catalogue)}")
+    return has_it
+
+
+def deadline(config: Config, finding: Finding) -> datetime | None:
+    """When an open finding that waits for people, and not for a worker, becomes overdue."""
+    loop = config.loops.get(finding.loop)
+    if loop is None or finding.state != "open" or not (loop.is_monitor or finding.is_gone):
+        return None
+    return finding.opened + timedelta(seconds=getattr(loop.limits.overdue, finding.severity))
+
+
+def events(session: Session, finding: Finding) -> list[dict[str, Any]]:
+    """Oldest first: when, who, what, and the finding as the entry shows it."""
+    entries = select(AuditEntry).where(
+        AuditEntry.loop == finding.loop,
+        col(AuditEntry.event).startswith("findings."),
+        col(AuditEntry.data).contains(f'"id": {finding.id},'),
+    )
+    found = []
+    for entry in session.exec(entries.order_by(col(AuditEntry.seq))):
+        for each in json.loads(entry.data)["findings"]:
+            if each["id"] == finding.id:
+                event = entry.event.removeprefix("findings.")
+                found.append({"at": entry.at, "actor": entry.actor, "event": event, **each})
+    return found
