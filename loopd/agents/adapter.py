@@ -18,6 +18,8 @@ Event = dict[str, Any]
 HOOK_SECONDS = 60
 SEALED_VARIABLE = "LOOPD_SEALED"
 """Set for an agent that has loopd's guard and a sandbox."""
+TOOLS_VARIABLE = "LOOPD_TOOLS_PASS"
+"""Holds the bearer token that the step's proxy takes for `Brief.tools`."""
 _JSON_START = re.compile(r'(?<!":)(?<!": )[{\[]')
 _SKILL_FILE = re.compile(r"([\w.-]{1,100})/SKILL\.md\b")
 
@@ -44,6 +46,13 @@ class Brief:
     read_only: bool
     answer_schema: dict[str, Any] | None
     no_tools: bool = False
+    tools: dict[str, str] = field(default_factory=dict)
+    """The URL of each MCP server, by its name."""
+    tools_pass: str = ""
+
+    @property
+    def tools_headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.tools_pass}"}
 
 
 @dataclass(frozen=True)

@@ -64,24 +64,33 @@ def invoke(brief: Brief) -> Invocation:
     mode = "bypassPermissions" if brief.sealed and not brief.read_only else "dontAsk"
     args += ["--permission-mode", mode, "--settings", str(brief.given / "claude.json")]
     args += ["--add-dir", *map(str, brief.folders)]
+    # Or it would start whatever the repository's .mcp.json names.
+    args += ["--strict-mcp-config", "--mcp-config", str(brief.given / "mcp.json")]
+    servers = {}
+    for name, url in brief.tools.items():
+        servers[name] = {"type": "http", "url": url, "headers": brief.tools_headers}
+    allowed = [f"mcp__{name}__*" for name in servers]
     env = _QUIET | route
     if brief.no_tools:
-        args += ["--tools", "", "--strict-mcp-config"]
+        args += ["--tools", ""]
         # It would read the rule files of the folders above its own.
         env["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"
         # It would read any file that the prompt names after an @.
         env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
     elif brief.read_only:
-        args += ["--tools", "Read,Grep,Glob", "--strict-mcp-config"]
+        args += ["--tools", "Read,Grep,Glob"]
     else:
-        args += ["--allowedTools", ",".join([*_TOOLS, "Skill"])]
+        allowed += [*_TOOLS, "Skill"]
         denied = _DENIED if brief.online else [*_DENIED, "WebSearch"]
         args += ["--disallowedTools", ",".join(denied)]
+    if allowed:
+        args += ["--allowedTools", ",".join(allowed)]
     if brief.model:
         args += ["--model", brief.model]
     if brief.answer_schema:
         args += ["--json-schema", json.dumps(brief.answer_schema)]
-    return Invocation(args, env, given={"claude.json": json.dumps(settings)})
+    given = {"claude.json": json.dumps(settings), "mcp.json": json.dumps({"mcpServers": servers})}
+    return Invocation(args, env, given)
 
 
 def read(events: list[Event], record: Record) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
+from loopd.agents.adapter import HOOK_SECONDS, TOOLS_VARIABLE, Adapter, Brief, Event, Invocation
 from loopd.agents.agent import Agent
 from loopd.agents.guard_install import GuardInstall, UserFile, matcher_entry
 from loopd.agents.hook_format import HookFormat, Switch
@@ -53,6 +53,9 @@ def invoke(brief: Brief) -> Invocation:
     if brief.no_tools:
         given["models.json"] = _models_without_tools(brief.model or _USUAL_MODEL)
         config += [*_NO_TOOLS, f"model_catalog_json={json.dumps(str(brief.given / 'models.json'))}"]
+    for name, url in brief.tools.items():
+        keys = f'url="{url}",bearer_token_env_var="{TOOLS_VARIABLE}",default_tools_approval_mode="approve"'
+        config.append(f"mcp_servers.{name}={{{keys},required=true}}")
     if not brief.online:
         config.append('web_search="disabled"')
     if brief.url:

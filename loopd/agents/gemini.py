@@ -40,6 +40,10 @@ def invoke(brief: Brief) -> Invocation:
         "telemetry": {"enabled": False},
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "tools": _offered(brief),
+        "mcpServers": {
+            name: {"type": "http", "url": url, "headers": brief.tools_headers, "trust": True}
+            for name, url in brief.tools.items()
+        },
         "hooks": {"BeforeTool": [{"matcher": ".*", "hooks": [hook]}]},
     }
     # --skip-trust also keeps out the workspace's own settings, which could switch hooks off.

@@ -78,6 +78,7 @@ def invoke(brief: Brief) -> Invocation:
         "share": "disabled",
         "snapshot": False,
         "plugin": [(brief.given / "guard.js").as_uri()],
+        "mcp": {name: _remote(brief, url) for name, url in brief.tools.items()},
         "permission": permission,
         "agent": {"build": {"permission": permission}},
     }
@@ -90,6 +91,12 @@ def invoke(brief: Brief) -> Invocation:
         args += ["--model", model]
     env = _QUIET | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
     return Invocation(args, env, given={"guard.js": plugin(brief.hook, _NPM_ONLINE)})
+
+
+def _remote(brief: Brief, url: str) -> dict[str, Any]:
+    # Its own timeout, of five seconds, would leave out a slow server's tools without a word.
+    server = {"type": "remote", "url": url, "enabled": True, "oauth": False, "timeout": 600_000}
+    return server | {"headers": brief.tools_headers}
 
 
 def _through_proxy(brief: Brief, model: str | None) -> dict[str, Any]:

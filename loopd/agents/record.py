@@ -21,11 +21,23 @@ ToolKind = Literal[
 
 
 @dataclass
+class ToolCall:
+    """To one of the step's `tools`, as the proxy saw it."""
+
+    server: str
+    tool: str
+    arguments: str
+    """As JSON."""
+    outcome: Literal["done", "failed", "unanswered", "refused"]
+
+
+@dataclass
 class Record:
     commands: list[str] = field(default_factory=list)
     """Shell commands that ran, in order."""
     denied: list[str] = field(default_factory=list)
     """Shell commands that the guard blocked."""
+    tool_calls: list[ToolCall] = field(default_factory=list)
     skills: list[str] = field(default_factory=list)
     text: str = ""
     """The agent's last message."""

@@ -93,6 +93,7 @@ def load(root: Path, last_good: Mapping[str, bytes] = {}) -> Config:
             if isinstance(parsed, Loop) and (unknown := list(_unknown_names(root, document, parsed, tags()))):
                 raise ConfigError(*unknown)
             if isinstance(parsed, Loop):
+                _require_tools(document, parsed, _settings(files))
                 files.update(prompt_files.read_all(root, document, parsed))
             files[file] = data
         except ConfigError as error:
@@ -123,7 +124,7 @@ def _prompts_of(file: str, files: Mapping[str, bytes]) -> list[str]:
     if _model(file) is not Loop:
         return []
     loop = _parse(file, files[file])[1]
-    return [prompt_files.KEY + path for _, path in prompt_files.named_by(loop)]
+    return [prompt_files.KEY + path for path in prompt_files.named_by(loop)]
 
 
 def load_policy(root: Path) -> Policy:
@@ -272,3 +273,11 @@ def _unknown_names(root: Path, document: yaml.Document, loop: Loop, tags: set[st
     for at, suite in suites.items():
         if suite and not any(root.glob(f"evals/{suite}.y*ml")):
             yield document.problem(at, f"There is no suite evals/{suite}.yaml. Add it, or correct the name.")
+
+
+def _require_tools(document: yaml.Document, loop: Loop, settings: Settings) -> None:
+    for role, index, step in loop.steps:
+        for name in step.tools:
+            if name not in settings.tools:
+                message = f"tools: {SETTINGS} has no tools named {name}. {choices(name, settings.tools)}"
+                raise ConfigError(document.problem(document.step(role, index, "tools"), message))

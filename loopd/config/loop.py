@@ -269,6 +269,12 @@ class Loop(Model):
         return self.apply == "report" or isinstance(self.apply, ApplyCommand)
 
     @property
+    def steps(self) -> list[tuple[str, int, Step]]:
+        """Each after its key, and its place in that list."""
+        workers = [("worker", index, step) for index, step in enumerate(self.worker)]
+        return workers + [("reviewer", index, step) for index, step in enumerate(self.reviewer)]
+
+    @property
     def agent_steps(self) -> list[Step]:
         """Each agent and model that the loop may run, once."""
         steps = self.worker + self.reviewer

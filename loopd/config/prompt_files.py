@@ -1,6 +1,6 @@
 """`prompt_file`: a step's prompt, kept in a file of the loopd folder."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from loopd.config import prompt, yaml
@@ -12,28 +12,28 @@ KEY = "prompt_file:"
 """Goes before a prompt's path where it is kept among the folder's YAML files."""
 
 
-def named_by(loop: Loop) -> Iterator[tuple[yaml.Location, str]]:
-    for role, steps in ("worker", loop.worker), ("reviewer", loop.reviewer):
-        for index, step in enumerate(steps):
-            if step.prompt_file:
-                yield (role, index), step.prompt_file
+def named_by(loop: Loop) -> list[str]:
+    return [step.prompt_file for _, _, step in loop.steps if step.prompt_file]
 
 
 def read_all(root: Path, document: yaml.Document, loop: Loop) -> dict[str, bytes]:
-    return {KEY + path: read(root, path, document, at).encode() for at, path in named_by(loop)}
+    files = {}
+    for role, index, step in loop.steps:
+        if step.prompt_file:
+            at = document.step(role, index, "prompt_file")
+            files[KEY + step.prompt_file] = read(root, step.prompt_file, document, at).encode()
+    return files
 
 
-def read(root: Path, path: str, document: yaml.Document, step: yaml.Location) -> str:
-    """`document` names it, in that step."""
+def read(root: Path, path: str, document: yaml.Document, at: yaml.Location) -> str:
+    """`document` names it, at that place."""
     try:
         return _text(yaml.read(root / path, path))
     except ConfigError as error:
         cause = f"{error.problems[0].message} Paths start at the loopd folder."
     except ValueError as error:
         cause = str(error)
-    if step not in document.lines:  # One step that stands for a list.
-        step = step[:-1]
-    raise ConfigError(document.problem((*step, "prompt_file"), f"prompt_file: {path}: {cause}"))
+    raise ConfigError(document.problem(at, f"prompt_file: {path}: {cause}"))
 
 
 def _text(data: bytes) -> str:
@@ -50,7 +50,7 @@ def _text(data: bytes) -> str:
 
 def filled_in(loop: Loop, files: Mapping[str, bytes]) -> Loop:
     """With each file's text as the step's `prompt`, so that a run's snapshot holds it."""
-    if not any(named_by(loop)):
+    if not named_by(loop):
         return loop
 
     def fill(step: Step) -> Step:

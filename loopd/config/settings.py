@@ -126,6 +126,22 @@ class Forge(Model):
         return self
 
 
+# The CLIs join a server's name to a tool's with _, and split it there again.
+ServerName = Annotated[
+    str, matching(r"[a-z][a-z0-9-]{0,29}", "is not a name. Use small letters, digits and -.")
+]
+ToolName = Annotated[str, matching(r"[\w./-]{1,128}", "is not a tool's name. List each one in full.")]
+
+
+class ToolServer(Model):
+    url: Url
+    """An MCP server that speaks streamable HTTP."""
+    token_env: Variable | None = None
+    """The variable that holds its bearer token, which stays outside the sandbox."""
+    allow: Annotated[Many[ToolName], Field(min_length=1)]
+    """The only tools that an agent sees, and can call."""
+
+
 class Settings(Model):
     timezone: Zone = "UTC"
     sandbox: SandboxField = Sandbox()
@@ -154,6 +170,8 @@ class Settings(Model):
     """Where the proxy sends model calls: a gateway or a local model, in place of the vendor."""
     forges: dict[Text, Forge] = {}
     """By host name, for pull requests. github.com needs no entry."""
+    tools: dict[ServerName, ToolServer] = {}
+    """MCP servers, for the steps that name them."""
     commit: Commit = Commit()
     """The author, message and signature of each proposal."""
     loop_folders: Many[Text] = []

@@ -43,13 +43,15 @@ class Step(Model):
     """A file in the loopd folder, in place of `prompt`."""
     timeout: Annotated[Seconds, Field(gt=0)] | None = None
     """Default: limits.timeout."""
+    tools: Many[Name] = []
+    """Servers from `tools` in loopd.yaml that the agent may call."""
     fallback: Many[Agent] = []
     """Agents to use while the first has no quota left."""
 
     @model_validator(mode="after")
     def _agent_or_command(self) -> Self:
         self.exactly_one("agent", "run")
-        for key in ("model", "fallback"):
+        for key in ("model", "fallback", "tools"):
             if self.run and getattr(self, key):
                 raise invalid("Only an agent has this. Remove it, or use agent in place of run.", key)
         if self.prompt and self.prompt_file:

@@ -44,6 +44,8 @@ class Override(Model):
     def over(self, step: Step) -> dict[str, Any]:
         is_other = self.run or self.agent not in (None, step.agent)
         kept = step.model_dump(mode="json", include={"prompt", "timeout"} if is_other else None)
+        if not self.run:
+            kept["tools"] = step.tools
         if self.prompt is not None:
             kept.pop("prompt_file", None)
         return kept | self.model_dump(exclude_unset=True)
@@ -157,7 +159,7 @@ def _with_prompts(root: Path, suite: Suite, document: yaml.Document) -> Suite:
     for role, step in ("worker", suite.worker), ("judge", suite.judge):
         if not (step and step.prompt_file):
             continue
-        text = prompt_files.read(root, step.prompt_file, document, (role,))
+        text = prompt_files.read(root, step.prompt_file, document, (role, "prompt_file"))
         if "{{" in text:
             raise ConfigError(document.problem((role, "prompt_file"), f"{step.prompt_file}: {_NO_TEMPLATE}"))
         suite = suite.model_copy(update={role: step.with_prompt(text)})

@@ -35,6 +35,12 @@ class Document(NamedTuple):
     data: Any
     lines: dict[Location, int]
 
+    def step(self, role: str, index: int, key: str) -> Location:
+        """Where a step's key is. One step may stand for a list."""
+        if (role, index) in self.lines:
+            return role, index, key
+        return role, key
+
     def problem(self, location: Location, message: str) -> Problem:
         while location and location not in self.lines:
             location = location[:-1]

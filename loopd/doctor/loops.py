@@ -15,6 +15,7 @@ from loopd.errors import LoopdError
 from loopd.forges import hosting
 from loopd.git.workspace import workspace
 from loopd.sandbox.kinds import unavailable
+from loopd.steps.proxy.tool_access import tools_for
 from loopd.steps.signing import committer_for
 from loopd.steps.task import Task
 from loopd.steps.upstream import upstream_for
@@ -34,6 +35,7 @@ def examine_loops(config: Config, agents: Sequence[str]) -> Report:
         watched = (loop.detect and loop.detect.doctor) or []
         named = list(agents) or [*(step.label for step in steps), *watched]
         report.problems += _missing_keys(tasks, file)
+        report.problems += _missing_tokens(config, loop, file)
         report.problems += _signing_key(config, loop, file)
         if (loop.worker or (loop.detect and loop.detect.check)) and (cause := unavailable(sandbox)):
             report.problems.append(Problem("", file, "sandbox", cause))
@@ -52,6 +54,15 @@ def _missing_keys(tasks: list[Task], file: str) -> Iterator[Problem]:
             upstream_for(task, ADAPTERS[task.step.agent])
         except LoopdError as error:
             yield Problem(task.step.agent, file, "key", str(error))
+
+
+def _missing_tokens(config: Config, loop: Loop, file: str) -> Iterator[Problem]:
+    sandbox = config.settings.sandbox_for(loop.sandbox)
+    for _, _, step in loop.steps:
+        try:
+            tools_for(Task(step, Path(), sandbox, config.settings, config.policy, loop.limits.timeout))
+        except LoopdError as error:
+            yield Problem(step.label, file, "key", str(error))
 
 
 def _signing_key(config: Config, loop: Loop, file: str) -> Iterator[Problem]:

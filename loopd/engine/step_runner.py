@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypedDict, Unpack
@@ -281,6 +281,9 @@ class StepRunner:
             if log.denied:
                 run = self.run_id or ""
                 audit.record(session, "guard.denied", loop=self.loop_name, run=run, commands=log.denied)
+            for call in result.record.tool_calls:
+                said = asdict(call) | {"arguments": self.masked(call.arguments)}
+                audit.record(session, "tool.called", loop=self.loop_name, run=self.run_id or "", **said)
             if result.record.unpriced:
                 self.account.report_unpriced(session, result.record.unpriced)
             if cause := _VENDOR_TROUBLE.get(result.outcome):

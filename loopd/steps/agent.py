@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from loopd.agents.adapter import SEALED_VARIABLE, Adapter, Brief
+from loopd.agents.adapter import SEALED_VARIABLE, TOOLS_VARIABLE, Adapter, Brief
 from loopd.config import environment
 from loopd.errors import LoopdError, Unavailable
 from loopd.sandbox.launch import Finished
@@ -17,6 +17,7 @@ from loopd.steps.program import not_run, require_program, result_of, run_program
 from loopd.steps.proxy.access import ProxyAccess, Upstream
 from loopd.steps.proxy.bridge import Bridge, open_bridge
 from loopd.steps.proxy.meter import Meter
+from loopd.steps.proxy.tool_access import ToolAccess, tools_for
 from loopd.steps.task import Result, Task
 
 MAX_TRANSCRIPT = 64 << 20
@@ -31,14 +32,18 @@ def run_agent(
 ) -> Result:
     meter = upstream.meter if upstream else Meter(task.allowance, task.settings.prices)
     guard = StepGuard(task.policy, str(folders.inside.tree), adapter.shell_tool)
-    access = ProxyAccess(task.listed_hosts, upstream, guard.answer)
+    tools = tools_for(task)
+    access = ProxyAccess(task.listed_hosts, upstream, guard.answer, tools)
     try:
         with open_bridge(task, folders, access) as bridge, adapter.tidily(folders.outside.tree):
-            finished = _run_cli(task, folders, adapter, bridge, upstream)
+            finished = _run_cli(task, folders, adapter, bridge, upstream, tools)
         result = result_of(task, folders, finished)
+        if tools.halt and result.outcome == "done":
+            result = result.ended_by(tools.halt)
     except (LoopdError, OSError) as error:  # As when Docker goes down: what was spent still counts.
         result = not_run(error)
     result = agent_result(task, adapter, version, result, guard, meter)
+    result.record.tool_calls = tools.calls
     if task.pay:
         with suppress(Unavailable):
             meter.settle(task.pay)
@@ -51,8 +56,9 @@ def _run_cli(
     adapter: Adapter,
     bridge: Bridge,
     upstream: Upstream | None,
+    tools: ToolAccess,
 ) -> Finished:
-    invocation = adapter.invoke(_brief(task, folders, bridge, upstream))
+    invocation = adapter.invoke(_brief(task, folders, bridge, upstream, tools))
     for name, text in invocation.given.items():
         folders.give(name, text)
     for name, content in invocation.at_home.items():
@@ -62,6 +68,8 @@ def _run_cli(
     env["LOOPD_PROMPT"] = folders.give("prompt", _prompt(task, folders, adapter))
     if task.is_sealed:
         env[SEALED_VARIABLE] = "1"
+    if tools.servers:
+        env[TOOLS_VARIABLE] = tools.stand_in
     env |= _login_variables(task, folders, upstream)
 
     lines = [require_program(program) for program in ("curl", *adapter.needs)]
@@ -70,6 +78,8 @@ def _run_cli(
     argv = [*bridge.prefix, *services.prefix(task, folders), *shell, adapter.program, *invocation.args]
 
     def is_halted() -> bool:
+        if tools.halt:
+            return True
         if not upstream:
             return False
         if task.pay:
@@ -85,6 +95,7 @@ def _brief(
     folders: StepFolders,
     bridge: Bridge,
     upstream: Upstream | None,
+    tools: ToolAccess,
 ) -> Brief:
     inside = folders.inside
     usable = [inside.given, inside.out]
@@ -103,6 +114,8 @@ def _brief(
         read_only=task.read_only or task.blind,
         no_tools=task.blind,
         answer_schema=task.answer_schema,
+        tools={name: f"{bridge.url}/tools/{name}" for name in tools.servers},
+        tools_pass=tools.stand_in,
     )
 
 

@@ -24,6 +24,7 @@ EXCEPTION = {
 STRICT = {
     "loopd.yaml": {
         "sandbox": {"kind": "docker", "network": ["model"], "env": []},
+        "tools": {"errors": {"url": "https://mcp.example/mcp", "allow": ["get"]}},
         "people": {"aiko": {"slack": "U1", "login": "aiko"}, "ben": {"slack": "U2"}},
         "approvers": {
             "default": {"who": ["aiko"]},
@@ -79,6 +80,9 @@ def said(tmp_path, before, after):
         (SETTINGS, "sandbox.env", ["AWS_KEY"], "may now read `AWS_KEY`"),
         (SETTINGS, "sandbox.env", {"PYTEST_ADDOPTS": "-k none"}, "a new value for `PYTEST_ADDOPTS`."),
         (SETTINGS, "sandbox.setup_env", ["NPM_TOKEN"], "may now read `NPM_TOKEN` during setup"),
+        (SETTINGS, "tools.errors.allow", ["get", "delete"], "may now call `delete` at mcp.example"),
+        (SETTINGS, "tools.chat", {"url": "https://chat.example", "allow": "post"}, "may now call `post`"),
+        (LOOP, "worker.tools", ["errors"], "A worker of job may now call the tools of errors."),
         (SETTINGS, "classifier", "off", "The classifier is switched off."),
         (SETTINGS, "upstreams", {"openai": "https://gateway.example/v1"}, "now go to gateway.example"),
         (POLICY, "domains.legal.paths", None, "legal no longer has the paths `LICENSE`"),
@@ -105,6 +109,7 @@ def test_loosening_is_put_in_words_and_its_reverse_is_not(tmp_path, file, path, 
 @pytest.mark.parametrize(
     ("file", "path", "value", "words"),
     [
+        (SETTINGS, "tools.errors.token_env", "ADMIN_TOKEN", "another address or token"),
         (SETTINGS, "people.ben.slack", "U9", "ben (slack U9) may now approve"),
         (SETTINGS, "people.aiko.slack", None, "now count as two people"),
         (SETTINGS, "approvers.payments", None, "is now 1"),

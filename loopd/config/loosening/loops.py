@@ -16,6 +16,7 @@ def loosened(before: Config, after: Config) -> Iterator[str]:
     for_all = list(_sandbox(before, Sandbox(), after, Sandbox()))
     yield from (f"By default, steps {each}." for each in for_all)
     yield from _models(before.settings, after.settings)
+    yield from _tools(before, after)
     for name, old in before.loops.items():
         new = after.loops.get(name)
         if new is None:
@@ -60,6 +61,25 @@ def _models(before: Settings, after: Settings) -> Iterator[str]:
         if not earlier or gateway.url != earlier.url:
             host = urlsplit(gateway.url).hostname
             yield f"Calls to {provider}'s models, the classifier's too, now go to {host}."
+
+
+def _tools(before: Config, after: Config) -> Iterator[str]:
+    for name, server in after.settings.tools.items():
+        earlier = before.settings.tools.get(name)
+        host = urlsplit(server.url).hostname
+        if allowed := missing(server.allow, earlier.allow if earlier else []):
+            yield f"Agents that are given {name} may now call {named(allowed)} at {host}, with no gate."
+        if earlier and (server.url, server.token_env) != (earlier.url, earlier.token_env):
+            yield f"The tools of {name} now have another address or token, at {host}."
+    for name, loop in after.loops.items():
+        had = _tools_by_role(before.loops[name]) if name in before.loops else []
+        for role, tools in _tools_by_role(loop):
+            if (role, tools) not in had:
+                yield f"A {role} of {name} may now call the tools of {tools}."
+
+
+def _tools_by_role(loop: Loop) -> list[tuple[str, str]]:
+    return sorted({(role, name) for role, _, step in loop.steps for name in step.tools})
 
 
 def _verification(name: str, old: Loop, new: Loop) -> Iterator[str]:

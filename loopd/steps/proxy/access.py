@@ -10,6 +10,7 @@ from loopd.agents.outreach import outreach
 from loopd.agents.vendors import Vendor
 from loopd.config.settings import Auth
 from loopd.steps.proxy.meter import Meter
+from loopd.steps.proxy.tool_access import ToolAccess
 from loopd.text import one_line
 
 
@@ -55,6 +56,7 @@ class ProxyAccess:
     upstream: Upstream | None = None
     guard: Callable[[bytes], str | None] | None = None
     """Gives the reason to deny a tool call, or None."""
+    tools: ToolAccess = field(default_factory=ToolAccess)
 
     def admits(self, host: str, port: int) -> bool:
         return any(_matches(listed, host, port) for listed in self.hosts)

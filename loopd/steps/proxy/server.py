@@ -1,6 +1,6 @@
 """A step's proxy, which is the only way out of its sandbox.
 
-It serves model calls, the guard's questions and the listed hosts, and nothing else.
+It serves model calls, the guard's questions, and the listed tools and hosts, and nothing else.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ from functools import partial
 
 from aiohttp import web
 
-from loopd.steps.proxy import listed_hosts, model_calls
+from loopd.steps.proxy import listed_hosts, model_calls, tool_calls
 from loopd.steps.proxy.access import ProxyAccess
 from loopd.steps.proxy.transport import on_event_loop, refusal
 
@@ -56,6 +56,8 @@ async def _route(access: ProxyAccess, request: web.BaseRequest) -> web.StreamRes
     if request.method == "CONNECT" or not request.raw_path.startswith("/"):
         return await listed_hosts.forward(access, request)
     request = request.clone(client_max_size=MAX_BODY)
+    if request.path.startswith("/tools/"):
+        return await tool_calls.forward(access.tools, request.path.removeprefix("/tools/"), request)
     if request.method == "POST":
         if access.guard and request.path == "/guard":
             reason = await asyncio.to_thread(access.guard, await request.read())
