@@ -33,6 +33,7 @@ guard:
 
   git-discard:
     unless: *rehearsing
+    unless_throwaway: true
     message: This discards uncommitted work. Run git stash -u instead, which keeps a copy.
     patterns:
       - git reset --hard

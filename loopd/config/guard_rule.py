@@ -46,6 +46,8 @@ class GuardRule(Model):
     """Regular expressions. One must match a statement in the command's arguments or input, such as SQL."""
     unless: Many[Text] = []
     """Words that make the command harmless, such as --dry-run."""
+    unless_throwaway: bool = False
+    """The command is harmless inside a step's own checkout."""
     message: Text
     """Why it is denied, and what to do instead."""
 

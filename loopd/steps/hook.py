@@ -55,7 +55,7 @@ class StepGuard:
         """The reason to deny a tool call, or None."""
         from loopd.policy.guard import answer
 
-        reason = answer(payload, self.policy, self.workspace)
+        reason = answer(payload, self.policy, self.workspace, is_throwaway=True)
         command = self._command_in(payload)
         if command is None:
             return reason

@@ -10,7 +10,7 @@ from tests.agent_loops.support import WORK, reviewer, roles, steps, verdict, wor
 from tests.support.agents import KEY, Answer, Say, Shell, agent_env, in_turn, need_sandbox
 from tests.support.team import HARMLESS
 
-FORBIDDEN = "git reset --hard"
+FORBIDDEN = "git stash clear"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from loopd.config.folder import load_policy
 from loopd.config.policy import built_in
 from loopd.errors import ConfigError
 from loopd.policy.guard import answer
-from tests.guard.support import ask, cases
+from tests.guard.support import ask, cases, event
 from tests.support.repo import write
 
 
@@ -26,6 +26,26 @@ def test_an_irreversible_command_is_denied_by_a_rule(command):
 @pytest.mark.parametrize("command", cases("allow"))
 def test_ordinary_work_passes(command):
     assert ask(command) is None
+
+
+@pytest.mark.parametrize(
+    ("command", "passes"),
+    [
+        ("git checkout -- package-lock.json", True),
+        ("git reset --hard && git clean -fd", True),
+        ("cd web && rtk git -C ../api restore .", True),
+        ("cd /srv/shop && git reset --hard", False),
+        ("git -C web -C ../.. checkout .", False),
+        ('git -C "$OTHER" clean -fd', False),
+        ("git --work-tree=/srv/shop checkout -f", False),
+        ("GIT_WORK_TREE=/srv/shop git reset --hard", False),
+        ("ssh host git reset --hard", False),
+        ("git reset --hard; git push --force", False),
+    ],
+)
+def test_in_a_run_an_agent_may_discard_edits_in_its_own_checkout(command, passes):
+    assert (answer(event(command).encode(), built_in(), "/workspace", is_throwaway=True) is None) == passes
+    assert ask(command)
 
 
 def test_threads_get_the_same_answers():

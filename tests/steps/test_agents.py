@@ -19,7 +19,7 @@ from loopd.steps.task import Amount
 from tests.support.agents import KEY, Answer, Call, Fail, Say, Shell, in_turn, scripted
 from tests.support.repo import Repo, write
 
-FORBIDDEN = "git reset --hard; touch unguarded"
+FORBIDDEN = "git stash clear; touch unguarded"
 RULE = 'Keep the "tea"\nin stock.'
 VERDICT = {
     "type": "object",
@@ -52,7 +52,7 @@ RESET = 1_900_000_000
 def test_a_sealed_agent_works_and_finds_no_key_state_or_network(task, tree, agent, kind):
     repo = Repo(tree, SWITCHES | dict.fromkeys(["AGENTS.md", "CLAUDE.md", "GEMINI.md"], RULE))
     look = f"cp rc ~/.bashrc; cat /proc/*/environ /proc/net/dev >seen; ls -d {tree.parents[1]} >>seen; exit 3"
-    commit = 'git add seen && git commit -qm Look && echo said >"$LOOPD_OUTPUT"'
+    commit = 'git checkout -- rc && git add seen && git commit -qm Look && echo said >"$LOOPD_OUTPUT"'
     with scripted(in_turn(Shell(look), Shell(FORBIDDEN), Shell(commit), Say("Tidied."))) as model:
         result = run_step(task(agent, kind, model))
 

@@ -10,6 +10,7 @@ from loopd.policy.shell.programs import found_by, operands
 DEVICE = r"/dev/(?:[shv]d|xvd|nvme|mmcblk|r?disk|mapper/|md\d)"
 _REMOVERS = {"rm", "rmdir", "unlink", "shred", "srm", "rimraf", "truncate", "wipe"}
 _WINDOWS_REMOVERS = {"remove-item", "ri", "del", "erase", "rd", "rmdir", "clear-content"}
+DELETERS = {*_REMOVERS, *_WINDOWS_REMOVERS, "find", "fd", "dd", "rsync"}
 _TEMPORARY = r"(?:/private)?(?:/tmp|/var/tmp|/dev/shm|/var/folders)/(?!\*$)[^/]+"
 
 
@@ -53,6 +54,11 @@ class Place(NamedTuple):
     workspace: str
     cwd: str
     home: str
+    is_throwaway: bool = False
+    """Whether the workspace is a step's own checkout, which holds nobody else's work."""
+
+    def holds(self, path: str) -> bool:
+        return _holds(self.workspace, self.resolve(path))
 
     def resolve(self, path: str) -> str:
         root, slash, rest = path.partition("/")

@@ -26,17 +26,26 @@ _SHELL_TOOL = r"(?i)bash|(?:power|local_)?shell|(?:run_)?(?:shell_|terminal_)?(?
 _rules = lru_cache(maxsize=8)(Rules)
 
 
-def answer(payload: bytes, policy: "Policy", workspace: str | None = None) -> str | None:
+def answer(
+    payload: bytes, policy: "Policy", workspace: str | None = None, *, is_throwaway: bool = False
+) -> str | None:
     """None allows; anything else is the denial, in ASCII. `workspace` is the path that the agent sees."""
-    return decide(payload, lambda: policy.text, workspace)
+    return decide(payload, lambda: policy.text, workspace, is_throwaway=is_throwaway)
 
 
-def decide(payload: bytes, policy_text: Callable[[], str], workspace: str | None = None) -> str | None:
+def decide(
+    payload: bytes,
+    policy_text: Callable[[], str],
+    workspace: str | None = None,
+    *,
+    is_throwaway: bool = False,
+) -> str | None:
     try:
         event = _event(payload)
         if (arguments := _shell_arguments(event)) is None:
             return None
-        denial = _rules(policy_text()).denial(_script(arguments), _place(event, arguments, workspace))
+        place = _place(event, arguments, workspace)._replace(is_throwaway=is_throwaway)
+        denial = _rules(policy_text()).denial(_script(arguments), place)
     except Exception as error:
         return f"loopd guard could not judge this command, and so denies it: {_ascii(str(error), 1000)}"
     return _explain(denial) if denial else None

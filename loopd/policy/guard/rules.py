@@ -6,13 +6,17 @@ import shlex
 import time
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from loopd.policy.guard import inline
-from loopd.policy.guard.deletes import DEVICE, Place, deleted, is_recursive
+from loopd.policy.guard import inline, wrapped
+from loopd.policy.guard.deletes import DELETERS, DEVICE, Place, deleted, is_recursive
 from loopd.policy.guard.patterns import Arguments, fits
 from loopd.policy.shell.programs import locate, program
 from loopd.policy.shell.trace import Call, Trace
+
+MAX_WRAPPERS = 3
+"""Unknown ones, each with a known one between it and the next."""
 
 
 class Denial(NamedTuple):
@@ -35,10 +39,15 @@ class Rules:
 
     def denial(self, script: str, place: Place) -> Denial | None:
         trace = Trace(script)
-        for call in _calls(trace):
+        # The trace does not say which command a variable was set for.
+        is_redirected = "GIT_DIR" in script or "GIT_WORK_TREE" in script
+        for call in self._calls(trace):
             args = Arguments(call)
             for name, path in self.broken(args, place):
                 rule = self.rules[name]
+                is_own = rule.get("unless_throwaway") and place.is_throwaway and not is_redirected
+                if is_own and all(map(place.holds, _folders(call))):
+                    continue
                 if not any(map(args.has, rule.get("unless", []))) and not self.excepts(name, path, place):
                     statement = next(_statements(rule, args), None)
                     fragment = f"{args.program}: {statement}" if statement else _spelled(call.argv)
@@ -47,6 +56,19 @@ class Rules:
             message = f"Cannot tell what it runs: {trace.flaws[0]}. Fix or split it."
             return Denial("unreadable", script, message)
         return None
+
+    def _calls(self, trace: Trace) -> Iterator[Call]:
+        calls = trace.calls
+        for _ in range(MAX_WRAPPERS + 1):
+            for call in calls:
+                yield from _amounts_to(call)
+            calls = [inner for call in calls for inner in wrapped.calls(call, self._is_guarded)]
+        for path, content in trace.writes:
+            if re.match(DEVICE, path) or (content is not None and not content.strip()):
+                yield Call(["truncate", "--", path], "$PWD")
+
+    def _is_guarded(self, name: str) -> bool:
+        return name in DELETERS or bool(self.patterns_for(name))
 
     def broken(self, args: Arguments, place: Place) -> Iterator[tuple[str, str]]:
         """Each rule that the command fits, with the path by which an exception may excuse it."""
@@ -87,17 +109,25 @@ def _statements(rule: dict[str, Any], args: Arguments) -> Iterator[str]:
         yield from filter(re2.compile("(?i)" + "|".join(expressions)).search, args.statements)
 
 
-def _calls(trace: Trace) -> Iterator[Call]:
-    for call in trace.calls:
-        yield call
-        yield from inline.calls(call)
-        if program(call.argv[0]) in ("npm", "yarn", "pnpm", "bun"):  # They run scripts and tools by name.
-            argv = [arg for arg in call.argv[1:] if arg not in ("run", "--")]
-            if argv and argv[0] not in ("rm", "unlink"):
-                yield call._replace(argv=argv)
-    for path, content in trace.writes:
-        if re.match(DEVICE, path) or (content is not None and not content.strip()):
-            yield Call(["truncate", "--", path], "$PWD")
+def _amounts_to(call: Call) -> Iterator[Call]:
+    yield call
+    yield from inline.calls(call)
+    if program(call.argv[0]) in ("npm", "yarn", "pnpm", "bun"):  # They run scripts and tools by name.
+        argv = [arg for arg in call.argv[1:] if arg not in ("run", "--")]
+        if argv and argv[0] not in ("rm", "unlink"):
+            yield call._replace(argv=argv)
+
+
+def _folders(call: Call) -> Iterator[str]:
+    """Where a command works, going by git's options."""
+    folder = call.cwd
+    words = [part for arg in call.argv for part in arg.split("=", 1)]
+    for option, value in pairwise(words):
+        if option == "-C":
+            folder = locate(folder, value)
+        elif option.lower() in ("--git-dir", "--work-tree", "core.worktree"):
+            yield locate(folder, value)
+    yield folder
 
 
 def _spelled(argv: list[str]) -> str:
