@@ -55,7 +55,7 @@ def parse(printed: str, mask: Mask) -> Detection:
             title = str(fields.get("title") or "")
             rated = severity.named(fields.get("severity")) or severity.UNRATED
             revision = str(fields.get("revision") or "")
-            detection.found.append(Found(fields["key"], title, revision, fields, rated))
+            detection.found.append(Found(fields["key"], title, revision, fields, severity=rated))
     if detection.unknown:
         detection.inconclusive = f"The detector could not tell for {len(detection.unknown):,} of its keys."
     return detection

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from loopd.config.severity import UNRATED, Severity
@@ -19,6 +19,7 @@ class Found:
     title: str = ""
     revision: str = ""
     data: dict[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
     asked_by: str = ""
     """The person whose request this is, if it is one."""
     severity: Severity = UNRATED

@@ -63,7 +63,7 @@ def _detection(config: Config, known: dict[int, LabelledIssue], listed: Issues) 
 def _found(config: Config, row: LabelledIssue) -> Found:
     data = {"number": row.number, "url": row.url, "text": row.text}
     asked_by = config.settings.person(forge=row.labeller)
-    return Found(str(row.number), row.title, row.labelling or "", data, asked_by)
+    return Found(str(row.number), row.title, row.labelling or "", data, asked_by=asked_by)
 
 
 @dataclass
