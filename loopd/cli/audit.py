@@ -1,27 +1,68 @@
-"""audit verify and audit export."""
+"""audit report, audit verify and audit export."""
 
 import csv
 import json
 import re
 import sys
 from contextlib import nullcontext
-from datetime import UTC, datetime, timedelta
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import click
 
 from loopd.audit import export, sheet
+from loopd.audit.report import document as report
+from loopd.audit.report import gaps
 from loopd.cli.output import json_option, print_json, say
 from loopd.engine.context import Engine
 from loopd.engine.queries import history
 from loopd.engine.state import runs
 from loopd.errors import Exit, LoopdError, Refused
+from loopd.text import plural
+
+_HTML = (".html", ".htm")
 
 
 @click.group("audit")
 def audit_command() -> None:
-    """Verify the audit log, or export evidence from it."""
+    """Report on the audit log, verify it, or export evidence from it."""
+
+
+@audit_command.command("report")
+@click.option(
+    "--since", metavar="TIME", help="A day or an ISO time, in loopd's time zone. Default: the first."
+)
+@click.option(
+    "--until", metavar="TIME", help="The last day, or the time at which the period ends. Default: now."
+)
+@click.option(
+    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.html"
+)
+@json_option
+@click.pass_obj
+def report_command(root: Path, since: str | None, until: str | None, output: Path, as_json: bool) -> None:
+    """One HTML file for an auditor: controls and their gaps, approvals, findings and exceptions."""
+    if output.suffix.lower() not in _HTML:
+        raise LoopdError(
+            "A report is HTML, so name the file FILE.html. For a PDF, print that from a browser."
+        )
+    with Engine(root).db.read() as session:
+        contents, parts = report.make(session, _moment(since), _moment(until, end=True))
+    with click.open_file(str(output), "wb", atomic=True) as stream:
+        stream.writelines(parts)
+    gap_days = gaps.days_in(contents.gaps)
+    unapproved = sum(each.is_unapproved for each in contents.changes)
+    overdue = len(contents.overdue)
+    if as_json:
+        print_json({"file": str(output), "gaps": gap_days, "unapproved": unapproved, "overdue": overdue})
+        return
+    figures = [
+        f"{plural(len(gap_days), 'day')} with a gap",
+        plural(unapproved, "unapproved change"),
+        plural(overdue, "overdue finding"),
+    ]
+    say(f"Wrote {output}: {', '.join(figures)}.")
 
 
 @audit_command.command("verify")
@@ -32,15 +73,19 @@ def audit_command() -> None:
 @json_option
 @click.pass_obj
 def verify_command(root: Path, file: Path | None, head: tuple[str, ...], as_json: bool) -> None:
-    """Find an edited, removed or reordered entry: in the log or, with no folder needed, in an export."""
+    """Find an edited, removed or reordered entry: in the log, a report or, on any machine, an export."""
     heads = [_head(each) for each in head]
     try:
-        if file:
+        said = "The chain is whole"
+        if file and file.suffix.lower() in _HTML:
+            seq, last = _verify_report(root, file, heads)
+            said = "The report is what the log says, and the chain is whole"
+        elif file:
             seq, last = _verify_file(file, heads)
         else:
             with Engine(root).db.read() as session:
                 seq, last = export.verify_log(session, heads)
-        found = {"ok": True, "head": f"{seq}:{last}", "message": f"The chain is whole, up to {seq}:{last}."}
+        found = {"ok": True, "head": f"{seq}:{last}", "message": f"{said}, up to {seq}:{last}."}
     except Refused as error:
         found = {"ok": False, "message": str(error)}
     if as_json:
@@ -54,6 +99,11 @@ def _head(text: str) -> tuple[int, str]:
     if not (parts := re.fullmatch(r"(\d{1,18}):([0-9a-f]{64})", text)):
         raise click.BadParameter("Write the entry's number, a colon and its whole hash.", param_hint="--head")
     return int(parts[1]), parts[2]
+
+
+def _verify_report(root: Path, file: Path, heads: list[tuple[int, str]]) -> tuple[int, str]:
+    with Engine(root).db.read() as session, file.open("rb") as stream:
+        return report.verify(session, stream, heads)
 
 
 def _verify_file(file: Path, heads: list[tuple[int, str]]) -> tuple[int, str]:
@@ -110,10 +160,24 @@ def export_command(
 
 
 def _time(text: str | None, *, end: bool = False) -> str:
-    if not text:
+    """As the log writes it."""
+    moment = _moment(text, end=end)
+    if moment is None:
         return ""
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).isoformat(timespec="microseconds")
+
+
+def _moment(text: str | None, *, end: bool = False) -> datetime | None:
+    """A period that ends with a day takes all of it in."""
+    if not text:
+        return None
     try:
-        moment = datetime.fromisoformat(text) + timedelta(days=end and len(text) <= len("2027-01-31"))
-        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).isoformat(timespec="microseconds")
-    except (ValueError, OverflowError):
-        raise LoopdError(f"'{text}' is not a time. Write 2027-01-31, or 2027-01-31T09:00+09:00.") from None
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        moment = None
+    # The first and last years cannot be moved between time zones.
+    if moment is None or moment.year in (MINYEAR, MAXYEAR):
+        raise LoopdError(f"'{text}' is not a time. Write 2027-01-31, or 2027-01-31T09:00+09:00.")
+    if end and len(text) <= len("2027-01-31"):
+        return moment + timedelta(days=1)
+    return moment

@@ -36,7 +36,7 @@ COMMANDS = {
         ("logs", "logs", "A run's steps, also while they run"),
         ("findings", "findings", "What detectors have found"),
         ("lessons", "lessons", "Objections that recur, and whether each rule helped"),
-        ("audit", "audit", "Verify the log, or export evidence"),
+        ("audit", "audit", "Report for an auditor; verify the log; export evidence"),
     ],
     "Decide": [
         ("approvals", "decide", "What waits for a person"),

@@ -21,7 +21,7 @@ from loopd.text import digest, inert, plural
 RELOAD_WAIT = 3
 
 Version = dict[str, Any]
-"""What tells one state of the folder from another: a hash of its good files, and its problems."""
+"""What tells one state of the folder from another: hashes of its good files and policy, and its problems."""
 
 
 def activate(engine: Engine, actor: str = "loopd") -> Config:
@@ -84,7 +84,8 @@ def _load(engine: Engine) -> Config:
 def _version(config: Config) -> Version:
     hashes = sorted((path, digest(data)) for path, data in config.files.items())
     problems = [[inert(each.file), each.line, inert(each.message)] for each in config.problems]
-    return {"hash": digest(repr(hashes)), "problems": problems}
+    # An upgrade changes the built-in policy, and no file.
+    return {"hash": digest(repr(hashes)), "policy": config.policy.hash, "problems": problems}
 
 
 def _stored(session: Session) -> dict[str, bytes]:

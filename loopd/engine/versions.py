@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlmodel import Session
 
+from loopd.audit import duties
 from loopd.config.folder import Config
 from loopd.config.loosening import compare
 from loopd.engine.state import notices, snapshots
@@ -18,11 +19,12 @@ _URL = re.compile(r"(?P<scheme>\w+://)(?:\S*@)?(?P<place>[^\s?]*)\S*")
 
 
 def keep(session: Session, config: Config) -> dict[str, str]:
-    """Store the settings and the policy. Gives what the audit log says of them."""
+    """Store the settings, the policy and what each loop watches. Gives what the audit log says of them."""
     settings = config.settings.model_dump(mode="json", exclude_unset=True)
     return {
         "settings": snapshots.keep(session, json.dumps(_without_secrets(settings, config))),
         "policy": snapshots.keep(session, config.policy.text),
+        "duties": snapshots.keep(session, duties.as_text(config)),
         "classifier": "off" if config.settings.classifier == "off" else "on",
     }
 

@@ -8,6 +8,7 @@ from loopd.engine.gate.quorum import Voter
 from loopd.errors import Refused
 from loopd.store.tables import StepLog, Tick
 from tests.support.forges.driver import LOOPD, READER, WRITER
+from tests.support.report import report
 from tests.support.team import HARMLESS, eventually
 
 REFUND = {"payments/refund.py": "LIMIT = 500\n"}
@@ -51,6 +52,9 @@ def test_each_push_is_judged_and_an_approval_carries_over_only_to_the_same_conte
     team.decide("revise", reason="Too high.")
     check = status(team, people, head)
     assert (check.state, "Too high." in check.description) == ("failed", True)
+    said = report(team)
+    assert said.count("Approved by the account owner") == 2
+    assert said.count("for an earlier version with the same content") == 1
 
 
 @STAND_IN_ONLY
@@ -144,6 +148,11 @@ def test_a_review_covers_what_it_saw_however_that_is_merged(team, people):
     assert sorted(unapproved(team)) == sorted([merged, direct])
     assert len(unapproved(team)) == 2
     assert [tick.evidence[0]["commits"] for tick in team.rows(Tick)[-2:]] == [3, 0]
+    said = report(team)
+    assert (said.count(f"Approved by {WRITER}, in a review") >= 2, said.count("Nobody approved it")) == (
+        True,
+        2,
+    )
 
 
 @STAND_IN_ONLY
@@ -168,6 +177,7 @@ def test_an_approval_in_loopd_covers_its_edit_on_another_base(team, shop):
     by_hand = shop.commit({"payments/rates.py": f"FIRST = 0\n{lines}"})
     shop.git("cherry-pick", branch)
     assert set(unapproved(team)) - set(before) == {by_hand}
+    assert f"Went in, as {shop.git('rev-parse', 'main')[:10]}" in report(team)
 
 
 def test_a_misspelt_domain_is_an_error(team):

@@ -13,6 +13,7 @@ from alembic.config import Config
 from loopd.store.schema import MIGRATIONS
 from tests.released.folder import DUMP, git, lay_out
 from tests.support.cli import loopd
+from tests.support.report import text_of
 
 AN_HOUR_LATER = datetime(2027, 1, 4, 18, tzinfo=UTC)
 HEAD = "53:ee0ac74ac6215756989b15b878c1d08bcc0c76b846183ab2fc9c13fbd45fd78a"
@@ -88,6 +89,16 @@ def test_its_log_verifies_and_all_that_it_holds_is_read_back(ask):
     assert "+tea" in trial["diff"]
     (regraded,) = ask("eval", "rules", "--regrade")["results"]
     assert (regraded["passed"], regraded["failed"], regraded["errors"]) == (2, 0, 0)
+
+
+def test_its_report_says_what_is_not_known(ask, tmp_path):
+    assert "Not known: the settings" in text_of(ask("audit", "report", "-o", tmp_path / "r.html")["file"])
+    ask("approve", APPROVAL)
+    said = text_of(ask("audit", "report", "-o", tmp_path / "r.html")["file"])
+    assert "not known who was entitled" in said
+    assert "Approved by the account" in said
+    assert "shop.example.com" in said
+    assert ask("audit", "verify", tmp_path / "r.html")["ok"]
 
 
 def test_its_waiting_approval_lands_the_commit_that_was_proposed(ask, tmp_path):

@@ -53,6 +53,19 @@ class SensitiveCommit(NamedTuple):
         return cls(commit, parent, at, domains, content_digest(changed, ""), edits)
 
 
+class Cover(NamedTuple):
+    """What approved a commit: an approval in loopd, or a reviewer on the forge. Neither, if nothing did."""
+
+    approval: str = ""
+    reviewer: str = ""
+    url: str = ""
+    """The pull request that brought it, where that was looked for."""
+
+    @property
+    def is_approved(self) -> bool:
+        return bool(self.approval or self.reviewer)
+
+
 def _edit(runner: StepRunner, change: Change) -> str:
     if change.opaque:
         return digest(repr([change.path, change.blobs]))
@@ -73,7 +86,7 @@ class Approvals:
     """By the commit that each was merged as."""
     _merged_since: datetime | None = None
 
-    def cover(self, commit: SensitiveCommit) -> bool:
+    def cover(self, commit: SensitiveCommit) -> Cover:
         return self._in_loopd(commit) or self._on_the_forge(commit)
 
     @cached_property
@@ -89,33 +102,33 @@ class Approvals:
         with self.runner.engine.db.read() as session:
             return list(session.exec(approved))
 
-    def _in_loopd(self, commit: SensitiveCommit) -> bool:
+    def _in_loopd(self, commit: SensitiveCommit) -> Cover | None:
         paths = {scrub(path) for path in commit.edits}
         for approval, proposal, _ in self._approved:
             if not set(commit.domains) <= set(approval.domains):
                 continue
             if proposal.content_digest == commit.content:
-                return True
+                return Cover(approval.id)
             if paths <= {each.path for each in proposal.files} and _has(self._edits_of(proposal), commit):
-                return True
-        return False
+                return Cover(approval.id)
+        return None
 
     def _edits_of(self, proposal: Proposal) -> set[str]:
         with self.runner.engine.db.read() as session:
             diff = session.exec(select(Content.diff).where(Content.proposal_id == proposal.id)).one()
         return {_edit_in(patch) for patch in re.split(r"(?m)^(?=diff --git )", diff)}
 
-    def _on_the_forge(self, commit: SensitiveCommit) -> bool:
+    def _on_the_forge(self, commit: SensitiveCommit) -> Cover:
         host = hosting.forge_of(self.runner.repo, self.runner.config.settings)
         pull = self._that_brought(host, commit) if host else None
         if host is None or pull is None:
-            return False
+            return Cover()
         assert self.runner.remote
-        for head in self._approved_heads(host, pull, commit):
+        for head, cover in reversed(self._approved_heads(host, pull, commit).items()):
             is_here = self.runner.remote.fetch_into(self.runner.space.git, host.head_ref(pull.number), head)
             if is_here and _has(self._edits_up_to(head, commit), commit):
-                return True
-        return False
+                return cover
+        return Cover(url=pull.url)
 
     def _that_brought(self, host: Forge, commit: SensitiveCommit) -> PullRequest | None:
         """The one that was merged as this commit or, for a rebase, as the nearest after it."""
@@ -127,18 +140,18 @@ class Approvals:
         from_here_on = reversed(self.line[max(index - MAX_REBASED, 0) : index + 1])
         return next((self._merged[each] for each in from_here_on if each in self._merged), None)
 
-    def _approved_heads(self, host: Forge, pull: PullRequest, commit: SensitiveCommit) -> list[str]:
+    def _approved_heads(self, host: Forge, pull: PullRequest, commit: SensitiveCommit) -> dict[str, Cover]:
         """What a reviewer with write access approved, or loopd's gate on that pull request."""
-        heads = []
+        heads = {}
         for review in host.feedback(pull.number).reviews:
             is_yes = review.verdict == "approved" and not review.is_dismissed
             is_anothers = review.author != pull.author and not review.author.is_bot
             if is_yes and is_anothers and host.can_write(review.author):
-                heads.append(review.commit or pull.head)
+                heads[review.commit or pull.head] = Cover(reviewer=review.author.login, url=pull.url)
         for approval, proposal, head in self._approved:
             if head and proposal.summary == pull.url and set(commit.domains) <= set(approval.domains):
-                heads.append(head)
-        return list(dict.fromkeys(reversed(heads)))
+                heads[head] = Cover(approval.id, url=pull.url)
+        return heads
 
     def _edits_up_to(self, head: str, commit: SensitiveCommit) -> set[str]:
         """Those of the whole pull request, for a squash, and of each of its commits, for a rebase."""

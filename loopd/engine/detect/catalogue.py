@@ -11,7 +11,7 @@ from loopd.engine.state.findings import FIXED, Settlement
 from loopd.engine.step_runner import StepRunner
 from loopd.git import history
 from loopd.git.remote import Remote
-from loopd.policy.catalogue.entries import Entries, Violation, select
+from loopd.policy.catalogue.entries import Entries, Violation, is_teams, select
 from loopd.policy.catalogue.reports import WHOLE_TREE
 from loopd.steps.scan import Scan, asked_in_vain, failed_key, scan_tree
 from loopd.steps.scan_history import scan_history, secret_entries
@@ -159,6 +159,7 @@ def _evidence(scan: Scan, found: list[Found], entries: Entries, policy: Policy) 
             "files": scan.examined.get(name, 0),
             "violations": violations[name],
             "inconclusive": scan.inconclusive.get(name, ""),
+            "idle": not (scan.examined.get(name) or name in scan.broken or is_teams(name)),
             "controls": entries[name].control,
         }
     exceptions = [each for each in policy.exceptions if each.live and each.rule in rules]

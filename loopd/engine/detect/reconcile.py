@@ -8,7 +8,7 @@ from loopd.config.folder import Config
 from loopd.engine.detect.detection import Detection, Found
 from loopd.engine.state import findings, pulls, runs
 from loopd.engine.state.findings import Event, Settlement
-from loopd.store import facts
+from loopd.store import audit, facts
 from loopd.store.tables import Finding
 from loopd.text import inert, one_line
 
@@ -41,6 +41,8 @@ class Reconciler:
     only: str = ""
     """The key of the one finding that may change, if the rest are to stay as they are."""
     news: News = field(default_factory=News)
+    rated: list[Finding] = field(default_factory=list)
+    """Those whose severity or rule changed. It is no news, but it moves a deadline."""
 
     def take(self, repo: str, detection: Detection) -> None:
         """Take in one repository's detection, which succeeded."""
@@ -73,6 +75,7 @@ class Reconciler:
             self._close(finding, Settlement("dropped", reason="The loop no longer names its repository."))
 
     def record(self) -> None:
+        findings.record(self.session, "rated", self.rated)
         for event, changed in self.news.by_event().items():
             findings.record(self.session, event, changed)
 
@@ -90,6 +93,9 @@ class Reconciler:
             if key not in known and found.former_key in known and found.former_key not in reported:
                 known[key] = known.pop(found.former_key)
                 known[key].key = key
+                audit.record(
+                    self.session, "findings.renamed", loop=self.loop, repo=repo, key=found.former_key, to=key
+                )
         return known
 
     def _open(self, finding: Finding, found: Found) -> None:
@@ -102,6 +108,8 @@ class Reconciler:
         is_revised = finding.revision != inert(found.revision)
         is_back = finding.is_gone and not found.is_gone
         is_removed = found.is_gone and not finding.is_gone
+        if (finding.severity, finding.rule) != (found.severity, found.rule):
+            self.rated.append(finding)
         finding.is_gone = found.is_gone
         if finding.resolution == "dismissed":
             # A dismissal covers one opening and revision. A secret is the same whenever it shows.

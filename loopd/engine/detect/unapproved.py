@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlmodel import Session, col, func, select
 
 from loopd.clock import now
-from loopd.engine.detect.approved_edits import Approvals, SensitiveCommit
+from loopd.engine.detect.approved_edits import Approvals, Cover, SensitiveCommit
 from loopd.engine.detect.detection import Detection, Found
 from loopd.engine.step_runner import StepRunner
 from loopd.git import directory
@@ -16,6 +16,7 @@ from loopd.store.tables import Tick
 from loopd.text import one_line, scrub
 
 TICKS_SEARCHED = 1000
+PATHS_LOGGED = 10
 
 
 class _Commit(NamedTuple):
@@ -37,12 +38,18 @@ def detect(runner: StepRunner) -> Detection:
 
     sensitive = {each: found for each in commits if (found := _sensitive(runner, each, how.unapproved))}
     approvals = Approvals(runner, [each.id for each in commits])
-    unapproved = [each for each, found in reversed(sensitive.items()) if not approvals.cover(found)]
+    unapproved = []
+    recorded = []
+    for commit, found in reversed(sensitive.items()):
+        cover = approvals.cover(found)
+        recorded.append(_for_the_log(runner, commit, found, cover))
+        if not cover.is_approved:
+            unapproved.append(_found(runner, commit, found))
     return Detection(
-        [_found(runner, each, sensitive[each]) for each in unapproved],
+        unapproved,
         # A commit does not go away. Its finding stays open until a person settles it.
         unknown_prefixes=("",),
-        evidence={"asked": question, "commits": len(commits), "sensitive": len(sensitive)},
+        evidence={"asked": question, "commits": len(commits), "changes": recorded},
     )
 
 
@@ -90,11 +97,27 @@ def _sensitive(runner: StepRunner, commit: _Commit, domains: list[str]) -> Sensi
     return SensitiveCommit.of(runner, commit.id, commit.parent, commit.at, changed, hits)
 
 
+def _for_the_log(
+    runner: StepRunner, commit: _Commit, sensitive: SensitiveCommit, cover: Cover
+) -> dict[str, Any]:
+    return {
+        "commit": commit.id,
+        "author": one_line(commit.author, 60),
+        "subject": _subject(runner, commit),
+        "domains": sensitive.domains,
+        "paths": [scrub(path) for path in list(sensitive.edits)[:PATHS_LOGGED]],
+        **cover._asdict(),
+    }
+
+
+def _subject(runner: StepRunner, commit: _Commit) -> str:
+    return one_line(runner.masked(scrub(commit.subject)), 100)
+
+
 def _found(runner: StepRunner, commit: _Commit, sensitive: SensitiveCommit) -> Found:
     domains = ", ".join(sensitive.domains)
     author = one_line(commit.author, 60)
-    subject = runner.masked(one_line(scrub(commit.subject), 100))
-    title = f"{commit.id[:10]} by {author} touches {domains}, unapproved: {subject}"
+    title = f"{commit.id[:10]} by {author} touches {domains}, unapproved: {_subject(runner, commit)}"
     data = {
         "author": author,
         "date": commit.at.isoformat(),

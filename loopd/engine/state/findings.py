@@ -20,7 +20,8 @@ _WANTS_A_RUN = col(Finding.wanted) & ~col(Finding.quiet)
 
 
 # removed: a secret has left the files. expired, reopened: its dismissal ran out, or was taken back.
-Event = Literal["opened", "revised", "removed", "closed", "dismissed", "expired", "reopened"]
+# rated: its severity or rule has changed, and nothing else.
+Event = Literal["opened", "revised", "rated", "removed", "closed", "dismissed", "expired", "reopened"]
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,8 @@ def record(session: Session, event: Event, changed: Sequence[Finding], actor: st
 
 def _for_the_log(finding: Finding) -> dict[str, object]:
     fields = {
-        name: getattr(finding, name) for name in ("id", "key", "title", "rule", "scanner_rule", "severity")
+        name: getattr(finding, name)
+        for name in ("id", "key", "title", "rule", "scanner_rule", "severity", "is_gone")
     }
     if finding.resolution:
         fields |= {name: getattr(finding, name) for name in ("resolution", "dismissed_as", "reason", "until")}

@@ -78,6 +78,8 @@ def start(session: Session, config: Config, finding: Finding, actor: str = "loop
         "run.queued",
         actor,
         finding=run.finding,
+        title=run.title,
+        url=run.data["url"] if run.their_head else "",
         repo=run.repo,
         asked_by=run.asked_by,
         loop_hash=run.loop_hash,

@@ -95,6 +95,7 @@ def store(session: Session, opened: OpenRun, found: Examination) -> None:
         objections=_texts(found.objections),
         not_run=found.not_run,
         domains=run.domains,
+        paths=list(dict.fromkeys(hit.path for hit in proposal.hits)),
         policies=[snapshots.keep(session, policy.text) for policy in opened.policies],
     )
 
