@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loopd.config.folder import SETTINGS, STATE, Config, own_state
 from loopd.config.loop import Loop
-from loopd.config.policy import Policy
+from loopd.config.policy import Policy, repo_identity
 from loopd.config.schema import validate
 from loopd.config.yaml import Document
 from loopd.errors import LoopdError, Problem, Refused
@@ -22,6 +22,7 @@ def warnings_for(config: Config) -> Iterator[Problem]:
         if file.startswith("policies/"):
             policy = validate(Policy, document)
             yield from _expired(document, policy)
+            yield from _unwatched_repos(config, document, policy)
             if any(domain.paths for domain in policy.domains.values()):
                 yield from _idle_paths(document, policy, files())
         elif file != SETTINGS:
@@ -69,6 +70,15 @@ def _expired(document: Document, policy: Policy) -> Iterator[Problem]:
         if not each.live:
             message = f"The exception for {each.rule} expired on {each.expires}. Renew it, or remove it."
             yield document.problem(("exceptions", index, "expires"), message)
+
+
+def _unwatched_repos(config: Config, document: Document, policy: Policy) -> Iterator[Problem]:
+    watched = {repo_identity(config.root, repo) for loop in config.loops.values() for repo in loop.repo}
+    for index, each in enumerate(policy.exceptions):
+        for repo in each.repo:
+            if repo_identity(config.root, repo) not in watched:
+                message = f"No loop names {repo}, so there this exception holds only for `loopd check`."
+                yield document.problem(("exceptions", index, "repo"), message)
 
 
 def _watched_files(config: Config) -> list[str] | str:

@@ -136,6 +136,12 @@ def test_an_exception_is_no_fix_holds_in_its_repository_and_runs_out(team, shop,
     assert states(team) == ["open", "open", "open"]
 
 
+def test_validate_warns_of_an_exception_for_a_repository_that_no_loop_names(monitor):
+    monitor.policy(exceptions=[exception("tls-off", "a.py") | {"repo": "../shopp"}])
+    done = monitor.cli("validate")
+    assert "No loop names ../shopp" in done.stdout + done.stderr
+
+
 def test_a_rule_that_is_taken_away_fixes_nothing(monitor, shop):
     shop.commit({"a.py": TLS_OFF})
     monitor.tick()
