@@ -153,6 +153,7 @@ def test_an_agent_never_works_on_without_its_tools(task, errors, monkeypatch):
         assert ending(url=url).startswith("unavailable: The tools of errors gave no answer")
     assert ending(url=entry["url"] + "x").startswith("error: The tools of errors answered HTTP 404")
     assert ending(token_env=None).startswith("error: The tools of errors answered HTTP 401")
+    assert ending(allow=["get_issue", "get_isue"]).startswith("error: errors has no tool named get_isue")
     assert "Set ABSENT in loopd's environment" in ending(token_env="ABSENT")
 
 

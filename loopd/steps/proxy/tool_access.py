@@ -20,6 +20,8 @@ class ToolAccess:
     stand_in: str = field(default_factory=lambda: f"loopd-{secrets.token_hex(16)}")
     """What the agent holds in their place."""
     calls: list[ToolCall] = field(default_factory=list)
+    offered: set[tuple[str, str]] = field(default_factory=set)
+    """Each server and allowed tool that a page of its list has had."""
     halt: Halt | None = None
     """Set when the step must end, since a CLI would silently go on without its tools."""
 

@@ -51,11 +51,27 @@ async def forward(access: ToolAccess, name: str, request: web.BaseRequest) -> we
     if message["method"] == "tools/call":
         return await _call(access, name, request, message)
     try:
-        return (await _send(access, name, request, message))[0]
+        response, answer = await _send(access, name, request, message)
+        if response.status == 200 and message["method"] in ("initialize", "tools/list"):
+            _require_tools(access, name, answer)
     except _ServerFailure as failure:
         if message["method"] in _OPENING:
             access.halt = access.halt or Halt(failure.outcome, str(failure))
         return _error(message, _FAILED, str(failure))
+    return response
+
+
+def _require_tools(access: ToolAccess, name: str, answer: Message) -> None:
+    result = answer.get("result")
+    if not isinstance(result, dict):
+        said = one_line(json.dumps(answer.get("error", "nothing in MCP")))
+        raise _ServerFailure("error", f"The tools of {name} answered {said}. Check its url.")
+    if not isinstance(result.get("tools"), list):
+        return
+    access.offered.update((name, each["name"]) for each in result["tools"])
+    absent = [each for each in access.servers[name].allow if (name, each) not in access.offered]
+    if absent and not result.get("nextCursor"):
+        raise _ServerFailure("error", f"{name} has no tool named {absent[0]}. Correct tools.{name}.allow.")
 
 
 def _parsed(body: bytes) -> Message | None:
@@ -118,8 +134,6 @@ async def _send(
     except (OSError, aiohttp.ClientError, ValueError, RecursionError) as error:
         cause = f"The tools of {name} gave no answer ({type(error).__name__}). Check its url, and its server."
         raise _ServerFailure("unavailable", cause) from None
-    if message["method"] in ("initialize", "tools/list") and not answer and reply.ok:
-        raise _ServerFailure("error", f"The tools of {name} do not speak MCP over HTTP. Check its url.")
 
     _narrow(answer.get("result"), server.allow)
     text = json.dumps(answer) if answer else ""
