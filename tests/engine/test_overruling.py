@@ -120,3 +120,12 @@ def test_a_failed_run_whose_secret_was_deleted_is_retried_from_the_start(team):
     control.retry(team.engine, first.id, "test")
     team.work()
     assert team.runs()[-1].state == "applied"
+
+
+def test_the_classifier_reads_a_secret_that_is_excepted_in_this_repository_only(team, shop):
+    team.loop(worker=LEAK, classifier={"run": "true"}, max_attempts=1)
+    team.tick()
+    exception = {"rule": "secret-token", "reason": "A sample", "owner": "a", "expires": str(date.max)}
+    team.policy(exceptions=[exception | {"repo": str(shop.path)}])
+    assert team.decide().state == "applied"
+    assert roles(team) == ["worker", "classifier"]

@@ -39,7 +39,7 @@ def examine(opened: OpenRun, changes: list[Change], so_far: Examination) -> Exam
 
 def _may_land(opened: OpenRun, so_far: Examination) -> bool:
     """People may overrule any objection but a secret, once the attempts have run out."""
-    if overruling.refusal(so_far.objections, opened.config.policy):
+    if overruling.refusal(so_far.objections, opened.runner.policy):
         return False
     return not outcome.goes_back(opened, so_far)
 
