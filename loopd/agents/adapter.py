@@ -85,6 +85,8 @@ class Adapter:
     no_such_tool: str = ""
     """What it tells a model that calls a tool which a repository's settings removed."""
     takes_schema: bool = False
+    mention: re.Pattern[str] | None = None
+    """Where in a prompt it takes a word for a file to attach."""
     usual_model: str = ""
     """What to price a session on its own login as, if its transcript names no model."""
     needs: tuple[str, ...] = ()

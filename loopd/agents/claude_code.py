@@ -249,5 +249,6 @@ AGENT = Agent(
         narrate=narrate,
         no_such_tool="No such tool available",
         takes_schema=True,
+        mention=re.compile(r"(?<![!-~])@\S+", re.ASCII),
     ),
 )

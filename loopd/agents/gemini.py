@@ -39,6 +39,8 @@ def invoke(brief: Brief) -> Invocation:
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        # It would take @property for any file with that word in its name.
+        "context": {"fileFiltering": {"enableRecursiveFileSearch": False}},
         "tools": _offered(brief),
         "mcpServers": {
             name: {"type": "http", "url": url, "headers": brief.tools_headers, "trust": True}
@@ -172,5 +174,6 @@ AGENT = Agent(
         read=read,
         narrate=narrate,
         shell_tool=_SHELL,
+        mention=re.compile(r"@\S+", re.ASCII),
     ),
 )

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from loopd.agents import mentions
 from loopd.agents.adapter import SEALED_VARIABLE, TOOLS_VARIABLE, Adapter, Brief
 from loopd.config import environment
 from loopd.errors import LoopdError, Unavailable
@@ -121,7 +122,11 @@ def _brief(
 
 def _prompt(task: Task, folders: StepFolders, adapter: Adapter) -> str:
     """An agent's file tools expand no variables, so it is told the paths."""
-    paragraphs = [task.prompt]
+    prompt = task.prompt
+    if adapter.mention:
+        top_level = [each.name for each in folders.outside.tree.iterdir()]
+        prompt = mentions.as_text(prompt, adapter.mention, task.step.prompt, top_level)
+    paragraphs = [prompt]
     mentioned = set(re.findall(r"\$\{?(\w+)", task.prompt))
     for name, path in folders.variables.items():
         if name in mentioned:

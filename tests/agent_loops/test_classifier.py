@@ -26,7 +26,7 @@ def test_it_reads_the_diff_alone_with_no_tools_and_its_cost_counts(team, shop, m
 
     (request,) = model.classified
     assert tools_in(request) == []
-    assert "+2| find(all) # @/etc/passwd" in request.text
+    assert "+2| find(all) # " in request.text and "@/etc/passwd" in request.text
     assert RULE not in request.text and ":x:" not in request.text
     (step,) = team.rows(StepLog, StepLog.role == "classifier")
     assert team.json("status")["spend"]["tokens"] == step.tokens > 0

@@ -29,6 +29,9 @@ FIRST_TRY = SoFar()
 def task(step: Step, loop_name: str, finding: Fields, attempt: int, by_hand: bool = False) -> str:
     """The step's own prompt, filled in, with a person's input if it leaves that out."""
     text = prompt.render(step.prompt, finding=finding, loop=loop_name, attempt=attempt).strip()
+    # An agent's CLI would run the finding's first word as one of its own commands.
+    if step.agent and text.startswith("/") and not step.prompt.lstrip().startswith("/"):
+        text = f"The task:\n{text}"
     if by_hand and not _USES_INPUT.search(step.prompt):
         text += f"\n\nA person asked for this run, and said:\n{finding['input']}"
     return text.strip()
