@@ -25,7 +25,7 @@ STRICT = {
     "loopd.yaml": {
         "sandbox": {"kind": "docker", "network": ["model"], "env": []},
         "tools": {"errors": {"url": "https://mcp.example/mcp", "allow": ["get"]}},
-        "people": {"aiko": {"slack": "U1", "login": "aiko"}, "ben": {"slack": "U2"}},
+        "people": {"aiko": {"slack": "U1", "login": "aiko"}, "ben": {"slack": "U2", "forge": "b"}},
         "approvers": {
             "default": {"who": ["aiko"]},
             "payments": {"who": ["aiko", "ben", "S1"], "quorum": 2, "independent": True},
@@ -44,8 +44,14 @@ STRICT = {
         "reviewer": [{"run": "review"}],
         "approval": "always",
     },
+    "loops/scan.yaml": {"repo": ["shop", "till"], "schedule": "@daily", "detect": {"catalogue": []}},
+    "loops/all.yaml": {
+        "repo": "https://x.test/a/b",
+        "detect": {"pull_requests": True},
+        "apply": "status",
+    },
 }
-SETTINGS, POLICY, LOOP = STRICT
+SETTINGS, POLICY, LOOP, MONITOR, GATE = STRICT
 
 
 def edited(file, path, value):
@@ -98,6 +104,11 @@ def said(tmp_path, before, after):
         (LOOP, "catalogue", [], "the catalogue's `secrets`"),
         (LOOP, "sandbox", {"network": ["open"]}, "The steps of job may now reach any host."),
         (LOOP, "worker", {"run": "sh agent.sh"}, "No classifier reads the changes by job"),
+        (SETTINGS, "people.ben.forge", None, "may approve what b opens"),
+        (MONITOR, "", None, "The monitor scan is gone."),
+        (GATE, "", None, "The gate all is gone."),
+        (MONITOR, "schedule", None, "scan has no schedule any more"),
+        (MONITOR, "repo", "shop", "scan no longer watches `till`."),
     ],
 )
 def test_loosening_is_put_in_words_and_its_reverse_is_not(tmp_path, file, path, value, words):
@@ -116,6 +127,11 @@ def test_loosening_is_put_in_words_and_its_reverse_is_not(tmp_path, file, path, 
         (POLICY, "", None, "The domain legal is gone. The catalogue entry no-print is gone. The guard rule"),
         (POLICY, "domains.legal.description", "Licences, but never ours", "never ours"),
         (LOOP, "classifier", {"run": "true"}, "The classifier of job is now `true`. It was codex."),
+        (MONITOR, "schedule", "0 0 1 1 *", "scan now looks at `0 0 1 1 *`"),
+        (MONITOR, "detect", {"run": "true"}, "may find less"),
+        (GATE, "branch", "old", "all now watches old."),
+        ("loops/new.yaml", "", STRICT[LOOP] | {"sandbox": "host"}, "The steps of new now run on the host"),
+        ("loops/new.yaml", "", STRICT[LOOP] | {"classifier": {"run": "true"}}, "of new is now `true`"),
     ],
 )
 def test_a_swap_that_may_loosen_is_put_in_words(tmp_path, file, path, value, words):

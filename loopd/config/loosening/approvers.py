@@ -25,6 +25,7 @@ def loosened(before: Settings, after: Settings) -> Iterator[str]:
                 yield f"{words} may now approve {what}."
     if before.approvers:
         yield from _people(before, after)
+        yield from _authors(before, after)
 
 
 def _accounts(settings: Settings, approvers: Approvers) -> dict[tuple[str, str], str]:
@@ -56,3 +57,10 @@ def _people(before: Settings, after: Settings) -> Iterator[str]:
             yield f"The login {person.login} and the Slack member {old_member} now count as two people."
         if person.slack and has_groups:
             yield f"The login {person.login} now approves through the Slack groups of {person.slack}."
+
+
+def _authors(before: Settings, after: Settings) -> Iterator[str]:
+    for name, person in after.people.items():
+        was = before.people[name].forge if name in before.people else None
+        if was and person.forge != was:
+            yield f"{name} is no longer known as {was} on the forge, and may approve what {was} opens."

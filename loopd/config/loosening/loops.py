@@ -1,6 +1,7 @@
-"""Where a loop's work is verified, asked about or confined less than it was."""
+"""Where a loop watches less, or its work is verified, asked about or confined less than it was."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from loopd.config import environment
@@ -19,13 +20,52 @@ def loosened(before: Config, after: Config) -> Iterator[str]:
     yield from _tools(before, after)
     for name, old in before.loops.items():
         new = after.loops.get(name)
-        if new is None:
-            continue
-        for each in missing(_sandbox(before, old.sandbox, after, new.sandbox), for_all):
-            yield f"The steps of {name} {each}."
-        if not old.is_monitor and not new.is_monitor:
-            yield from _verification(name, old, new)
-            yield from _classifier(name, before, after)
+        if not old.worker:
+            yield from _watching(name, old, new)
+        if new:
+            yield from _loop(name, before, after, for_all)
+    # Otherwise a loop could be loosened quietly by renaming its file.
+    for name in missing(after.loops, before.loops):
+        by_default = replace(after, loops={name: _with_defaults(after.loops[name])})
+        for each in _loop(name, by_default, after, []):
+            yield f"A new loop departs from the defaults: {each}"
+
+
+def _with_defaults(loop: Loop) -> Loop:
+    keys = ("sandbox", "classifier", "approval", "catalogue")
+    return loop.model_copy(update={key: Loop.model_fields[key].default for key in keys})
+
+
+def _loop(name: str, before: Config, after: Config, already_said: list[str]) -> Iterator[str]:
+    old = before.loops[name]
+    new = after.loops[name]
+    for each in missing(_sandbox(before, old.sandbox, after, new.sandbox), already_said):
+        yield f"The steps of {name} {each}."
+    if not old.is_monitor and not new.is_monitor:
+        yield from _verification(name, old, new)
+        yield from _classifier(name, before, after)
+
+
+def _watching(name: str, old: Loop, new: Loop | None) -> Iterator[str]:
+    """A loop with no worker is itself a safeguard."""
+    who = f"The gate {name}" if old.gates_others else f"The monitor {name}"
+    if new is None:
+        yield f"{who} is gone."
+        return
+    if old.schedule and not new.schedule:
+        yield f"{who} has no schedule any more, and looks only when asked."
+    elif old.schedule and new.schedule != old.schedule:
+        yield f"{who} now looks at `{new.schedule}`. It was `{old.schedule}`."
+    if repos := missing(old.repo, new.repo):
+        yield f"{who} no longer watches {named(repos)}."
+    if new.branch != old.branch:
+        yield f"{who} now watches {new.branch or 'the default branch'}."
+    if _sought(new) != _sought(old):
+        yield f"{who} has another `detect`, and may find less."
+
+
+def _sought(loop: Loop) -> object:
+    return loop.detect and loop.detect.model_dump(exclude={"run_forks"})
 
 
 def _sandbox(before: Config, was: Sandbox, after: Config, now: Sandbox) -> Iterator[str]:
