@@ -43,6 +43,12 @@ def test_a_command_runs_its_scripts_and_settings_but_not_what_it_examines(comman
         ("Cargo.toml", "", "[lib]\ntest = false", True),
         ("pom.xml", "", "<skipTests>true</skipTests>", True),
         ("build.gradle", "", "testImplementation 'junit:junit:4.13'", False),
+        ("pom.xml", "<module>core</module>", "", True),
+        ("pom.xml", "", "<module>core</module>", False),
+        ("settings.gradle.kts", 'include(":core")', "", True),
+        ("build.gradle", "useJUnitPlatform()", "", True),
+        ("BUILD.bazel", "py_test(", "", True),
+        ("Cargo.toml", "", "[workspace]\ndefault-members = ['docs']", True),
         ("src/lib.rs", "#[cfg(test)]", "", True),
         ("src/lib.rs", "fn a() {}", "fn b() {}", False),
     ],
@@ -55,6 +61,7 @@ def test_only_some_parts_of_a_manifest_decide_how_checks_run(path, old, new, cou
 def test_tests_and_settings_are_known_by_name():
     tests = "tests/data.json a_test.go src/a.test.ts spec/a_spec.rb src/ShopTest.java pkg/testdata/in a.snap"
     settings = "tests/conftest.py web/jest.config.js .golangci.yml .cargo/config.toml phpunit.xml.dist"
+    settings += " .gitignore .trivyignore .bazelrc billing/go.mod"
     assert all(check_files.is_test(Change(path)) for path in tests.split())
     assert all(check_files.is_setting(Change(path)) for path in settings.split())
     for path in "src/latest.py", "contest/app.js", "README.md":

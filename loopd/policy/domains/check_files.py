@@ -17,24 +17,29 @@ _TESTS = """
     *.snap __snapshots__/ testdata/ __fixtures__/ *.golden *.expected expected.* expected[_-]*
 """
 _SETTINGS = """
-    Makefile makefile GNUmakefile *.mk justfile Justfile Taskfile.y*ml Rakefile
-    .pre-commit-config.y*ml .editorconfig .semgrepignore .yamllint* .markdownlint*
+    Makefile makefile GNUmakefile *.mk justfile Justfile Taskfile.y*ml Rakefile magefile.go
+    .pre-commit-config.y*ml .editorconfig .yamllint* .markdownlint* .sqlfluff*
+    .gitignore .ignore .bazelrc .bazelignore .hadolint.y*ml
+    .semgrepignore .gitleaks* .trivyignore* .checkov.y*ml .snyk deny.toml **/.cargo/audit.toml
 
     conftest.py sitecustomize.py usercustomize.py *.pth pytest.ini .pytest.ini
     pytest.toml tox.ini noxfile.py .coveragerc .flake8 .pylintrc pylintrc .bandit
     mypy.ini .mypy.ini pyrightconfig.json ruff.toml .ruff.toml
+    tox.toml hatch.toml ty.toml pyrefly.toml .isort.cfg
 
     jest.* vitest.* vite.config.* karma.conf.* playwright.config.* cypress.config.*
     setupTests.* .mocharc* .nycrc* .c8rc* .eslintrc* .eslintignore eslint.config.*
     .prettierrc* .prettierignore prettier.config.* biome.json* .stylelintrc*
     tsconfig*.json jsconfig.json .npmrc .yarnrc* bunfig.toml turbo.json nx.json
+    ava.config.* .taprc jasmine.json .oxlintrc* lerna.json deno.jsonc
 
-    .rspec .rubocop*.yml .simplecov
-    phpunit.xml* phpstan*.neon* psalm*.xml phpcs.xml* behat.y*ml
-    .golangci.* staticcheck.conf
+    .rspec .rubocop*.yml .standard*.yml .simplecov **/sorbet/config
+    phpunit.xml* phpstan*.neon* psalm*.xml phpcs.xml* behat.y*ml .php-cs-fixer* pint.json
+    .golangci.* staticcheck.conf go.work
     clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml **/.cargo/config* nextest.toml
     gradlew mvnw .mvn/ checkstyle*.xml detekt*.yml junit-platform.properties testng.xml
     *.runsettings .clang-tidy .swiftlint.yml analysis_options.yaml .credo.exs
+    *.ruleset .globalconfig xunit.runner.json dart_test.yaml *.xctestplan
     .shellcheckrc .tflint.hcl
 """
 # These hold dependencies too, so only these keys count.
@@ -50,11 +55,19 @@ _PARTS = {
         /tool/pdm/scripts /tool/hatch/envs pytest11
     """,
     "setup.cfg": "* !/metadata !/options* pytest11",
-    "Cargo.toml": "lints /test /profile/test /lib/test /lib/doctest /lib/harness /package/autotests",
+    "Cargo.toml": """
+        lints /test /profile/test /lib/test /lib/doctest /lib/harness /package/autotests
+        /workspace/default-members /workspace/exclude
+    """,
 }
 # The same, where the file is a program or XML: a line counts that has one of these words.
-_BUILD_FILES = (
-    "pom.xml build.gradle* gradle.properties build.sbt CMakeLists.txt *.csproj Directory.Build.* mix.exs"
+_BUILD_FILES = """
+    pom.xml *.gradle *.gradle.kts gradle.properties build.sbt CMakeLists.txt meson.build
+    *.csproj *.fsproj Directory.Build.* *.sln *.slnx mix.exs Package.swift BUILD BUILD.bazel
+"""
+# A part that leaves the build takes its tests with it.
+_PART_OF_BUILD = re.compile(
+    r"<module>|<Project Path|^\s*(include|Project\(|add_subdirectory|subdir\()|test(Target)?\(|useJUnit"
 )
 _SWITCH = re.compile(
     r"skip|exclude|ignore|enabled|disabled|only_?if|fail|warn|werror|add_test|testing|test_?(project|path)",
@@ -68,7 +81,9 @@ def is_test(change: Change) -> bool:
 
 
 def is_setting(change: Change) -> bool:
-    return _is_one_of(_SETTINGS, change.path)
+    # A new go.mod takes its folder out of ./... in the module around it.
+    is_nested_module = change.old is None and change.path.endswith("/go.mod")
+    return is_nested_module or _is_one_of(_SETTINGS, change.path)
 
 
 def holds_dependencies(change: Change) -> bool:
@@ -85,6 +100,8 @@ def edited_parts(change: Change) -> list[str]:
     added = _lines(change.new, change.added)
     if _is_one_of(_BUILD_FILES, name) and any(map(_SWITCH.search, removed + added)):
         return ["a switch for tests or warnings"]
+    if _is_one_of(_BUILD_FILES, name) and any(map(_PART_OF_BUILD.search, removed)):
+        return ["which parts are built and tested"]
     if name.endswith(".rs") and _weakens_inline_tests(change, added):
         return ["the tests that it holds"]
     return []
