@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from loopd.text import digest
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
+NOT_COMPARED = "not compared"
+"""Why a file is opaque that is past the limits for a whole change. Only its new text is known."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Change:
     added: Sequence[int] = field(default_factory=list)
     """Line numbers in `new`."""
     opaque: str | None = None
-    """Why lines do not tell the whole story: binary, oversized, symlink, submodule or filtered."""
+    """Why lines do not tell all: binary, oversized, symlink, submodule, filtered, not compared."""
     blobs: tuple[str, str] = ("", "")
     """Mode and object id, before and after."""
     patch: str = ""

@@ -63,6 +63,12 @@ class Domain(Model):
     def all_terms(self) -> list[str]:
         return self.terms + self.in_pages
 
+    @property
+    def reads_lines(self) -> bool:
+        """Whether more than a file's path can show it."""
+        words = self.words + self.all_terms + self.hints + self.packages
+        return bool(words or self.patterns or self.contents or self.identifiers)
+
     def plus(self, other: "Domain") -> "Domain":
         """Nothing is replaced, not even the description: only an exception narrows a domain."""
         added = {}

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from loopd.change import MAX_FILE_BYTES, Change
+from loopd.change import MAX_FILE_BYTES, NOT_COMPARED, Change
 from loopd.git import attributes
 from loopd.git.command import Git, split
 from loopd.text import inert
@@ -80,7 +80,7 @@ def changes(git: Git, base: str, head: str) -> list[Change]:
                 lines_left -= body.count("\n")
                 found[entry.path] = _compared(entry, blobs, body, opaque)
             else:
-                found[entry.path] = _not_compared(entry, blobs, opaque or "oversized")
+                found[entry.path] = _not_compared(entry, blobs, opaque or NOT_COMPARED)
     found |= _with_origins(git, base, head, found)
     return [found[entry.path] for entry in entries]
 
@@ -254,6 +254,6 @@ def _header(path: str, old_mode: str, new_mode: str, body: str, opaque: str | No
         lines += [f"old mode {old_mode}", f"new mode {new_mode}"]
     if body:
         lines += [f"--- {old}", f"+++ {new}"]
-    elif opaque in ("binary", "oversized"):
+    elif opaque in ("binary", "oversized", NOT_COMPARED):
         lines.append(f"Binary files {old} and {new} differ")
     return "\n".join(lines) + "\n"

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING
 
-from loopd.change import Change
+from loopd.change import NOT_COMPARED, Change
 from loopd.config.entry import Entry
 from loopd.config.pattern import globs, plain
 from loopd.config.policy import Policy
@@ -96,7 +96,7 @@ def scan_change(
             continue
         covered = [each for each in changes if applies(name, entry, policy, each.path)]
         if not (entry.run or entry.require_change):
-            covered = _skip_unreadable(scan, covered)
+            covered = _skip_unreadable(scan, entry, covered)
         scan.examined[name] = len(covered)
         read.update(change.path for change in covered)
         if not covered:
@@ -167,10 +167,11 @@ def asked_in_vain(scan: Scan, tags: Sequence[str], policy: Policy) -> list[str]:
     return in_vain
 
 
-def _skip_unreadable(scan: Scan, changes: list[Change]) -> list[Change]:
+def _skip_unreadable(scan: Scan, entry: Entry, changes: list[Change]) -> list[Change]:
     unreadable = {}
     for change in changes:
-        if change.opaque and change.new == "":
+        lacks_old_text = entry.forbid_removing and change.opaque == NOT_COMPARED
+        if change.opaque and (change.new == "" or lacks_old_text):
             unreadable[change.path] = change.opaque
     scan.skipped |= unreadable
     return [change for change in changes if change.path not in unreadable]

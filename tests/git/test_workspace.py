@@ -170,7 +170,7 @@ def test_bulk_is_opaque_and_hides_no_path_no_new_line_and_no_small_edit(
     shop.commit({"gone": "line\n" * 500, "edited": "line\n" * 500})
     found = worked("rm gone; echo secret >>edited; seq 500 >added; echo x >>README.md")[2]
     assert (found["README.md"].opaque, found["README.md"].added) == (None, [2])
-    assert {found[path].opaque for path in ("gone", "edited", "added")} == {"oversized"}
+    assert {found[path].opaque for path in ("gone", "edited", "added")} == {"not compared"}
     assert (found["gone"].old, found["gone"].new) == ("", None)
     assert found["edited"].new.split("\n")[found["edited"].added[-1] - 1] == "secret"
     assert list(found["added"].added) == list(range(1, 501))

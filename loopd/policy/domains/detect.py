@@ -1,9 +1,10 @@
 """Which sensitive domains a change touches, and where."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
-from loopd.change import Change
+from loopd.change import NOT_COMPARED, Change
 from loopd.config import pattern
 from loopd.config.domain import Domain
 from loopd.config.policy import Policy
@@ -19,11 +20,18 @@ MAX_HITS = 1000
 
 def detect(changes: Sequence[Change], policy: Policy) -> list[Hit]:
     hits: list[Hit] = []
-    for file in read(changes):
+    for file in read([_without_bulk(change) for change in changes]):
         for name, domain in policy.domains.items():
             if not policy.excepts(name, file.change.path):
                 hits += _one_a_line(_hits(name, domain, file))
     return hits
+
+
+def _without_bulk(change: Change) -> Change:
+    """No reading could clear a file whose removed lines are unknown, so it is not read."""
+    if change.opaque == NOT_COMPARED:
+        return replace(change, new=change.new and "", added=[])
+    return change
 
 
 def unmatched(paths: Sequence[str], files: Iterable[str]) -> list[str]:
@@ -64,6 +72,8 @@ def _hits(name: str, domain: Domain, file: ChangedFile) -> Iterator[Hit]:
         yield Hit(name, path, WHOLE_FILE, "the policy lists this path")
     for sign in evidence.in_path(domain, file):
         yield Hit(name, path, sign.line, sign.reason)
+    if file.change.opaque == NOT_COMPARED and domain.reads_lines:
+        yield Hit(name, path, WHOLE_FILE, "the change is too large to rule it out")
     for side in file.new, file.old:
         for sign in evidence.in_text(domain, file, side):
             removed = side is file.old and sign.line != WHOLE_FILE
