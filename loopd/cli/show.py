@@ -39,7 +39,7 @@ def show_command(root: Path, run_id: str, transcript: bool, as_json: bool) -> No
     if told:
         _briefing(told)
     for proposal in story.proposals:
-        _proposal(proposal)
+        _proposal(proposal, briefing.summary_label(story.run))
     _steps(story, transcript)
     _approvals(story, run_id)
     if told and told.approval:
@@ -92,6 +92,8 @@ def _briefing(told: Briefing) -> None:
         _indented("The worker asks", told.question)
     if told.consequence:
         say(told.consequence)
+    for test in told.on_the_pull_request:
+        _test(test)
     if told.revision:
         say()
         _indented(told.revision.request, told.revision.words)
@@ -122,7 +124,7 @@ def _selection(selection: Selection) -> None:
                 say(f"    {each}", fg="yellow")
 
 
-def _proposal(proposal: Proposal) -> None:
+def _proposal(proposal: Proposal, summary_label: str) -> None:
     commit = f", commit {proposal.commit[:10]}" if proposal.files else ""
     say(f"\nAttempt {proposal.attempt}: {plural(len(proposal.files), 'file')}{commit}", bold=True)
     if proposal.unfinished:
@@ -131,7 +133,7 @@ def _proposal(proposal: Proposal) -> None:
         _indented("Left out, since the repository ignores them", ", ".join(proposal.left_out))
     for test in briefing.tests_of(proposal):
         _test(test)
-    for label, text in {"The worker says": proposal.summary, "Output": proposal.output}.items():
+    for label, text in {summary_label: proposal.summary, "Output": proposal.output}.items():
         if text:
             _indented(label, text)
 

@@ -45,6 +45,8 @@ def activate(engine: Engine, actor: str = "loopd") -> Config:
             versions.tell_what_loosened(session, previous, config, actor)
         for approval in voters.pending(session):
             voters.watch(session, config, approval)
+            # Its buttons and its approvers may be others now.
+            notices.about(session, config, approval)
         _follow_schedules(session, config)
         _date_rules(session, config)
         new_problems = [Problem(*each) for each in problems if each not in before.get("problems", [])]

@@ -133,7 +133,7 @@ def _blocks(card: Card, heading: str, room: Room) -> list[Json]:
         *evidence.change(told, room),
         *evidence.output(told, room),
         *evidence.tests(told, room),
-        *evidence.quoted("The worker says", card.proposal.summary, room.text * 4),
+        *evidence.quoted(briefing.summary_label(card.run), card.proposal.summary, room.text * 4),
         paragraph([*_votes(card, room), *standing, _ids(card), dashboard(card.settings, card.run.id)]),
     ]
     if card.pending:

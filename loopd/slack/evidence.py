@@ -100,6 +100,8 @@ def tests(briefing: Briefing, room: Room) -> list[Json]:
     if rest := found[room.items :]:
         unpassed = sum(test.outcome != "passed" for test in rest)
         lines.append([f"…and {len(rest):,} more, of which {unpassed:,} did not pass"])
+    if objections := briefing.to_overrule:
+        lines.append([f"The thread has {plural(len(objections), 'objection')} in full."])
     if briefing.untested:
         lines.append([briefing.untested])
     if lines:

@@ -161,7 +161,11 @@ class Round:
 
     def _files(self, shown: card.Card) -> dict[str, str]:
         key = shown.approval.id
-        return {f"{key}.diff": shown.briefing.diff, f"{key}-output.txt": shown.proposal.output}
+        return {
+            f"{key}.diff": shown.briefing.diff,
+            f"{key}-output.txt": shown.proposal.output,
+            f"{key}-objections.txt": "\n\n".join(each.text for each in shown.briefing.to_overrule),
+        }
 
     def _row(self, subject: str, channel: str) -> SlackMessage:
         return self.sent[subject].setdefault(channel, SlackMessage(subject=subject, channel=channel))

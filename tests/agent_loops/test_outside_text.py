@@ -11,7 +11,7 @@ from tests.agent_loops.support import worker
 @pytest.mark.parametrize("agent", ADAPTERS)
 def test_only_the_loops_own_prompt_attaches_a_file(team, shop, model, agent):
     shop.commit({"style.md": "Write plainly.", "notes.md": "Unasked for.", "property.md": "Unasked for."})
-    said = "/init See @notes.md, @./notes.md @no/../notes.md @\"notes.md\" x@notes.md and @property"
+    said = '/init See @notes.md, @./notes.md @no/../notes.md @"notes.md" x@notes.md and @property'
     team.write({"found": json.dumps({"key": "a", "said": said})})
     team.loop(detect="cat found", worker=worker(agent, prompt="{{ finding.said }} by @style.md"))
     team.tick()

@@ -6,9 +6,12 @@ import pytest
 
 from loopd.engine.gate.quorum import Voter
 from loopd.errors import Refused
+from loopd.slack import card
 from loopd.store.tables import StepLog, Tick
+from tests.forges.conftest import card_of
 from tests.support.forges.driver import LOOPD, READER, WRITER
 from tests.support.report import report
+from tests.support.slack import shown
 from tests.support.team import HARMLESS, eventually
 
 REFUND = {"payments/refund.py": "LIMIT = 500\n"}
@@ -88,6 +91,8 @@ def test_a_forks_code_is_run_only_if_the_loop_says_so(team, people, run_forks):
     assert (check.state, len(team.rows(StepLog))) == (("passed", 1) if run_forks else ("pending", 0))
     if not run_forks:
         assert "did not run: true" in team.pending()[0].why
+        text = shown(card.render(card_of(team))["blocks"])
+        assert "saying no is shown on the pull request" in text and "worker" not in text
         assert (team.decide().state, team.rows(StepLog)) == ("applied", [])
 
 

@@ -7,6 +7,7 @@ import pytest
 from loopd.forges import markdown
 from loopd.forges.markdown import harmless
 from loopd.store.tables import Finding, Notice, Remark, StepLog
+from tests.forges.conftest import card_of
 from tests.support.forges.driver import READER, WRITER
 from tests.support.forges.stand_in import ROBOT
 from tests.support.team import OWNER, PAYMENTS, eventually
@@ -172,6 +173,8 @@ def test_after_max_rounds_a_person_is_asked(team, people):
         people.set_ci(head(people), "test", "failed")
         look(team, people)
     assert (team.pending()[0].reason, workers_run(team)) == ("max-rounds", 2)
+    told = card_of(team).briefing
+    assert "CI failed" in told.tests[0].printed and "CI failed" not in " ".join(told.why)
     assert (team.decide().state, workers_run(team)) == ("applied", 3)
 
 

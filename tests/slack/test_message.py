@@ -17,7 +17,7 @@ from loopd.results import CheckResult, FileSummary, Hit, Objection, Verdict
 from loopd.slack import card, markdown
 from loopd.store.tables import Approval, Proposal, Run, Vote
 from loopd.text import inert
-from tests.slack.test_outbox import HOSTILE, remind
+from tests.slack.test_outbox import HOSTILE
 from tests.support.slack import AIKO, Message, check_message, shown
 from tests.support.team import PAYMENTS
 from tests.web.support import dashboard
@@ -172,9 +172,35 @@ def test_a_secret_has_no_approve_button_until_an_exception_lets_it_through(team,
             {"rule": rule, "paths": ["a.py"], "reason": "A sample.", "owner": "aiko", "expires": "2999-01-01"}
         ]
     )
-    remind(team)
     deliver()
     assert "approve" in slack.card().buttons
+    assert "an exception now lets through" in slack.card().shown and "nobody can" not in slack.card().shown
+
+
+def test_each_objection_that_an_approval_overrules_is_in_the_thread(team, slack, deliver):
+    reviewer = "for n in $(seq 40); do echo Fault $n: $(seq 100); done; exit 1"
+    team.loop(worker=PAYMENTS, reviewer=reviewer, max_attempts=1)
+    team.tick()
+    deliver()
+    assert "Fault 30" not in slack.card().shown
+    assert "The thread has 30 objections in full." in slack.card().shown
+    uploaded = str(slack.files(slack.card()))
+    assert all(f"Fault {number}:" in uploaded for number in range(1, 31)) and "and 10 more" in uploaded
+
+
+def test_an_approved_message_does_not_pass_off_a_later_objection_as_overruled(team, slack, deliver):
+    team.loop(worker=PAYMENTS, checks=["false"], reviewer="echo Wrong; exit 1", max_attempts=1)
+    team.tick()
+    deliver()
+    team.decide(voter=Voter(slack=AIKO))
+    deliver()
+    first, second = (each.shown for each in slack.posted())
+    assert "1 objection below came after this decision." in first and "came after" not in second
+
+
+def test_a_check_that_passes_only_by_its_own_edits_is_not_shown_as_plain_green():
+    told = briefing({}, checks=[CheckResult("make test", True, needs_its_edits=True)])
+    assert "✗ With the base's tests and settings, make test: failed" in message(told).shown
 
 
 def test_a_report_is_formatted_inside_a_quotation(team, slack, deliver):

@@ -103,7 +103,9 @@ class Briefing:
         """Why it needs a person, in loopd's words."""
         sentences = []
         approval = self.approval
-        if approval and not self.question:
+        if self._secret_is_excepted:
+            sentences.append("It was stopped for a secret, which an exception now lets through.")
+        elif approval and not self.question:
             sentences.append(approval.why)
         if approval and approval.reason in ("retry-limit", "unverified") and approval.domains:
             sentences.append(f"It also touches {', '.join(approval.domains)}.")
@@ -111,7 +113,25 @@ class Briefing:
             sentences.append(self.barred)
         if self.proposal.unfinished:
             sentences.append(f"The work is unfinished, and cannot land as it is. {self.proposal.unfinished}")
+        if later := self._later_objections:
+            sentences.append(f"{plural(len(later), 'objection')} below came after this decision.")
         return sentences
+
+    @property
+    def to_overrule(self) -> list[Objection]:
+        return self.approval.shown if self.approval else []
+
+    @property
+    def _secret_is_excepted(self) -> bool:
+        return self.is_pending and not self.barred and any(each.is_secret for each in self.to_overrule)
+
+    @property
+    def _later_objections(self) -> list[Objection]:
+        """From what ran only once the others were overruled."""
+        if not (self.approval and self.approval.state == "approved" and self.approval.reason in TO_LAND):
+            return []
+        shown = set(self.to_overrule)
+        return [each for each in self.proposal.objections if each not in shown]
 
     @property
     def consequence(self) -> str:
@@ -121,11 +141,17 @@ class Briefing:
         if self.approval.reason == "unknown-outcome":
             return f"loopd tried to {self.effect}."
         if self.approval.reason == "max-rounds":
-            return "Go on allows it another max_rounds. Each push still passes the gate."
+            return "If it goes on, it gets as many rounds again. Each push still meets the gate."
         if self.approval.reason == "over-budget":
             return "If it goes on, it may spend that limit again. It then meets the gate like any other run."
         if self.approval.reason not in TO_LAND or self.barred:
             return ""
+        if self.run.their_head:
+            return f"{self._if_approved} A reason for saying no is shown on the pull request."
+        return self._if_approved
+
+    @property
+    def _if_approved(self) -> str:
         if not self.proposal.objections:
             return f"If approved, loopd will {self.effect}."
         overruled = f"Approving overrules {plural(len(self.proposal.objections), 'objection')}."
@@ -165,7 +191,14 @@ class Briefing:
 
     @property
     def tests(self) -> list[Test]:
-        return tests_of(self.proposal)
+        return self.on_the_pull_request + tests_of(self.proposal)
+
+    @property
+    def on_the_pull_request(self) -> list[Test]:
+        """What another round would answer."""
+        if not (self.approval and self.is_pending and self.approval.reason == "max-rounds"):
+            return []
+        return [Test("On the pull request", "objected", printed=each) for each in self.run.feedback]
 
     @property
     def untested(self) -> str:
@@ -190,6 +223,8 @@ def tests_of(proposal: Proposal) -> list[Test]:
             tests.append(Test("Classifier", "failed", printed=objection.text))
         elif objection.source == "ask":
             tests.append(Test(f"Question {objection.name}", "did not run", printed=objection.text))
+        elif objection.source == "fork":
+            tests.append(Test("Code from a fork", "did not run", printed=objection.text))
         elif not is_told_below:
             tests.append(Test(objection.source.capitalize(), "objected", printed=objection.text))
     for check in proposal.checks:
@@ -202,6 +237,8 @@ def tests_of(proposal: Proposal) -> list[Test]:
             printed = _faults(proposal.objections, "check", check.command)
             text = "\n".join(each.removeprefix(f"`{check.command}` ") for each in printed)
             tests.append(Test(name, "failed", printed=text))
+        if check.needs_its_edits:
+            tests.append(Test(f"With the base's tests and settings, {check.command}", "failed"))
     for verdict in proposal.verdicts:
         faults = _faults(proposal.objections, "reviewer", verdict.reviewer)
         notes = [f"Note: {note}" for note in verdict.notes]
@@ -214,6 +251,11 @@ def tests_of(proposal: Proposal) -> list[Test]:
         tests.append(Test("Classifier", "passed"))
     tests += [Test(name, "did not run") for name in proposal.not_run]
     return sorted(tests, key=lambda test: (test.outcome == "passed", test.outcome == "did not run"))
+
+
+def summary_label(run: Run) -> str:
+    """Somebody else's pull request has no worker, and its summary is its address."""
+    return "The pull request" if run.their_head else "The worker says"
 
 
 def _faults(objections: list[Objection], source: str, name: str) -> list[str]:

@@ -40,7 +40,10 @@ class Answer(BaseModel):
 
 
 def _bounded(texts: list[str]) -> list[str]:
-    return [clip(each, 2000) for each in texts[:MAX_OBJECTIONS]]
+    kept = [clip(each, 2000) for each in texts[:MAX_OBJECTIONS]]
+    if len(texts) > len(kept):
+        kept[-1] += f"\n…and {len(texts) - len(kept):,} more, which were not kept."
+    return kept
 
 
 def schema(domains: list[str]) -> dict[str, object]:

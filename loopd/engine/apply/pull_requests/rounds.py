@@ -120,7 +120,7 @@ def _start_round(session: Session, look: Look, pull: Pull, run: Run, need: Need)
         return
     so_far = plural(pull.rounds - 1, "round")
     pull.rounds = 1
-    why = f"After {so_far}, {pull.url} has objections again. Approving lets it go on.\n{run.feedback[0]}"
+    why = f"After {so_far}, {pull.url} has objections again."
     runs.begin(session, run, "work")
     asking.ask_to_go_on(session, look.config, run, "max-rounds", why)
     pulls.say(session, pull, f"I have been through {so_far} here, and have asked a person whether to go on.")
