@@ -6,6 +6,8 @@ from loopd.policy.shell.files_run import CHECKOUT, files_run
 
 FILES = {
     "Makefile": "test:\n\t@./scripts/lint.py && sh more.sh\nserve:\n\tpython app.py\n",
+    "api/Makefile": "include rules/all.inc\n",
+    "api/rules/all.inc": "-include local.inc\ntest:\n\tsh test.sh\n",
     "ci/all.sh": 'cd "$(dirname "$0")" && python last.py',
 }
 
@@ -16,6 +18,8 @@ FILES = {
         ("./check", "check"),
         ("cd web && uv run python check.py app.py", "web/check.py"),
         ("python3 -m tools.check", "tools/check.py"),
+        ("python3 -m pytest -q", "pytest.py pytest/__init__.py pytest/__main__.py"),
+        ("make -C api", "api/rules/all.inc api/local.inc api/test.sh"),
         ("ruff check --config=lint.toml app.py", "lint.toml"),
         ("make -C web test", "web/Makefile"),
         ("make test", "Makefile scripts/lint.py more.sh"),

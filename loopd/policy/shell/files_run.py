@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+import shlex
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
@@ -20,6 +21,7 @@ Read = Callable[[str], str]
 _RUNS_OPERANDS = (
     "perl lua rscript tsx ts-node deno bun pytest bats jest vitest mocha rspec phpunit ansible-playbook"
 )
+_RUNS_MODULES = ("python", "pypy", "uv", "coverage")
 _TAKES_A_PROGRAM = "make just awk sed grep jq psql"
 _TASK_FILES = {
     "make": "Makefile makefile GNUmakefile",
@@ -39,6 +41,7 @@ _SETTINGS_OPTION = re.compile(r"--[\w-]*(config|rc|settings|rules|baseline|makef
 _SETTINGS = re.compile(r".*(\.(ini|toml|cfg|conf|json|ya?ml|xml|neon)|rc|config\.\w+)")
 _SHELL_SCRIPT = re.compile(r"#!.*sh\b")
 _TOOL = re.compile(r".*(\.(ba)?sh|/(scripts?|tools|ci|hack)/.*)")
+_INCLUDE = re.compile(r"^[-s]?include[\t ]+([^#\n]*)", re.MULTILINE)
 _RECIPE = re.compile(r"^[\t ]+[@+-]*(.*)", re.MULTILINE)
 
 
@@ -72,19 +75,25 @@ def _words(argv: list[str]) -> Iterator[str]:
     name = program(argv[0])
     args = [part for arg in argv[1:] for part in (arg.split("=", 1) if arg.startswith("--") else [arg])]
     yield argv[0]
-    if re.fullmatch(r"\w+(\.\w+)+", argv[0]):
-        yield f"{argv[0].replace('.', '/')}.py"  # python -m
     if name in _RUNS_OPERANDS.split() or (name, args[:1]) == ("go", ["run"]):
         yield from operands(args)
     folder = "."
     for option, value in pairwise(args):
         if _FOLDER_OPTION.fullmatch(option):
             folder = value
+        if option == "-m" and name.startswith(_RUNS_MODULES):
+            yield from _module_files(value)
         names_settings = _SETTINGS_OPTION.fullmatch(option) or (option == "-c" and _SETTINGS.fullmatch(value))
         if names_settings or (option == "-f" and name in _TAKES_A_PROGRAM.split()):
             yield value
     for task_file in _TASK_FILES.get(name, "").split():
         yield f"{folder}/{task_file}"
+
+
+def _module_files(module: str) -> list[str]:
+    """Python looks in the checkout first, so a file there can stand in for an installed tool."""
+    stem = module.replace(".", "/")
+    return [f"{stem}.py", f"{stem}/__init__.py", f"{stem}/__main__.py"]
 
 
 def _scripts_in(path: str, call: Call, read: Read) -> list[tuple[str, str, bool]]:
@@ -97,8 +106,17 @@ def _scripts_in(path: str, call: Call, read: Read) -> list[tuple[str, str, bool]
     if name == "package.json":
         return [(_package_scripts(text), folder, True)]
     if name.lower().endswith(("makefile", "justfile")):
-        return [("\n".join(f"({line})" for line in _RECIPE.findall(text)), folder, True)]
+        return _in_makefile(text, folder)
+    if program(call.argv[0]) == "make":
+        return _in_makefile(text, call.cwd)
     return []
+
+
+def _in_makefile(text: str, folder: str) -> list[tuple[str, str, bool]]:
+    recipes = "\n".join(f"({line})" for line in _RECIPE.findall(text))
+    included = " ".join(_INCLUDE.findall(text)).split()
+    as_commands = "\n".join(f"make -f {shlex.quote(path)}" for path in included)
+    return [(recipes, folder, True), (as_commands, folder, False)]
 
 
 def _package_scripts(text: str) -> str:
