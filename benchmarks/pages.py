@@ -42,7 +42,7 @@ PAGES = [
     *["evals", "evals/suite-0", "lessons", "metrics", "healthz"],
 ]
 COMMANDS = ["runs", "runs loop-1 --state applied", "findings", "findings loop-1", "approvals", "status"]
-COMMANDS += [f"show {RUN}"]
+COMMANDS += [f"show {RUN}", f"logs {RUN}", "stats", "stats loop-1"]
 EVENTS = ["run.queued", "run.running", "proposal.made", "proposal.verified", "apply.begun", "run.applied"]
 SOURCE = Path(difflib.__file__).read_text().splitlines()
 WORDS = sorted({word for line in SOURCE for word in line.lower().split() if word.isalpha() and len(word) > 4})
@@ -94,7 +94,10 @@ def rows(number, loop, at, waits, chance, loop_hash):
     links = {"finding_id": number, "finding": key, "loop_hash": loop_hash, "policy_hash": ""}
     yield Run, found | state | links | {"id": run, "created": at}
     made = {"run_id": run, "attempt": 1, "base": "0" * 40, "commit": "1" * 40, "digest": ""}
-    yield Proposal, made | {"id": number, "files": [FileSummary("a.py", lines, 0, None)]}
+    yield (
+        Proposal,
+        made | {"id": number, "judged_under": "policy", "files": [FileSummary("a.py", lines, 0, None)]},
+    )
     yield Content, {"proposal_id": number, "bundle": b"", "diff": patch(lines)}
     for role in "worker", "check":
         step = {"role": role, "name": role, "outcome": "done", "seconds": 2, "transcript": "Done.\n" * 50}

@@ -16,6 +16,7 @@ _SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?:
 _CREDENTIAL = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!\w+://)\S{12,}")
 _WORD = re.compile(r"[A-Za-z][a-z]{0,14}|[A-Z]{1,15}")
 _SHORTEST = 8
+_LONGEST_WORD = 30
 REDACTED = "[secret]"
 _issued: dict[object, list[str]] = {}
 
@@ -35,7 +36,20 @@ def clip(text: str, limit: int) -> str:
 
 def one_line(text: str, limit: int = 200) -> str:
     line = inert(" ".join(text[: limit * 4].split()))
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    if len(line) <= limit:
+        return line
+    space = line.rfind(" ", max(limit - _LONGEST_WORD, limit // 2), limit)
+    return line[: limit - 1 if space < 0 else space] + "…"
+
+
+def both_ends(text: str, limit: int) -> str:
+    """A message on one line, cut in its middle if need be: the cause comes first, and the fix last."""
+    line = inert(" ".join(text.split()))
+    if len(line) <= limit:
+        return line
+    start = limit // 2
+    space = line.find(" ", -start, _LONGEST_WORD - start)
+    return f"{one_line(line, start)} {line[-start if space < 0 else space + 1 :]}"
 
 
 def plural(count: int, noun: str) -> str:

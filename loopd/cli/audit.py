@@ -5,7 +5,6 @@ import json
 import re
 import sys
 from contextlib import nullcontext
-from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ import click
 from loopd.audit import export, sheet
 from loopd.audit.report import document as report
 from loopd.audit.report import gaps
+from loopd.cli import times
 from loopd.cli.output import json_option, print_json, say
 from loopd.engine.context import Engine
 from loopd.engine.queries import history
@@ -48,7 +48,7 @@ def report_command(root: Path, since: str | None, until: str | None, output: Pat
             "A report is HTML, so name the file FILE.html. For a PDF, print that from a browser."
         )
     with Engine(root).db.read() as session:
-        contents, parts = report.make(session, _moment(since), _moment(until, end=True))
+        contents, parts = report.make(session, times.given(since), times.given(until, end=True))
     with click.open_file(str(output), "wb", atomic=True) as stream:
         stream.writelines(parts)
     gap_days = gaps.days_in(contents.gaps)
@@ -161,23 +161,7 @@ def export_command(
 
 def _time(text: str | None, *, end: bool = False) -> str:
     """As the log writes it."""
-    moment = _moment(text, end=end)
+    moment = times.given(text, end=end)
     if moment is None:
         return ""
-    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).isoformat(timespec="microseconds")
-
-
-def _moment(text: str | None, *, end: bool = False) -> datetime | None:
-    """A period that ends with a day takes all of it in."""
-    if not text:
-        return None
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        moment = None
-    # The first and last years cannot be moved between time zones.
-    if moment is None or moment.year in (MINYEAR, MAXYEAR):
-        raise LoopdError(f"'{text}' is not a time. Write 2027-01-31, or 2027-01-31T09:00+09:00.")
-    if end and len(text) <= len("2027-01-31"):
-        return moment + timedelta(days=1)
-    return moment
+    return times.in_utc(moment).isoformat(timespec="microseconds")

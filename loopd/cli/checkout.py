@@ -1,7 +1,6 @@
 """checkout: a run's latest proposal as a clone, to finish by hand."""
 
 import os
-import shlex
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +10,7 @@ import click
 from loopd.cli import session as here
 from loopd.cli.output import json_option, print_json, say
 from loopd.engine.context import Engine
+from loopd.engine.queries.options import from_anywhere
 from loopd.engine.state import runs
 from loopd.errors import Refused
 from loopd.git import handover
@@ -82,5 +82,5 @@ def _caveats(root: Path, run: Run, proposal: Proposal) -> None:
         say(f"Objection: {one_line(objection.text, 300)}", fg="yellow")
     say("Read it before you run it. What you push from there does not pass loopd's gate.")
     if run.state in LIVE:
-        cancel = shlex.join(["loopd", "-C", str(root), "cancel", run.id])
+        cancel = from_anywhere(f"loopd cancel {run.id}", root)
         say(f"The run is {run.state}, and may still land. To end it: {cancel}")

@@ -96,7 +96,7 @@ class Printer:
             say("[interrupted]", fg="yellow")
 
     def _print_text(self, step: ShownStep) -> None:
-        lines = step.lines(step.text)
+        lines = steps.kinds_of_lines(step.row.name, step.text)
         start = self.lines.get(step.key, 0) - step.row.lines_cut
         if start < 0:
             say(f"[{plural(-start, 'line')} left out]", dim=True)

@@ -34,6 +34,7 @@ COMMANDS = {
         ("runs", "history", "Recent runs"),
         ("show", "show", "One run, whole"),
         ("logs", "logs", "A run's steps, also while they run"),
+        ("stats", "stats", "Is each loop worth keeping?"),
         ("findings", "findings", "What detectors have found"),
         ("lessons", "lessons", "Objections that recur, and whether each rule helped"),
         ("audit", "audit", "Report for an auditor; verify the log; export evidence"),

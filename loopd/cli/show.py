@@ -44,7 +44,7 @@ def show_command(root: Path, run_id: str, transcript: bool, as_json: bool) -> No
     _approvals(story, run_id)
     if told and told.approval:
         for option in told.options:
-            say(f"  {option.label}: {option.command(told.approval)}")
+            say(f"  {option.label}: {option.command(told.approval, root)}")
     say()
     _diff(story.diff.split("\n")[:-1])
 
@@ -69,7 +69,12 @@ def _head(story: Story) -> None:
     detail = "" if run.waits_for == "person" else run.detail
     say(f"Run {run.id} is {run.state}. {detail}".strip(), fg=colour(run.state))
     where = f"{run.repo} ({run.branch} at {run.base[:10]})" if run.base else run.repo
-    for label, value in {"Repository": where, "Landed as": run.result, "Started": ago(run.created)}.items():
+    for label, value in {
+        "Repository": where,
+        "Landed as": run.result,
+        "Reverted by": run.reverted,
+        "Started": ago(run.created),
+    }.items():
         if value:
             say(f"{label}: {value}")
 

@@ -10,7 +10,7 @@ from loopd.cli.output import ago, json_option, print_json, say, table
 from loopd.engine.queries import status
 from loopd.engine.queries.status import Status
 from loopd.errors import Refused
-from loopd.text import one_line, plural
+from loopd.text import both_ends, plural
 from loopd.web import access
 
 
@@ -50,8 +50,10 @@ def status_command(root: Path, link: bool, as_json: bool) -> None:
     headers = ["loop", "health", "last tick", "next", "findings", "open runs", "spent today"]
     table(headers, rows, "No loops yet. `loopd new NAME` adds one.")
     for loop in found.loops:
-        if loop.detail and loop.health != "broken":
-            say(f"{loop.name}: {one_line(loop.detail, 400)}", fg="red" if loop.health == "failing" else None)
+        if loop.health == "broken":
+            say(f"{loop.name}: {loop.meanwhile}", fg="red")
+        elif loop.detail:
+            say(f"{loop.name}: {both_ends(loop.detail, 600)}", fg="red" if loop.health == "failing" else None)
     for line in [*map(str, found.errors), *found.warnings]:
         say(line, fg="red")
 

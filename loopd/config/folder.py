@@ -176,6 +176,10 @@ def _unknown_domains(config: Config) -> Iterator[Problem]:
                 yield document.problem(("detect", "unapproved"), message)
 
 
+def is_loop_file(file: str) -> bool:
+    return _model(file) is Loop and file.lower().endswith((".yaml", ".yml"))
+
+
 def is_loop_name(name: str) -> bool:
     return bool(re.fullmatch(r"(?!.*\.\.)[^\W_][\w.-]{0,99}(?<!\.lock)", name))
 

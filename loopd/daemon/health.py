@@ -14,7 +14,7 @@ from loopd.engine.state.jobs import QUIET_FAILURES
 from loopd.errors import LoopdError
 from loopd.store import facts
 from loopd.store.tables import Job
-from loopd.text import one_line
+from loopd.text import both_ends
 
 SHOWN = 5
 
@@ -48,7 +48,7 @@ def check(engine: Engine, scheduler: Scheduler, dispatcher: Dispatcher) -> dict[
         "config": str(config.problems[0]) if config.problems else "",
         "slack": " ".join(filter(None, slack.values())),
         "work": f"Stuck or failing again and again: {_some(stuck, ', ')}." if stuck else "",
-        "loops": _some([f"{each.name}: {one_line(each.detail, 300)}" for each in failing], " "),
+        "loops": _some([f"{each.name}: {both_ends(each.detail, 400)}" for each in failing], " "),
     }
 
 

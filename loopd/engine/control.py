@@ -2,6 +2,7 @@
 
 from sqlmodel import Session, col, select
 
+from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
 from loopd.engine.state import holds, jobs, notices, retries, runs
@@ -19,7 +20,7 @@ def set_paused(engine: Engine, loop: str | None, paused: bool, actor: str) -> st
         config = engine.config(session)
         if loop:
             config.loop(loop)
-            session.get_one(LoopState, loop).paused = paused
+            _set_loop_paused(session.get_one(LoopState, loop), paused)
             session.flush()
         else:
             facts.put(session, "paused", paused)
@@ -30,6 +31,13 @@ def set_paused(engine: Engine, loop: str | None, paused: bool, actor: str) -> st
             runs.admit_waiting(session, [loop] if loop else config.loops)
         caveat = "" if paused else _still_held(session, config, loop)
     return f"{verb.capitalize()} {what}. {caveat}".strip()
+
+
+def _set_loop_paused(state: LoopState, paused: bool) -> None:
+    if not paused:
+        state.paused_why = ""
+        state.resumed = now()
+    state.paused = paused
 
 
 def _still_held(session: Session, config: Config, loop: str | None) -> str:

@@ -1,6 +1,7 @@
 """`detect.run` and `apply.run`: the owner's own commands, which run on the host, in the loopd folder."""
 
 import os
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ from loopd.engine.step_runner import MAX_TRANSCRIPT, StepRunner
 from loopd.sandbox.host import run_on_host
 from loopd.sandbox.launch import Finished
 from loopd.steps.readable import ReadableOutput
-from loopd.text import clip, scrub
+from loopd.text import clip, one_line, scrub
 
 MAX_PRINTED = 16 << 20
+_SEARCHES = re.compile(r"\b([ef]?grep|rg)\b")
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,14 @@ class HostCommand:
         return finished
 
     def describe_failure(self, finished: Finished) -> str:
+        command = one_line(self.runner.masked(scrub(self.command, self.variables)), 300)
+        lines = [self._cause(finished).strip(), f"The command: {command}"]
+        is_silent = finished.exit_code == 1 and not finished.stdout and not finished.stderr
+        if self.role == "detect" and is_silent and _SEARCHES.search(self.command):
+            lines.append("grep exits 1 when it finds nothing. End the command with `|| test $? = 1`.")
+        return "\n".join(lines)
+
+    def _cause(self, finished: Finished) -> str:
         name = f"{self.role}.run"
         if finished.timed_out:
             return f"{name} ran past limits.timeout ({self.runner.loop.limits.timeout:g} s)."

@@ -14,6 +14,12 @@ from loopd.results import Hit
 from loopd.text import clip
 
 MAX_FILES, MAX_LINES, MAX_WIDTH = 200, 2000, 1000
+MAX_MARKED_WIDTH = 20_000
+MAX_MARKED = 400_000
+"""In characters, of the marked lines that are shown whole."""
+MAX_UNFOLDED = 150
+"""In rows of a phone's screen. Further files that nothing marks start folded."""
+_PHONE_COLUMNS = 40
 MAX_HIGHLIGHTED = 20_000
 """In characters. Lexers are regular expressions, and the daemon stands still while one runs."""
 _LEXERS = {"h": "c", "cc": "cpp", "kt": "kotlin", "mjs": "js", "yml": "yaml", "tf": "terraform"} | {
@@ -42,6 +48,7 @@ class File:
     domains: list[str]
     lines: list[Line]
     hidden: int
+    is_open: bool = True
 
 
 def files(diff: str, hits: list[Hit]) -> list[File]:
@@ -59,10 +66,21 @@ def files(diff: str, hits: list[Hit]) -> list[File]:
 
     shown = []
     room = MAX_LINES
+    wide = MAX_MARKED
+    unfolded = MAX_UNFOLDED
     paint = MAX_HIGHLIGHTED
     for patch in found[:MAX_FILES]:
         file = _file(patch, by_path.get(patch.path, []), room)
         shown.append(file)
+        for line in file.lines:
+            width = min(MAX_MARKED_WIDTH, max(wide, MAX_WIDTH)) if line.hits else MAX_WIDTH
+            line.text = _narrowed(line, width)
+            if line.hits:
+                wide -= len(line.text)
+        rows = sum(1 + len(line.text) // _PHONE_COLUMNS for line in file.lines)
+        file.is_open = bool(file.domains) or rows <= unfolded
+        if file.is_open:
+            unfolded -= rows
         room -= len(file.lines)
         if (size := sum(len(line.text) + 1 for line in file.lines)) <= paint:
             paint -= size
@@ -80,12 +98,26 @@ def _file(patch: Patch, hits: list[Hit], room: int) -> File:
         place = (True, old) if kind == "removed" else (False, new)
         here = [] if kind == "note" else places.pop(place, [])
         if here or len(lines) < room:
-            lines.append(Line(kind, old, new, clip(text, MAX_WIDTH).replace("\n", " "), here))
+            lines.append(Line(kind, old, new, text, here))
         elif not places:
             break
     unplaced = [*whole_file, *chain(*places.values())]
     domains = sorted({hit.domain for hit in hits})
     return File(patch.path, patch.notes, unplaced, domains, lines, hidden=len(patch.lines) - len(lines))
+
+
+def _narrowed(line: Line, width: int) -> str:
+    """Both ends of a long line or, if its reason ends in a word that it holds, what stands around that."""
+    text = line.text
+    if len(text) <= width:
+        return text
+    for hit in line.hits:
+        words = re.findall(r"[^\W_]+", hit.reason)
+        if words and (found := re.search(re.escape(words[-1]), text, re.IGNORECASE)):
+            start = max(found.start() - MAX_WIDTH // 2, 0)
+            shown = text[start : start + MAX_WIDTH]
+            return f"[Characters {start + 1:,} to {start + len(shown):,} of {len(text):,}] {shown}"
+    return clip(text, width).replace("\n", " ")
 
 
 def _highlight(file: File) -> None:

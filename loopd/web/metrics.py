@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, get_args
 from sqlmodel import col, func, select
 
 from loopd.clock import now
-from loopd.engine.queries import status
+from loopd.engine.queries import stats, status
 from loopd.engine.queries.loops import LoopStatus
 from loopd.engine.queries.next_steps import Kind
+from loopd.engine.queries.stats import LoopStats
 from loopd.store.tables import Approval, Job, Run
 from loopd.store.words import ENDED, LIVE
 from loopd.web.page_request import PageRequest
@@ -18,6 +19,15 @@ if TYPE_CHECKING:
     from prometheus_client import Metric
 
 Value = float | datetime | None
+_WORTH = [
+    "runs",
+    *stats.OUTCOMES,
+    "verified",
+    "first_attempt_passes",
+    "dollars",
+    "dollars_per_landed",
+    "median_decision_seconds",
+]
 
 
 def exposition(request: PageRequest) -> str:
@@ -38,6 +48,7 @@ class _Scrape:
             found = status.status(self.request.engine)
             yield from _overall(self.request, found)
             yield from _by_loop(found.loops)
+            yield from _worth(list(stats.recent(self.request.session).values()))
 
 
 def _overall(request: PageRequest, found: status.Status) -> Iterator["Metric"]:
@@ -56,9 +67,6 @@ def _overall(request: PageRequest, found: status.Status) -> Iterator["Metric"]:
     yield _metric("runs_ended_total", "Runs that have ended.", {s: runs.get(s, 0) for s in ENDED}, "state")
     yield _metric("tokens_today", "Tokens spent today.", found.spend.tokens)
     yield _metric("tokens_per_day", "The limit on them.", request.config.settings.limits.tokens_per_day)
-    yield _metric(
-        "dollars_per_day", "The limit on today's cost.", request.config.settings.limits.dollars_per_day
-    )
     yield _metric("cost_today_dollars", "Today's cost.", found.spend.cost)
     yield _metric("dollars_per_day", "The limit on it.", request.config.settings.limits.dollars_per_day)
     by_kind = {kind: sum(loop.next_steps.get(kind, 0) for loop in found.loops) for kind in get_args(Kind)}
@@ -79,6 +87,22 @@ def _by_loop(loops: list[LoopStatus]) -> Iterator["Metric"]:
         ("cost_today_dollars", "dollars_today", "Today's cost."),
     ):
         yield _metric(f"loop_{name}", about, {loop.name: getattr(loop, key) for loop in loops}, "loop")
+
+
+def _worth(loops: list[LoopStats]) -> Iterator["Metric"]:
+    from prometheus_client.core import GaugeMetricFamily
+
+    period = f"of the runs that started in the last {stats.RECENT.days} days"
+    for key in _WORTH:
+        values = {each.loop: getattr(each, key) for each in loops}
+        yield _metric(f"loop_recent_{key}", f"`{key}` in `loopd stats`, {period}.", values, "loop")
+    for label in "rule", "domain":
+        about = f"How many this {label} stopped, {period}."
+        metric = GaugeMetricFamily(f"loopd_loop_recent_stops_by_{label}", about, labels=["loop", label])
+        for each in loops:
+            for name, count in getattr(each, f"{label}s").items():
+                metric.add_metric([each.loop, name], count)
+        yield metric
 
 
 def _metric(name: str, about: str, values: Value | Mapping[str, Value], label: str = "") -> "Metric":

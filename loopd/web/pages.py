@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 
 from sqlalchemy import bindparam
 from sqlmodel import col, func, select
 
 from loopd.engine.gate import quorum
-from loopd.engine.queries import briefing, history, status
+from loopd.engine.queries import briefing, history, stats, status, steps
 from loopd.engine.state import budgets
 from loopd.engine.state.runs import find as find_run
 from loopd.errors import LoopdError
@@ -60,13 +61,18 @@ def _days(request: PageRequest, name: str) -> list[Spend]:
 
 
 def loop(request: PageRequest) -> Page:
-    name = request.loop
+    name = request.given["loop"]
+    found = next((each for each in status.status(request.engine).loops if each.name == name), None)
+    if found is None:
+        history.require_loop(request.session, name)
     ticks = select(Tick).where(Tick.loop == name).order_by(col(Tick.due).desc())
     return Page(
         "loop",
         name=name,
         spec=request.config.loops.get(name),
-        status=next((each for each in status.status(request.engine).loops if each.name == name), None),
+        status=found,
+        worth=stats.recent(request.session, name).get(name),
+        worth_days=stats.RECENT.days,
         ticks=request.session.exec(ticks.offset(request.offset).limit(request.rows + 1)).all(),
         runs=history.recent_runs(request.session, name, None, 5),
         days=_days(request, name),
@@ -89,19 +95,39 @@ def run(request: PageRequest) -> Page:
     ]
     told = briefing.of_story(request.session, request.config, story)
     files = diff.files(story.diff, last.hits if last else [])
-    return Page("run", story=story, run=story.run, last=last, waiting=waiting, files=files, told=told)
+    live = steps.of_run(request.session, story.run.id, [each.id for each in story.steps])
+    return Page(
+        "run",
+        story=story,
+        run=story.run,
+        last=last,
+        waiting=waiting,
+        still_may=partial(quorum.still_may, request.config.settings, story.run),
+        files=files,
+        told=told,
+        steps=[*map(steps.ended, story.steps), *live],
+        is_live=story.run.state in LIVE,
+    )
 
 
 def whole_diff(request: PageRequest) -> str:
     return history.story(request.session, request.given["id"]).diff
 
 
+def whole_step(request: PageRequest) -> str:
+    return steps.ended(_step_log(request)).text
+
+
 def whole_transcript(request: PageRequest) -> str:
+    return _step_log(request).transcript
+
+
+def _step_log(request: PageRequest) -> StepLog:
     run_id = find_run(request.session, request.given["id"]).id
     step = request.session.get(StepLog, int(request.given["step"]))
     if step is None or step.run_id != run_id:
         raise LoopdError(f"Run {run_id} has no such step.")
-    return step.transcript
+    return step
 
 
 def lessons(request: PageRequest) -> Page:
@@ -125,6 +151,7 @@ ROUTES: dict[str, View] = {
     "/runs/{id}": run,
     "/runs/{id}/diff": whole_diff,
     "/runs/{id}/steps/{step:[0-9]{1,9}}": whole_transcript,
+    "/runs/{id}/steps/{step:[0-9]{1,9}}/readable": whole_step,
     "/findings": findings.listing,
     "/findings/{id:[0-9]{1,9}}": findings.one,
     "/evals": evals.suites,

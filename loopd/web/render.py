@@ -11,7 +11,9 @@ from markupsafe import Markup
 
 from loopd.clock import now
 from loopd.config import schedule
-from loopd.text import clip, inert, one_line, plural
+from loopd.engine.queries.options import from_anywhere
+from loopd.engine.queries.steps import kinds_of_lines
+from loopd.text import both_ends, clip, duration, inert, money, one_line, plural
 
 
 def render(template: str, **values: object) -> str:
@@ -29,9 +31,11 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"now": now, "explain": schedule.explain}
+    environment.globals |= {"now": now, "explain": schedule.explain, "kinds_of_lines": kinds_of_lines}
     environment.filters |= {"clip": clip, "line": one_line, "plural": plural, "commas": "{:,}".format}
     environment.filters |= {"local": _local, "when": _when, "short": _short}
+    environment.filters |= {"ends": both_ends, "duration": duration, "money": money}
+    environment.filters |= {"pasteable": _pasteable, "in_words": _in_words}
     return environment
 
 
@@ -48,6 +52,27 @@ def _when(context: Context, moment: datetime | str, clock: str = "%H:%M") -> Mar
     day = "" if local.date() == today else "%-d %b, " if local.year == today.year else "%-d %b %Y, "
     tag = Markup('<time datetime="{0}" title="{0}">{1}</time>')
     return tag.format(local.isoformat(timespec="seconds"), local.strftime(day + clock))
+
+
+@pass_context
+def _pasteable(context: Context, command: str) -> str:
+    if not (request := context.get("request")):
+        return command
+    return from_anywhere(command, request.engine.root)
+
+
+def _in_words(value: object) -> str:
+    """Any JSON value, without Python's brackets and quotes."""
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case int() | float():
+            return f"{value:,}"
+        case dict():
+            return ", ".join(f"{key}: {_in_words(each)}" for key, each in value.items())
+        case list():
+            return ", ".join(map(_in_words, value))
+    return "none" if value is None else str(value)
 
 
 def _short(number: int) -> str:

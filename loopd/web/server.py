@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import socket
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -28,6 +29,7 @@ STATIC = Path(__file__).with_name("static")
 SIGNED_IN_SECONDS = 30 * 86400
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
+    "script-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -132,8 +134,17 @@ class Site:
         back = f"./{request.rel_url.raw_name}?{query}".removesuffix("?")
         response = web.Response(status=303, headers={"Location": back})
         secure = request.headers.get("X-Forwarded-Proto", "").startswith("https")
+        # Under a prefix, the host's other applications are not to be sent the ticket.
+        prefix = request.headers.get("X-Forwarded-Prefix", "").rstrip("/")
+        path = f"{prefix}/" if re.fullmatch(r"(/[\w.~%-]+)+", prefix, re.ASCII) else "/"
         response.set_cookie(
-            self.cookie, self.ticket, max_age=SIGNED_IN_SECONDS, httponly=True, samesite="Lax", secure=secure
+            self.cookie,
+            self.ticket,
+            max_age=SIGNED_IN_SECONDS,
+            path=path,
+            httponly=True,
+            samesite="Lax",
+            secure=secure,
         )
         return response
 

@@ -1,8 +1,11 @@
+import shutil
+
 import pytest
 
+from tests.support.needs import need
 from tests.support.repo import Repo
 from tests.support.team import Team
-from tests.web.support import dashboard, fill
+from tests.web.support import CHROMIUM_FLAGS, PHONE, dashboard, fill
 
 
 @pytest.fixture
@@ -27,3 +30,22 @@ def full(tmp_path_factory):
         client.run = run
         yield client
     team.engine.db.engine.dispose()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    need(chromium := shutil.which("chromium"), "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport=PHONE, ignore_https_errors=True) as context:
+        page, complaints = context.new_page(), []
+        page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda line: "Security Policy" in line.text and complaints.append(line.text))
+        yield page
+        assert not complaints

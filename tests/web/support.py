@@ -12,6 +12,7 @@ from loopd.web import access
 from loopd.web.server import serving
 
 MARKUP = "\"'><img src=x onerror=alert(1)><script>alert(2)</script>"
+PHONE = {"width": 360, "height": 740}
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",

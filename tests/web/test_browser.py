@@ -1,38 +1,14 @@
 """Every page, in a real Chromium."""
 
-import shutil
-
-import pytest
-from playwright.sync_api import sync_playwright
-
-from tests.support.needs import need
-from tests.web.support import CHROMIUM_FLAGS, marked
-
-PHONE = {"width": 360, "height": 740}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need(chromium := shutil.which("chromium"), "Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context(viewport=PHONE) as context:
-        page, complaints = context.new_page(), []
-        page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda line: "Security Policy" in line.text and complaints.append(line.text))
-        yield page
-        assert not complaints
+from tests.support.team import PAYMENTS
+from tests.web.support import PHONE, dashboard, marked
 
 
 def read(page, client, path):
     """The page's text, once it is known to hold no outside element and to fit a phone."""
     assert page.goto(f"http://{client.address}{path}").status == 200
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-    assert page.locator("script, main img, [onerror]").count() == 0
+    assert page.locator("script:not([src$='static/refresh.js']), main img, [onerror]").count() == 0
     assert page.evaluate("document.styleSheets[0].cssRules.length")
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
     return page.locator("main").inner_text()
@@ -94,6 +70,39 @@ def test_a_sensitive_line_is_marked_and_highlighted(page, full):
     line = page.locator("tr.sensitive", has_text="stripe.Refund")
     assert "payments" in line.locator(".reason").first.inner_text()
     assert line.locator(".k").inner_text() == "return"
+
+
+def test_a_long_diff_has_a_list_and_comes_after_the_objections(page, team, site):
+    team.loop(
+        worker="for n in $(seq 63); do seq 200 > file-$n.txt; done",
+        checks=["echo Red; exit 1"],
+        max_attempts=1,
+    )
+    page.goto(f"http://{site.address}/runs/{team.tick().id}?token={site.token}")
+    assert page.locator(".tests pre").first.bounding_box()["y"] < 2 * PHONE["height"]
+    assert page.evaluate("document.documentElement.scrollHeight") < 10 * PHONE["height"]
+    assert page.locator(".files a").count() == 63
+    page.locator(".files a", has_text="file-12.txt").click()
+    assert page.locator("details[open] summary", has_text="file-12.txt").is_visible()
+
+
+def test_a_page_refreshes_in_place_and_says_when_it_cannot(page, team):
+    team.loop(worker=PAYMENTS)
+    run = team.tick()
+    page.clock.install()
+    with dashboard(team) as site:
+        page.goto(f"http://{site.address}/runs/{run.id}?token={site.token}")
+        page.locator(".attempt summary").first.click()
+        team.decide()
+        page.clock.run_for(11_000)
+        page.locator(".facts .applied").wait_for()
+        assert page.locator(".attempt details[open]").count() == 1
+        refreshed = page.locator("main").text_content()
+        page.reload()
+        assert page.locator("main").text_content() == refreshed
+        page.goto(site.link)
+    page.clock.run_for(11_000)
+    page.get_by_text("This page is out of date").wait_for()
 
 
 def test_the_page_follows_the_dark_setting(page, site):

@@ -2,6 +2,7 @@ import difflib
 from html import unescape
 from re import sub
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markupsafe import escape
@@ -36,6 +37,14 @@ def test_padding_cannot_push_a_sensitive_line_off_the_page():
     first, *rest = diff.files(padding + patch("z.txt", ["x"] * 5000 + ["login"]), [hit("z.txt", 5001)])
     assert marked(first) == [("added", "login")]
     assert len(first.lines) + first.hidden == 5002 and len(rest) == diff.MAX_FILES - 1
+
+
+@pytest.mark.parametrize("padding", [2000, 100_000])
+def test_a_long_line_keeps_what_was_flagged(padding):
+    line = f"{'x' * padding} login() {'y' * padding}"
+    (file,) = diff.files(patch("a.txt", [line, line]), [hit("a.txt", 1)])
+    assert "login()" in file.lines[1].text and len(file.lines[1].text) < diff.MAX_MARKED_WIDTH
+    assert len(file.lines[2].text) <= diff.MAX_WIDTH
 
 
 def test_a_file_cannot_pose_as_another():

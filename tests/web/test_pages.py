@@ -4,6 +4,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.pages import PAGES, seed
+from loopd.engine.gate.quorum import Voter
 from loopd.lessons import recurring as lessons
 from tests.support.team import HARMLESS, PAYMENTS
 from tests.web.support import dashboard
@@ -31,7 +32,7 @@ def test_a_run_is_followed_from_waiting_to_landed(team, site):
         < overview.index("payments 0 of 1")
         < overview.index("Loops")
     )
-    assert f"loopd approve {approval.id}" in site.text(f"/runs/{approval.id}")
+    assert f"loopd -C {team.root} approve {approval.id}" in site.text(f"/runs/{approval.id}")
     assert samples(site)["loopd_approvals_pending",] == samples(site)["loopd_runs_live", "waiting"] == 1
 
     team.decide(reason="Checked against the ledger.")
@@ -39,6 +40,8 @@ def test_a_run_is_followed_from_waiting_to_landed(team, site):
     timeline = words(site.text(f"/runs/{run.id}")).partition("Timeline")[2]
     assert re.search("Started.*proposed.*Verified.*requested.*approved.*the ledger.*Applied", timeline)
     assert samples(site)["loopd_runs_ended_total", "applied"] == 1
+    assert samples(site)["loopd_loop_recent_stops_by_domain", "payments", "job"] == 1
+    assert re.search("Landed 1 .*first attempt 1 of 1 .*payments 1", words(site.text("/loops/job")))
     for path in "/loops/job", "/runs?loop=job&state=applied", "/findings?state=closed":
         assert run.id in site.text(path)
 
@@ -61,6 +64,44 @@ def test_a_broken_file_is_on_the_overview_and_in_the_metrics(team, site):
         1,
         0,
     )
+
+
+def test_a_broken_loop_says_whether_it_runs(team, site):
+    team.loop("was-good", worker=HARMLESS)
+    team.work()
+    for name in "was-good", "never-good":
+        team.loop(name, wroker=HARMLESS)
+    team.work()
+    assert "2 broken" in words(site.text("/"))
+    for name, fate in ("was-good", "Its last good version runs."), ("never-good", "so it does not run."):
+        for text in words(site.text("/")), words(site.text(f"/loops/{name}")), team.cli("status").stdout:
+            assert fate in text and "Did you mean worker?" in text
+
+
+def test_a_detectors_failure_shows_its_command_and_the_whole_advice(team, site):
+    command = f"grep -r {'a-long-word' * 9} loopd.yaml"
+    team.loop(detect=command)
+    team.tick()
+    for path in "/", "/loops/job":
+        text = words(site.text(path))
+        assert command in text and "grep exits 1 when it finds nothing" in text and "|| test $? = 1" in text
+
+
+def test_the_box_says_who_has_approved_and_who_still_may(team, site):
+    people = {name: {"login": name} for name in ("lead", "second", "third")}
+    team.settings(people=people, approvers={"default": {"who": list(people), "quorum": 2}})
+    team.loop(worker=PAYMENTS)
+    run = team.tick()
+    team.decide(voter=Voter(login="second"))
+    assert "Approved by second. Who still may: lead, third." in words(site.text(f"/runs/{run.id}"))
+
+
+def test_evidence_names_the_file_that_was_not_read(team, shop, site):
+    shop.commit({"logo.bin": b"\0\1"})
+    team.loop(detect={"catalogue": ["secrets"]})
+    team.tick()
+    text = words(site.text("/loops/job"))
+    assert "Not read: logo.bin (binary)" in text and "{" not in text
 
 
 def test_marks_that_reorder_text_are_spelled_out(team, site):

@@ -59,6 +59,7 @@ def finish(opened: OpenRun, result: str) -> None:
 
 def record_result(session: Session, opened: OpenRun, result: str, detail: str = "") -> None:
     opened.run.result = result
+    opened.run.merged = opened.loop.apply == "merge"
     runs.end(session, opened.config, opened.run, "applied", detail)
 
 

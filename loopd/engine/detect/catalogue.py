@@ -16,7 +16,10 @@ from loopd.policy.catalogue.reports import WHOLE_TREE
 from loopd.steps.scan import Scan, asked_in_vain, failed_key, scan_tree
 from loopd.steps.scan_history import scan_history, secret_entries
 from loopd.store import facts
-from loopd.text import REDACTED, digest
+from loopd.text import REDACTED, digest, inert
+
+MAX_NAMED = 20
+"""Of the files that could not be read. Each tick's evidence is kept for good."""
 
 
 class Progress(NamedTuple):
@@ -166,6 +169,7 @@ def _evidence(scan: Scan, found: list[Found], entries: Entries, policy: Policy) 
     return {
         "files": scan.files,
         "skipped": Counter(scan.skipped.values()),
+        "unread": {inert(path): scan.skipped[path] for path in sorted(scan.skipped)[:MAX_NAMED]},
         "rules": rules,
         "exceptions": [each.model_dump(mode="json") for each in exceptions],
     }

@@ -17,7 +17,8 @@ def detect(runner: StepRunner) -> Detection:
     result = runner.run("detect", Step(run=command))
     output = clip(runner.masked(result.stdout + result.stderr), 8000).strip()
     if result.outcome != "done" or result.exit_code in _CANNOT_RUN:
-        raise LoopdError(f"detect.check gave no answer: {result.detail or output}")
+        shown = one_line(runner.masked(command), 300)
+        raise LoopdError(f"detect.check gave no answer: {result.detail or output}\nThe command: {shown}")
     if result.exit_code == 0:
         return Detection()
     last_line = command.strip().splitlines()[-1]

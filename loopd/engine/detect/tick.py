@@ -5,7 +5,7 @@ from typing import Any
 from sqlmodel import Session, col
 
 from loopd.config.folder import Config
-from loopd.engine.detect import detectors, digest, follow_up, triage
+from loopd.engine.detect import afterlife, detectors, digest, follow_up, triage
 from loopd.engine.detect.detection import Detection, Found
 from loopd.engine.detect.reconcile import Reconciler
 from loopd.engine.state import admission, findings, holds, issues, jobs, notices, runs, snapshots, ticks
@@ -26,8 +26,10 @@ def tick_job(claim: Claim) -> None:
         config = engine.config(session)
         held = holds.reason(session, config, name)
     outcomes = {} if held else _detect_everywhere(claim, config, name)
+    seen = [] if held else afterlife.look(claim, config, name, _tips(outcomes))
 
     with claim.commit() as session:
+        afterlife.record(session, config, name, seen)
         tick = ticks.pending(session, name)
         if tick is None:
             return
@@ -76,6 +78,14 @@ def _detect_everywhere(claim: Claim, config: Config, name: str) -> Outcomes:
             claim.check()
             outcomes[repo] = error
     return outcomes
+
+
+def _tips(outcomes: Outcomes) -> dict[str, str]:
+    tips = {}
+    for repo, outcome in outcomes.items():
+        if isinstance(outcome, Detection):
+            tips[repo] = outcome.evidence.get("commit", "")
+    return tips
 
 
 def _conclude(session: Session, config: Config, tick: Tick, outcomes: Outcomes) -> None:

@@ -95,6 +95,19 @@ def listed(settings: Settings, domains: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(everyone))
 
 
+def still_may(settings: Settings, run: Run, need: Need) -> list[str]:
+    """The people and groups whose approval would count, and has not been given."""
+    if need.approvers is None:
+        return []
+    names = []
+    for who in need.approvers.who:
+        person = settings.person(slack=who)
+        is_barred = need.approvers.independent and asked_for(settings, run, person)
+        if person not in need.approved_by and not is_barred:
+            names.append(person)
+    return list(dict.fromkeys(names))
+
+
 def _counts(settings: Settings, approvers: Approvers | None, vote: Vote) -> bool:
     if approvers and approvers.independent and vote.asked_for_run:
         return False

@@ -12,10 +12,11 @@ from sqlmodel import Session, col, func, select
 
 from loopd.clock import now
 from loopd.config import schedule
-from loopd.config.folder import Config
+from loopd.config.folder import Config, is_loop_file
 from loopd.engine.queries import next_steps
 from loopd.engine.queries.next_steps import Kind
-from loopd.engine.state import budgets
+from loopd.engine.state import budgets, unwanted
+from loopd.errors import Problem
 from loopd.store import facts
 from loopd.store.tables import LoopState, Run, Spend, Tick
 from loopd.text import plural
@@ -32,6 +33,8 @@ class LoopStatus:
     description: str
     health: Health
     detail: str
+    meanwhile: str
+    """For a broken loop: what runs until it is mended."""
     schedule: str | None
     next: datetime | None
     last_tick: datetime | None
@@ -72,12 +75,17 @@ def loop_statuses(session: Session, config: Config) -> list[LoopStatus]:
         last_tick = last_ticks.get(name, _LastTick())
         kinds = counts[name]
         trouble = state.tick_trouble or overdue.get(name) or _failing_finding(session, config, name, kinds)
-        fault = broken.get(name) or (str(config.blockers[0]) if config.blockers else "")
+        fault = broken.get(name) or next(iter(config.blockers), None)
         status = LoopStatus(
             name=name,
             description=loop.description,
             health=_health(bool(fault), all_paused or state.paused, bool(trouble)),
-            detail=fault or trouble or _given_up(name, kinds) or last_tick.detail,
+            detail=str(fault or "")
+            or _why_paused(state)
+            or trouble
+            or _given_up(name, kinds)
+            or last_tick.detail,
+            meanwhile=_meanwhile(config, name, fault, all_paused or state.paused),
             schedule=loop.schedule,
             next=next_due(loop.schedule, config.zone(loop)) if loop.schedule else None,
             last_tick=last_tick.due,
@@ -90,7 +98,44 @@ def loop_statuses(session: Session, config: Config) -> list[LoopStatus]:
             dollars_today=spend.cost if spend else 0,
         )
         statuses.append(status)
-    return statuses
+    for name in broken.keys() - config.loops.keys():
+        statuses.append(_never_valid(name, broken[name]))
+    return sorted(statuses, key=lambda each: each.name)
+
+
+def _never_valid(name: str, fault: Problem) -> LoopStatus:
+    return LoopStatus(
+        name=name,
+        description="",
+        health="broken",
+        detail=str(fault),
+        meanwhile="It has no good version, so it does not run.",
+        schedule=None,
+        next=None,
+        last_tick=None,
+        last_result="",
+        open_runs=0,
+        open_findings=0,
+        next_steps={},
+        runs_today=0,
+        tokens_today=0,
+        dollars_today=0,
+    )
+
+
+def _meanwhile(config: Config, name: str, fault: Problem | None, is_paused: bool) -> str:
+    if fault is None:
+        return ""
+    if config.blockers:
+        return "It does not run until the policy and settings are fixed."
+    if is_paused:
+        return "It is paused as well."
+    own = min(file for file in config.files if is_loop_file(file) and Path(file).stem == name)
+    return "Its last good version runs." if fault.file == own else f"{own} runs."
+
+
+def _why_paused(state: LoopState) -> str:
+    return state.paused_why and f"{state.paused_why} {unwanted.advice(state.name)}"
 
 
 def _health(is_broken: bool, is_paused: bool, is_failing: bool) -> Health:
@@ -148,7 +193,7 @@ def _last_ticks(session: Session) -> dict[str, _LastTick]:
     return {loop: _LastTick(due, state, detail) for loop, due, state, detail in session.exec(rows)}
 
 
-def _broken_files(config: Config) -> dict[str, str]:
-    """What is wrong with each loop's file, by the loop's name."""
-    problems = [each for each in config.problems if not each.file.startswith("policies/")]
-    return {Path(each.file).stem: str(each) for each in problems}
+def _broken_files(config: Config) -> dict[str, Problem]:
+    """The first thing that is wrong with each loop's file, by the loop's name."""
+    problems = [each for each in config.problems if is_loop_file(each.file)]
+    return {Path(each.file).stem: each for each in reversed(problems)}

@@ -1,6 +1,8 @@
 """What a person can do about an approval: Slack's buttons, and the commands that do the same."""
 
+import shlex
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from loopd.store.tables import Approval
@@ -19,8 +21,16 @@ class Option:
     prompt: str = ""
     """What the person is asked for, if it takes a reason."""
 
-    def command(self, approval: Approval) -> str:
-        return f"loopd {self.usage.replace('ID', approval.id)}"
+    def command(self, approval: Approval, root: Path) -> str:
+        return from_anywhere(f"loopd {self.usage.replace('ID', approval.id)}", root)
+
+
+def from_anywhere(command: str, root: Path) -> str:
+    """One of loopd's commands, as it can be pasted into a shell in any folder."""
+    program, _, rest = command.partition(" ")
+    if program != "loopd" or not rest or rest.startswith("-C "):
+        return command
+    return f"loopd -C {shlex.quote(str(root))} {rest}"
 
 
 _TO_LAND = [

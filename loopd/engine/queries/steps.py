@@ -39,12 +39,13 @@ class ShownStep:
             return readable(self.log.name, self.log.transcript)
         return self.row.readable
 
-    def lines(self, text: str) -> list[tuple[narration.Kind, str]]:
-        """`text` is some of its own."""
-        lines = text.removesuffix("\n").split("\n") if text else []
-        if self.row.name not in ADAPTERS:
-            return [("output", line) for line in lines]
-        return [(narration.kind_of(line), line) for line in lines]
+
+def kinds_of_lines(name: str, text: str) -> list[tuple[narration.Kind, str]]:
+    """`text` is the readable form of the step that has this name. Only an agent's has marks."""
+    lines = text.removesuffix("\n").split("\n") if text else []
+    if name not in ADAPTERS:
+        return [("output", line) for line in lines]
+    return [(narration.kind_of(line), line) for line in lines]
 
 
 def ended(log: StepLog) -> ShownStep:

@@ -18,6 +18,7 @@ from loopd.engine.state import (
     secrets,
     snapshots,
     transitions,
+    unwanted,
 )
 from loopd.errors import LoopdError
 from loopd.store import audit
@@ -185,6 +186,8 @@ def _settle_approvals(session: Session, config: Config, run: Run) -> None:
 def _settle_finding(session: Session, config: Config, run: Run) -> None:
     finding = session.get_one(Finding, run.finding_id)
     has_detector = snapshots.loop_of(session, run).detect is not None and not run.by_hand
+    if run.state in ("rejected", "expired"):
+        unwanted.pause_if_so(session, config, run.loop)
     if run.state == "rejected":
         rejections.note(run, finding)
     if run.state == "failed":

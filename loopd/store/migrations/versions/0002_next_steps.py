@@ -201,8 +201,7 @@ def _follow_landed_changes() -> None:
     _add("run", "reverted", sa.String(), "")
     op.execute(
         "UPDATE run SET merged = true "
-        'WHERE result = (SELECT "commit" FROM proposal WHERE id = run.proposal_id) '
-        "OR id IN (SELECT run FROM auditentry WHERE event = 'pull-request.merged')"
+        'WHERE result = (SELECT "commit" FROM proposal WHERE id = run.proposal_id)'
     )
 
 
