@@ -83,7 +83,8 @@ def test_five_unwanted_proposals_pause_the_loop_until_it_is_resumed(team, shop, 
         reject()
     assert team.json("status")["loops"][0]["health"] == "ok"
 
-    team.settings(slack={"channel": "C0123456789"})
+    people = {"owner": {"login": "owner", "slack": "U0123456789"}}
+    team.settings(slack={"channel": "C0123456789"}, people=people, approvers={"default": {"who": ["owner"]}})
     shop.git("checkout", "-q", "main")
     shop.git("revert", first.result)
     shop.git("checkout", "-q", "--detach")

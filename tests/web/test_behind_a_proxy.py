@@ -16,6 +16,7 @@ pytestmark = pytest.mark.slow
 
 BIN = TOOLS / "web/bin"
 NGINX = """
+user root root;  # Heeded only when it is started as root.
 daemon off;
 master_process off;
 pid {folder}/nginx.pid;
