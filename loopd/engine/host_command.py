@@ -56,7 +56,7 @@ class HostCommand:
 
     def describe_failure(self, finished: Finished) -> str:
         command = one_line(self.runner.masked(scrub(self.command, self.variables)), 300)
-        lines = [self._cause(finished).strip(), f"The command: {command}"]
+        lines = [self._cause(finished).strip(), f"The command is `{command}`."]
         is_silent = finished.exit_code == 1 and not finished.stdout and not finished.stderr
         if self.role == "detect" and is_silent and _SEARCHES.search(self.command):
             lines.append("grep exits 1 when it finds nothing. End the command with `|| test $? = 1`.")

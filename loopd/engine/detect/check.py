@@ -18,7 +18,7 @@ def detect(runner: StepRunner) -> Detection:
     output = clip(runner.masked(result.stdout + result.stderr), 8000).strip()
     if result.outcome != "done" or result.exit_code in _CANNOT_RUN:
         shown = one_line(runner.masked(command), 300)
-        raise LoopdError(f"detect.check gave no answer: {result.detail or output}\nThe command: {shown}")
+        raise LoopdError(f"detect.check gave no answer: {result.detail or output}\nThe command is `{shown}`.")
     if result.exit_code == 0:
         return Detection()
     last_line = command.strip().splitlines()[-1]
