@@ -4,6 +4,8 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from random import Random
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks import dbos_peer
@@ -44,19 +46,25 @@ def cpu_for_a_run(scratch):
 
 
 def large_repository(scratch):
-    repo = Repo(scratch / "large", {f"src/{n // 100}/{n}.txt": f"File {n}.\n" * 40 for n in range(50_000)})
-    repo.git("repack", "-adq")
+    """20,000 files, and 300 MB of history in files that have since been deleted."""
+    repo = Repo(scratch / "large", {f"old/{n}.bin": Random(n).randbytes(10_000_000) for n in range(30)})
+    repo.git("rm", "-rq", "old")
+    repo.commit({f"src/{n // 100}/{n}.txt": f"File {n}.\n" * 40 for n in range(20_000)})
+    repo.git("-c", "core.compression=0", "repack", "-adq", "--window=0")
     team = Team(scratch / "large-team", repo)
-    team.loop("plain", worker="echo more >> src/0/0.txt")
+    team.loop("idle", detect="true")
     team.loop("checked", worker="echo more >> src/0/0.txt", checks=["true"], reviewer="true")
-    team.tick("plain")
+    team.tick("checked")
     script = "w=../tree-$$; git worktree add -q --detach $w; cd $w; echo more >> src/0/0.txt;"
     git = partial(shell, f"{script} git add -A; git commit -qm Change", repo.path)
-    times = medians(5, git=git, plain=partial(team.tick, "plain"), checked=partial(team.tick, "checked"))
+    cases = {"git": git, "idle": partial(team.tick, "idle"), "checked": partial(team.tick, "checked")}
+    cpu = {name: median(cpu_of(work, 1000) for _ in range(5)) for name, work in cases.items()}
+    times = medians(5, **cases)
     assert {run.state for run in team.runs()} == {"applied"}
-    print(f"One line in 50,000 files: git worktree add, add and commit {times['git']:.2f} s")
-    for name, label in {"plain": "worker alone", "checked": "with a check and a reviewer"}.items():
-        print(f"  loopd, {label}: {times[name]:.2f} s, {times[name] / times['git']:.2f} of git's")
+    print(f"git worktree add, add and commit: {times['git']:.2f} s, {cpu['git']:.2f} s of CPU")
+    for name, label in {"idle": "an idle tick", "checked": "one line, a check and a reviewer"}.items():
+        ratios = f"{times[name] / times['git']:.2f} of git's; in CPU, {cpu[name] / cpu['git']:.2f}"
+        print(f"  loopd, {label}: {times[name]:.2f} s, {ratios}")
 
 
 def commands(scratch):

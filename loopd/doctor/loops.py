@@ -13,7 +13,7 @@ from loopd.doctor.forges import examine_forges
 from loopd.doctor.report import Problem, Report
 from loopd.errors import LoopdError
 from loopd.forges import hosting
-from loopd.git.workspace import workspace
+from loopd.git.checkouts import workspace
 from loopd.sandbox.kinds import unavailable
 from loopd.steps.proxy.tool_access import tools_for
 from loopd.steps.signing import committer_for

@@ -16,8 +16,9 @@ from loopd.doctor.rules import Rules
 from loopd.engine.state import notices
 from loopd.engine.state.jobs import Claim
 from loopd.errors import LoopdError
+from loopd.git.checkouts import workspace
 from loopd.git.command import split
-from loopd.git.workspace import Workspace, workspace
+from loopd.git.workspace import Workspace
 from loopd.sandbox.kinds import kind_of
 from loopd.steps.run import version
 from loopd.steps.task import Task

@@ -12,7 +12,7 @@ from loopd.engine.context import Engine
 from loopd.engine.state import budgets, jobs, notices
 from loopd.engine.state.jobs import Claim
 from loopd.git import tree
-from loopd.git.workspace import clear_abandoned
+from loopd.git.checkouts import clear_abandoned
 from loopd.sandbox.sweep import sweep
 from loopd.store import audit, facts
 from loopd.store.tables import LiveStep, StepLog

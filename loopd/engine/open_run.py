@@ -15,9 +15,10 @@ from loopd.engine.gate import rules
 from loopd.engine.state import snapshots
 from loopd.engine.state.jobs import Claim
 from loopd.engine.step_runner import StepRunner
+from loopd.git.checkouts import workspace_on
 from loopd.git.proposal import restore
 from loopd.git.remote import Remote
-from loopd.git.workspace import Workspace, workspace_on
+from loopd.git.workspace import Workspace
 from loopd.policy.catalogue import entries
 from loopd.store.tables import Content, Proposal, Run
 

@@ -18,8 +18,8 @@ from loopd.evals.baseline import Entry, Inputs
 from loopd.evals.guard import GuardProofs
 from loopd.evals.request import Request
 from loopd.evals.statistics import Rate
+from loopd.git.checkouts import workspace
 from loopd.git.remote import Remote
-from loopd.git.workspace import workspace
 from loopd.sandbox.scratch import new_scratch
 from loopd.steps.run import version
 from loopd.steps.task import Task

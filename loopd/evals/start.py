@@ -11,9 +11,10 @@ from pathlib import Path
 
 from loopd.config.fixture import PLAIN, File, Fixture, is_hidden
 from loopd.git import contents, directory, files
+from loopd.git.checkouts import workspace
 from loopd.git.command import Git, split
 from loopd.git.remote import Remote
-from loopd.git.workspace import Workspace, workspace
+from loopd.git.workspace import Workspace
 from loopd.steps import setup
 from loopd.steps.task import Task
 

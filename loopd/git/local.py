@@ -93,7 +93,7 @@ class Local:
     @contextmanager
     def copy(self, tree: str) -> Iterator[Path]:
         """A throwaway checkout, for a command to run in."""
-        from loopd.git.workspace import workspace
+        from loopd.git.checkouts import workspace
 
         commit = self.git("-c", "user.name=loopd", "-c", "user.email=loopd@localhost", "commit-tree", tree)
         with workspace(self.git.cwd / "copies", _path(self.theirs, "objects"), commit) as space:

@@ -3,6 +3,7 @@
 import posixpath
 from collections import defaultdict
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from loopd.change import Change
 from loopd.git import generated, ignore, lfs, staging, tree
@@ -17,27 +18,30 @@ _PATHS_A_CALL = 200
 _UNSIGNED = Committer()
 
 
-def build(space: Workspace, message: str, committer: Committer = _UNSIGNED) -> str:
-    """Commit the tree onto the base. Gives the base itself if nothing differs."""
+class Built(NamedTuple):
+    commit: str
+    """The base itself if nothing differs."""
+    left_out: list[str]
+    """New paths that the base ignores, but for what tools generate. A whole folder ends in a slash."""
+
+
+def build(space: Workspace, message: str, committer: Committer = _UNSIGNED) -> Built:
+    """Commit the tree onto the base."""
     found = staging.survey(space)
     _refuse_nested(space, found)
     if len(found.new) > MAX_FILES:
         count = f"{len(found.new):,} new files, over {MAX_FILES:,}"
         raise Unproposable(f"There are {count}. Remove what was generated.")
+    left_out = _left_out(space, found)
     if not found.new and not space.tracked():
-        return space.base
+        return Built(space.base, left_out)
     for path in found.listing.repositories:
         tree.remove(space.tree / path)
     git = staging.stage(space, found.listing, found.new)
-    return _commit(space, git("write-tree"), message, committer)
+    return Built(_commit(space, git("write-tree"), message, committer), left_out)
 
 
-def left_out(space: Workspace) -> list[str]:
-    """The worker's new paths that the base ignores, but for what tools generate.
-
-    A folder that is left out whole is one path, and ends in a slash. Ask before the next checkout.
-    """
-    found = staging.survey(space)
+def _left_out(space: Workspace, found: staging.Survey) -> list[str]:
     ignored = found.ignored & found.listing.files
     if not ignored:
         return []

@@ -65,8 +65,8 @@ def remove(path: Path) -> None:
         subprocess.run(["rm", "-rf", path], check=False, capture_output=True)
 
 
-def clear(root: Path, keep: Container[str], mode: int) -> None:
-    """Empty a folder. The folders in `keep` stay, emptied, if they still have this st_mode."""
+def clear(root: Path, keep: Container[str] = (), mode: int = 0, files: Container[str] = ()) -> None:
+    """Empty a folder, but for `files`. The folders in `keep` stay if they still have this st_mode."""
     pending = [""]
     while pending:
         folder = pending.pop()
@@ -74,6 +74,8 @@ def clear(root: Path, keep: Container[str], mode: int) -> None:
             entries = list(found)
         for entry in entries:
             path = folder + entry.name
+            if path in files and entry.is_file(follow_symlinks=False):
+                continue
             if not entry.is_dir(follow_symlinks=False):
                 os.unlink(entry)  # noqa: PTH108
             elif path in keep and entry.stat().st_mode == mode:

@@ -1,27 +1,19 @@
 """A disposable checkout. The agent's `.git` is a copy to play with; loopd uses a git directory of its own."""
 
-import itertools
-import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from loopd.errors import Refused
-from loopd.git import attributes, directory, files, lfs, mirror, submodules, tree
+from loopd.git import agents_git, attributes, directory, files, lfs, mirror, submodules, touched, tree
 from loopd.git.command import Git, joined, split
 from loopd.git.remote import Remote
-from loopd.locks import locked
 
-_GIT_FOLDERS = ("info", "objects", "objects/info", "objects/pack", "refs", "refs/heads", "refs/tags")
-_IN_EVERY_WORKSPACE = {
-    *("tree", "git", "tree/.git"),
-    *(f"git/{name}" for name in _GIT_FOLDERS),
-    *(f"tree/.git/{name}" for name in _GIT_FOLDERS),
-}
+KEPT_FROM_FILES = 500
+KEPT_FROM_BYTES = 10 << 20
 
 
 class Workspace:
@@ -51,12 +43,17 @@ class Workspace:
         self._has_attributes = False
         self._has_submodules = False
         self._tracked: dict[str, str] | None = None
+        self.has_used_its_tree = False
+        self._spare: Spare | None = None
+        self._packs: agents_git.Copies = {}
+        self._clean_at = 0
+        """When the last checkout ended."""
         self.tree.mkdir(exist_ok=True)
         directory.create(self.git_dir, base, bare=False)
         if objects:
             self.git = replace(self.git, on_failure=partial(mirror.unseal, objects.parent))
             (self.git_dir / "objects/info/alternates").write_text(f"{objects}\n")
-            self._copy_from_source("shallow", self.git_dir)
+            agents_git.copy_from_mirror(objects, "shallow", self.git_dir)
 
     @property
     def base_tree(self) -> str:
@@ -64,10 +61,9 @@ class Workspace:
 
     def checkout(self, commit: str) -> None:
         """Make the tree hold exactly this commit, whatever was done to it since the last time."""
+        self.has_used_its_tree = True
         wanted = self._prepare(commit)
-        if self.commit is not None:
-            self._remove_untracked()
-        if commit or self.commit:
+        if not self._make_ready_for(commit) and (commit or self.commit):
             self.git("read-tree", "--reset", "-u", commit or self.base_tree)
         if commit != self.commit:
             self.commit = commit
@@ -79,6 +75,19 @@ class Workspace:
             self.large_files = {path: pointers[path] for path in pointers if self._is_file(path)}
             lfs.lay_out(self.git, self.remote, self._trusted, self.large_files)
         self._renew_own_git()
+        self._clean_at = touched.moment(self.root)
+
+    def _make_ready_for(self, commit: str) -> bool:
+        """Leave only what was last checked out. True if that is all of this commit."""
+        if self.commit is not None:
+            return not self._undo_steps() and commit == self.commit
+        if self._spare is None:
+            return False
+        # Files that are the same in both commits would keep their old line endings.
+        if self._spare.attributes != self._attributes.hex():
+            tree.clear(self.tree)
+            return False
+        return commit == self._spare.commit
 
     def _prepare(self, commit: str) -> dict[str, submodules.Submodule]:
         """Gives the commit's submodules. Any other is then left for plain files."""
@@ -167,22 +176,16 @@ class Workspace:
             self.tree.mkdir()
         return tree.walk(self.tree, skip={".git", *self.provided, *self.intact_submodules()})
 
-    def _remove_untracked(self) -> None:
+    def _undo_steps(self) -> bool:
+        """False if there was nothing to undo."""
         listing = self.walk()
         self.remove_submodules_git()
-        # Git minds only the executable bit, and a check might pass over a file that it cannot read.
-        locked_up = {
-            path for path in listing.files if os.lstat(f"{self.tree}/{path}").st_mode & 0o600 != 0o600
-        }
-        extra = listing.files - self.tracked().keys() | locked_up
-        for path in [*extra, *listing.repositories, *listing.unusable]:
-            tree.remove(self.tree / path)
         for path in self.provided:
             if self.is_inside(path):
                 tree.remove(self.tree / path)
-        for folder in reversed(listing.folders):
-            with suppress(OSError):
-                (self.tree / folder).rmdir()
+        # If the clock has gone back, anything may have been touched.
+        start = self._clean_at if touched.moment(self.root) >= self._clean_at else 0
+        return touched.undo(self.tree, listing, set(self.tracked()), start, self.root.stat().st_mode)
 
     def is_inside(self, path: str) -> bool:
         """Whether every folder on the way to `path` is a real one, not a symlink."""
@@ -203,19 +206,12 @@ class Workspace:
 
     def _renew_own_git(self) -> None:
         throwaway = self.tree / ".git"
-        mode = self.root.stat().st_mode
-        if os.path.lexists(throwaway) and throwaway.lstat().st_mode == mode:
-            tree.clear(throwaway, _GIT_FOLDERS, mode)
-        else:
-            tree.remove(throwaway)
+        self._packs = agents_git.clear(throwaway, self.root.stat().st_mode, self._packs, self.objects)
         directory.create(
             throwaway, self.base, bare=False, head="ref: refs/heads/work", attributes=self._attributes
         )
         if self.objects:
-            with locked(self.objects, shared=True):
-                shutil.copytree(self.objects, throwaway / "objects", dirs_exist_ok=True)
-                for name in ("shallow", "refs/tags"):
-                    self._copy_from_source(name, throwaway)
+            self._packs = agents_git.copy_history(throwaway, self.objects, self._packs)
             (throwaway / "refs/heads/base").write_text(f"{self.base}\n")
         if self.commit:
             own = shutil.ignore_patterns("info")
@@ -228,55 +224,37 @@ class Workspace:
             command = ("update-index", "--assume-unchanged", "-z", "--stdin")
             theirs(*command, stdin=joined(self.large_files))
 
-    def _copy_from_source(self, name: str, git_dir: Path) -> None:
-        assert self.objects
-        source = self.objects.parent / name
-        if source.is_dir():
-            shutil.copytree(source, git_dir / name, dirs_exist_ok=True)
-        elif source.exists():
-            shutil.copyfile(source, git_dir / name)
+    def is_worth_keeping(self) -> bool:
+        """For the next job on this repository. A small one is checked out again as quickly."""
+        if self.commit is None or self.objects is None or self._has_submodules or self.large_files:
+            return False
+        history = sum(path.stat().st_size for path in self.objects.glob("pack/*.pack"))
+        return len(self.tracked()) >= KEPT_FROM_FILES or history >= KEPT_FROM_BYTES
+
+    def leave(self) -> "Spare":
+        """Strip it of all that this job brought, down to a plain checkout of the base."""
+        # The checkout would copy the job's commits into the tree's `.git`.
+        tree.clear(self.git_dir / "objects", {"info"}, self.root.stat().st_mode, {"info/alternates"})
+        self.checkout(self.base)
+        self.tidy()
+        return Spare(self.base, self._attributes.hex(), self._packs)
+
+    def tidy(self) -> None:
+        """Remove all but the tree and its index."""
+        tree.clear(self.git_dir, files={"index"})
+        for path in list(self.root.iterdir()):
+            if path not in (self.tree, self.git_dir):
+                tree.remove(path)
+
+    def take_over(self, spare: "Spare") -> None:
+        self._spare = spare
+        self._packs = spare.packs
 
 
-@contextmanager
-def workspace(
-    parent: Path, objects: Path | None = None, base: str = "", *, keep_folders: bool = False
-) -> Iterator[Workspace]:
-    """A workspace in the first free numbered folder. Paths recur, so a virtual environment can be reused.
+@dataclass(frozen=True)
+class Spare:
+    """A checkout that an earlier job left for the next."""
 
-    `keep_folders` leaves the empty folders that every workspace has to the next one. On a busy disk,
-    removing them takes longer than all else in a quick trial.
-    """
-    empty = _remove_contents if keep_folders else _empty
-    with ExitStack() as stack:
-        for number in itertools.count():
-            root = parent.resolve() / str(number)
-            root.mkdir(parents=True, exist_ok=True)
-            with suppress(BlockingIOError):
-                stack.enter_context(locked(root, wait=False))
-                break
-        empty(root)
-        stack.callback(empty, root)
-        yield Workspace(root, objects, base)
-
-
-@contextmanager
-def workspace_on(parent: Path, remote: Remote | None, base: str) -> Iterator[Workspace]:
-    """A workspace whose checkouts are as a developer's clone of `remote` would be."""
-    with workspace(parent, remote.objects if remote else None, base) as space:
-        space.remote = remote
-        yield space
-
-
-def clear_abandoned(parent: Path) -> None:
-    for root in parent.glob("*"):
-        with suppress(BlockingIOError), locked(root, wait=False):
-            _empty(root)
-
-
-def _remove_contents(root: Path) -> None:
-    tree.clear(root, _IN_EVERY_WORKSPACE, root.stat().st_mode)
-
-
-def _empty(root: Path) -> None:
-    for path in list(root.iterdir()) if root.exists() else ():
-        tree.remove(path)
+    commit: str
+    attributes: str
+    packs: agents_git.Copies

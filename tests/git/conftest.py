@@ -4,9 +4,9 @@ from contextlib import ExitStack
 import pytest
 
 from loopd.git import proposal
+from loopd.git.checkouts import workspace_on
 from loopd.git.diff import changes
 from loopd.git.remote import Remote
-from loopd.git.workspace import workspace_on
 from tests.support.repo import GIT_ENV
 
 
@@ -27,7 +27,7 @@ def worked(tmp_path, remote):
             subprocess.run(
                 ["sh", "-ec", script], cwd=space.tree, env=GIT_ENV, check=True, capture_output=True
             )
-            commit = proposal.build(space, "Change")
+            commit = proposal.build(space, "Change").commit
             return space, commit, {each.path: each for each in changes(space.git, base, commit)}
 
         yield work

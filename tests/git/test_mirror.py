@@ -5,7 +5,7 @@ import pytest
 
 from loopd.errors import Unavailable
 from loopd.git import mirror, proposal
-from loopd.git.workspace import workspace
+from loopd.git.checkouts import workspace
 
 
 def check_out(remote, commit, tmp_path):

@@ -71,7 +71,12 @@ def test_what_the_base_ignores_is_named_unless_a_tool_made_it(worked, shop):
     space, _, found = worked(f"for path in {written} {made}; do mkdir -p $(dirname $path); touch $path; done")
     space.provided = {"provided"}
     assert set(found) == {"src/new.py"}
-    assert proposal.left_out(space) == [".env", "data/", "src/build/plan.py", "src/lib/util.py"]
+    assert proposal.build(space, "Change").left_out == [
+        ".env",
+        "data/",
+        "src/build/plan.py",
+        "src/lib/util.py",
+    ]
 
 
 def test_a_tools_own_cache_is_left_out_but_a_tracked_folder_cannot_pose_as_one(worked):

@@ -18,7 +18,7 @@ from loopd.engine.detect.detection import MAX_FINDINGS, Detection
 from loopd.engine.state.jobs import Claim
 from loopd.engine.step_runner import StepRunner
 from loopd.errors import LoopdError
-from loopd.git.workspace import workspace_on
+from loopd.git.checkouts import workspace_on
 
 # By their keys under `detect:`. `issues` is not here, since it needs no repository's files.
 DETECTORS: dict[str, Callable[[StepRunner], Detection]] = {

@@ -40,9 +40,9 @@ class Draft:
 
 
 def from_tree(opened: OpenRun, output: str, summary: str) -> Draft:
-    commit = commits.build(opened.space, *message_and_committer(opened))
-    left_out = [scrub(path) for path in commits.left_out(opened.space)[:MAX_LEFT_OUT]]
-    return replace(from_commit(opened, commit, output, summary), left_out=left_out)
+    built = commits.build(opened.space, *message_and_committer(opened))
+    left_out = [scrub(path) for path in built.left_out[:MAX_LEFT_OUT]]
+    return replace(from_commit(opened, built.commit, output, summary), left_out=left_out)
 
 
 def replay(opened: OpenRun) -> Draft:

@@ -11,8 +11,8 @@ from loopd.engine.apply.pull_requests.feedback import Ask
 from loopd.engine.apply.pull_requests.look import Look
 from loopd.engine.gate import asking
 from loopd.engine.state import pulls, runs, snapshots
+from loopd.git.checkouts import workspace
 from loopd.git.proposal import merged, restore
-from loopd.git.workspace import workspace
 from loopd.store.pull_tables import Pull
 from loopd.store.tables import Content, Proposal, Remark, Run
 from loopd.text import plural
