@@ -14,12 +14,12 @@ def test_every_stage_and_ending_has_a_row():
     assert set(TRANSITIONS) == {*get_args(Stage), *get_args(Ending)}
 
 
-def test_a_run_that_has_landed_cannot_go_back_to_work_or_end_again(team):
+def test_a_run_that_has_landed_cannot_be_verified_or_end_again(team):
     team.loop(worker=HARMLESS)
     run = team.tick()
     with team.engine.db.write() as session:
         with pytest.raises(NotAllowed):
-            runs.schedule(session, run, "work")
+            runs.schedule(session, run, "verify")
         with pytest.raises(NotAllowed):
             runs.end(session, team.engine.config(session), run, "cancelled")
     assert run.state == "applied"
