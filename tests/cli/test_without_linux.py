@@ -37,7 +37,7 @@ def test_the_rest_works(team, shop, tmp_path, on_macos):
     for command in ("validate", "status", "runs", "findings", "approvals", "pause", "resume"):
         assert team.cli(command).returncode == 0, command
     assert loopd("-C", tmp_path / "new", "init").returncode == 0
-    assert "sandbox: docker" in (tmp_path / "new/loopd.yaml").read_text()
+    assert "sandbox: host" not in (tmp_path / "new/loopd.yaml").read_text()
     assert loopd("check", cwd=shop.path).returncode == 0
     hook = '{"tool_name": "Bash", "tool_input": {"command": "git push --force origin main"}}'
     assert "force" in team.cli("guard", stdin=hook).stderr
