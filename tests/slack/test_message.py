@@ -173,8 +173,11 @@ def test_a_secret_has_no_approve_button_until_an_exception_lets_it_through(team,
         ]
     )
     deliver()
-    assert "approve" in slack.card().buttons
-    assert "an exception now lets through" in slack.card().shown and "nobody can" not in slack.card().shown
+    posted = slack.card()
+    assert "approve" in posted.buttons and "an exception now lets through" in posted.shown
+    team.decide(voter=Voter(slack=AIKO))
+    deliver()
+    assert "Run applied" in posted.shown and "nobody can" not in posted.shown
 
 
 def test_each_objection_that_an_approval_overrules_is_in_the_thread(team, slack, deliver):

@@ -123,7 +123,7 @@ class Briefing:
 
     @property
     def _secret_is_excepted(self) -> bool:
-        return self.is_pending and not self.barred and any(each.is_secret for each in self.to_overrule)
+        return not self.barred and any(each.is_secret for each in self.to_overrule)
 
     @property
     def _later_objections(self) -> list[Objection]:
