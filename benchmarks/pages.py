@@ -92,11 +92,11 @@ def rows(number, loop, at, waits, chance, loop_hash):
     yield Tick, {"loop": loop, "due": at, "state": "done", "evidence": [{"repo": "", "result": "findings"}]}
     state = {"state": "waiting" if waits else "applied", "open": waits, "attempts": 1, "attempt_limit": 3}
     links = {"finding_id": number, "finding": key, "loop_hash": loop_hash, "policy_hash": ""}
-    yield Run, found | state | links | {"id": run, "created": at}
+    yield Run, found | state | links | {"id": run, "created": at, "passed_at_once": number % 5 > 0}
     made = {"run_id": run, "attempt": 1, "base": "0" * 40, "commit": "1" * 40, "digest": ""}
     yield (
         Proposal,
-        made | {"id": number, "judged_under": "policy", "files": [FileSummary("a.py", lines, 0, None)]},
+        made | {"id": number, "files": [FileSummary("a.py", lines, 0, None)]},
     )
     yield Content, {"proposal_id": number, "bundle": b"", "diff": patch(lines)}
     for role in "worker", "check":

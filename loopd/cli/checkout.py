@@ -37,7 +37,7 @@ def checkout_command(root: Path, run_id: str, folder: Path, as_json: bool) -> No
         remote = _remote_with_base(engine, run, proposal, Path(scratch))
         handover.clone(folder.resolve(), remote, proposal.base, proposal.commit, bundle, branch)
     with engine.db.write() as session:
-        runs.record(session, run, "proposal.checked-out", here.actor(engine, config), commit=proposal.commit)
+        runs.record(session, run, "work.checked-out", here.actor(engine, config), commit=proposal.commit)
     if as_json:
         where = {"folder": str(folder.resolve()), "branch": branch}
         print_json({"run": run.id, **where, "base": proposal.base, "commit": proposal.commit})

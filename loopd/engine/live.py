@@ -8,7 +8,7 @@ from threading import Event, Thread
 from sqlmodel import Session, col, delete
 
 from loopd.engine.state.jobs import Claim, Interrupted
-from loopd.errors import Unavailable
+from loopd.errors import LoopdError
 from loopd.steps.readable import ReadableOutput
 from loopd.store.tables import LiveStep, StepLog
 
@@ -57,7 +57,7 @@ class StepWatcher:
             if self.output.catch_up() or self.dollars() != self.row.dollars:
                 self._is_behind = True
             # Neither is this thread's to deal with: the job meets it too.
-            with suppress(Unavailable, Interrupted):
+            with suppress(LoopdError, Interrupted):
                 if self._is_behind:
                     self._write()
 

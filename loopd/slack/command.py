@@ -14,7 +14,7 @@ from loopd.slack import card, people
 from loopd.slack.api import Json, connect
 from loopd.slack.blocks import Line, bold, link, short, some
 from loopd.store.slack_tables import SlackMessage
-from loopd.text import plural
+from loopd.text import both_ends, plural
 
 LISTED = 20
 USAGE = "Use /loopd status, approvals, run loop [text], pause [loop] or resume [loop]."
@@ -81,7 +81,8 @@ def _status(engine: Engine) -> list[Line]:
     paused = " · all paused" if found.paused else ""
     spend = f"today {plural(found.spend.runs, 'run')} and {plural(found.spend.tokens, 'token')}"
     loops = [
-        f"• {each.name}: {each.health}, {plural(each.open_runs, 'open run')}. {each.detail}"
+        f"• {each.name}: {each.health}, {plural(each.open_runs, 'open run')}. "
+        + both_ends(f"{each.detail} {each.meanwhile}", 190)
         for each in sorted(found.loops, key=lambda each: each.health == "ok")
     ]
     wrong = [f"⚠️ {each}" for each in (*found.errors, *found.warnings)]

@@ -205,6 +205,8 @@ class Run(Row, table=True):
     """APPLY's effect has begun, and may have happened."""
     result: str = ""
     """Where it landed: a branch, a commit, or a pull request's URL."""
+    passed_at_once: bool | None = None
+    """Its first attempt drew no objection. None until VERIFY has judged one."""
     merged: bool = False
     """Its change has been seen on the branch that it was made for."""
     reverted: str = ""

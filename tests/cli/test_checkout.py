@@ -24,7 +24,7 @@ def test_a_proposal_is_finished_by_hand_and_pushed(team, shop, tmp_path):
     git(folder, "commit", "--allow-empty", "-qm", "Finish it")
     git(folder, "push", "-q", "origin", "HEAD")
     assert shop.git("log", "-1", "--format=%s", f"by-hand/job/{run.id}") == "Finish it"
-    assert "proposal.checked-out" in team.events()
+    assert "work.checked-out" in team.events()
     assert "is not empty" in team.cli("checkout", run.id, folder).stderr
 
 

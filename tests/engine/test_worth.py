@@ -95,6 +95,7 @@ def test_five_unwanted_proposals_pause_the_loop_until_it_is_resumed(team, shop, 
     assert why in json.loads(entry.data)["detail"] and why in team.cli("status").stdout
     assert [each for each in team.rows(Notice) if why in each.text and "loopd resume job" in each.text]
     assert len(team.runs()) == 5
+    assert team.cli("audit", "report", "-o", team.root / "report.html").stdout
 
     assert team.cli("resume", "job").returncode == 0
     for _ in range(4):

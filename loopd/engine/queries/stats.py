@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from statistics import median
 from typing import Any
 
-from sqlalchemy import ColumnElement, String, cast, distinct, select
+from sqlalchemy import ColumnElement, distinct, select
 from sqlmodel import Session, col, func
 
 from loopd.clock import now
-from loopd.store.tables import Approval, Proposal, Remark, Run
+from loopd.store.tables import Approval, Remark, Run
 
 RECENT = timedelta(days=30)
 """What the pages and the metrics cover."""
@@ -26,6 +26,10 @@ _OUTCOMES = {
     "failed": col(Run.state) == "failed",
 }
 OUTCOMES = tuple(_OUTCOMES)
+_COUNTED = _OUTCOMES | {
+    "verified": col(Run.passed_at_once).is_not(None),
+    "first_attempt_passes": col(Run.passed_at_once).is_(True),
+}
 
 
 @dataclass
@@ -65,40 +69,22 @@ def stats(session: Session, loop: str | None, since: datetime | None) -> dict[st
     if since:
         which.append(col(Run.created) >= since)
     found = _outcomes(session, which)
-    # A run may start between two queries.
-    which.append(col(Run.loop).in_(found))
-    _add_passes(session, which, found)
     _add_approvals(session, which, found)
     _add_rules(session, which, found)
     return found
 
 
-def _rows(session: Session, which: _Which, *columns: Any) -> Any:
-    """By loop."""
-    return session.connection().execute(select(col(Run.loop), *columns).where(*which).group_by(Run.loop))
-
-
 def _outcomes(session: Session, which: _Which) -> dict[str, LoopStats]:
-    counts = [func.count().filter(condition).label(name) for name, condition in _OUTCOMES.items()]
+    counts = [func.count().filter(condition).label(name) for name, condition in _COUNTED.items()]
     totals = [func.count().label("runs"), func.sum(Run.dollars).label("dollars")]
+    by_loop = select(col(Run.loop), *totals, *counts).where(*which).group_by(Run.loop)
     found = {}
-    for row in _rows(session, which, *totals, *counts):
+    for row in session.connection().execute(by_loop):
         each = LoopStats(**row._asdict())
         if each.landed:
             each.dollars_per_landed = each.dollars / each.landed
         found[each.loop] = each
     return found
-
-
-def _add_passes(session: Session, which: _Which, found: dict[str, LoopStats]) -> None:
-    has_objections = cast(Proposal.objections, String) != "[]"
-    is_judged = (col(Proposal.judged_under) != "") | has_objections
-    runs = func.count(distinct(col(Run.id)))
-    passed = runs.filter(col(Proposal.attempt) == 1, ~has_objections)
-    judged = [*which, col(Proposal.run_id) == Run.id, is_judged]
-    for loop, verified, passes in _rows(session, judged, runs, passed):
-        found[loop].verified = verified
-        found[loop].first_attempt_passes = passes
 
 
 def _add_approvals(session: Session, which: _Which, found: dict[str, LoopStats]) -> None:
@@ -110,12 +96,12 @@ def _add_approvals(session: Session, which: _Which, found: dict[str, LoopStats])
         stopped[loop].update((run, domain) for domain in domains)
         if state in ("approved", "rejected", "revised"):
             waits[loop].append((decided - created).total_seconds())
-    for loop, seconds in waits.items():
-        found[loop].decisions = len(seconds)
-        found[loop].median_decision_seconds = median(seconds)
-        found[loop].longest_decision_seconds = max(seconds)
-    for loop, pairs in stopped.items():
-        found[loop].domains = _most(Counter(domain for _, domain in pairs))
+    for loop, each in found.items():
+        each.domains = _most(Counter(domain for _, domain in stopped[loop]))
+        if seconds := waits[loop]:
+            each.decisions = len(seconds)
+            each.median_decision_seconds = median(seconds)
+            each.longest_decision_seconds = max(seconds)
 
 
 def _add_rules(session: Session, which: _Which, found: dict[str, LoopStats]) -> None:
@@ -124,8 +110,8 @@ def _add_rules(session: Session, which: _Which, found: dict[str, LoopStats]) -> 
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for loop, rule, runs in session.connection().execute(caught.group_by(Run.loop, Remark.rule)):
         counts[loop][rule] = runs
-    for loop, by_rule in counts.items():
-        found[loop].rules = _most(by_rule)
+    for loop, each in found.items():
+        each.rules = _most(counts[loop])
 
 
 def _most(counts: Counter[str]) -> dict[str, int]:

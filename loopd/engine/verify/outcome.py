@@ -85,6 +85,8 @@ def store(session: Session, opened: OpenRun, found: Examination) -> None:
         session.get_one(Content, proposal.id).holds_secret = True
     run.domains = sorted({*run.domains, *(hit.domain for hit in found.hits)})
     run.feedback = feedback(found.objections)
+    if run.passed_at_once is None:
+        run.passed_at_once = proposal.attempt <= 1 and not found.objections
     runs.record(
         session,
         run,

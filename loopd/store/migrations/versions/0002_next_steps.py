@@ -197,6 +197,15 @@ def _show_live_steps() -> None:
 def _follow_landed_changes() -> None:
     _add("loopstate", "paused_why", sa.String(), "")
     op.add_column("loopstate", sa.Column("resumed", sa.DateTime(timezone=True)))
+    op.add_column("run", sa.Column("passed_at_once", sa.Boolean()))
+    op.execute(
+        """
+        UPDATE run SET passed_at_once = (
+            SELECT attempt <= 1 AND CAST(objections AS TEXT) = '[]' FROM proposal
+            WHERE run_id = run.id AND judged_under != '' ORDER BY id LIMIT 1
+        )
+        """
+    )
     _add("run", "merged", sa.Boolean(), "0")
     _add("run", "reverted", sa.String(), "")
     op.execute(
