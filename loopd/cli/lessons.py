@@ -1,4 +1,4 @@
-"""lessons, and lessons add."""
+"""lessons, lessons add and lessons group."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,6 +10,9 @@ import click
 
 from loopd.cli import session as here
 from loopd.cli.output import json_option, print_json, say, table
+from loopd.config.folder import own_state
+from loopd.engine.state import jobs
+from loopd.errors import Unavailable
 from loopd.forges import hosting
 from loopd.lessons import recurring as lessons
 from loopd.store.columns import new_id
@@ -27,11 +30,34 @@ def lessons_command(ctx: click.Context, everything: bool, as_json: bool) -> None
     engine, config = here.open_engine(ctx.obj)
     with engine.db.read() as session:
         found = lessons.lessons(session, config, 1 if everything else 2)
+        waiting = lessons.ungrouped(session, config)
     if as_json:
         print_json([asdict(each) for each in found])
-        return
-    headers = ["objection", "raised", "rule", "raised since", "caught by rule"]
-    table(headers, map(_row, found), "No objection has recurred.")
+    else:
+        headers = ["objection", "raised", "rule", "raised since", "caught by rule"]
+        table(headers, map(_row, found), "No objection has recurred.")
+    if waiting:
+        fix = "`loopd lessons group` has an agent do that, as does each tick of a lessons loop."
+        say(f"Not yet grouped: {plural(waiting, 'remark')}. {fix}", err=True)
+
+
+@lessons_command.command("group")
+@json_option
+@click.pass_obj
+def group_command(root: Path, as_json: bool) -> None:
+    """Have an agent sort the new remarks into lessons. It runs here, and needs the agent's key."""
+    from loopd.engine.detect.lessons import group
+
+    engine, config = here.open_engine(root)
+    own_state(root)
+    try:
+        grouped = group(jobs.unlisted(engine, "lessons"), config)
+    except jobs.Wait as wait:
+        raise Unavailable(str(wait)) from None
+    if as_json:
+        print_json({"grouped": grouped})
+    else:
+        say(f"Grouped {plural(grouped, 'remark')}. `loopd lessons` shows those that recur.")
 
 
 def _row(lesson: lessons.Lesson) -> tuple[object, ...]:
@@ -52,7 +78,7 @@ def add_command(
     if not (comments or file or repo):
         raise click.UsageError("Give a comment, --file or --repo.")
     engine, config = here.open_engine(root)
-    found = [(new_id(), text) for text in comments]
+    found: list[tuple[str, ...]] = [(new_id(), text) for text in comments]
     found += _lines(file) if file else []
     if repo:
         found += reversed(list(hosting.require(repo, config.settings).review_comments()))

@@ -158,4 +158,4 @@ def by_people(comments: Iterable[Any]) -> Iterator[ReviewComment]:
     for data in islice(comments, MAX_COMMENTS):
         if not data.get("in_reply_to_id") and not user(data["user"]).is_bot:
             url = data["html_url"].partition("#")[0].removesuffix("/files")
-            yield ReviewComment(url, data["body"])
+            yield ReviewComment(url, data["body"], data["path"], data["diff_hunk"])

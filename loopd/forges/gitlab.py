@@ -143,7 +143,7 @@ class GitLab(RestForge):
             for thread in self._list(f"{self.pulls}/{pull['iid']}/discussions"):
                 first = thread["notes"][0]
                 if first.get("position") and not first["system"] and not self._user(first["author"]).is_bot:
-                    yield ReviewComment(pull["web_url"], first["body"])
+                    yield ReviewComment(pull["web_url"], first["body"], first["position"]["new_path"], "")
 
     def checks(self, commit: str) -> list[Check]:
         """A job that is allowed to fail holds nothing up, and is left out."""

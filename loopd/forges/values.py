@@ -92,6 +92,9 @@ class ReviewComment(NamedTuple):
     pull_request: str
     """Its URL."""
     text: str
+    path: str
+    hunk: str
+    """Empty on GitLab."""
 
 
 class Check(NamedTuple):

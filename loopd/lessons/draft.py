@@ -8,14 +8,18 @@ from loopd.config.schema import validate
 from loopd.errors import ConfigError
 
 
+def load(key: str, change: Change) -> Policy:
+    text = change.new or ""
+    return validate(Policy, yaml.parse(text.encode(), f"policies/{key}.yaml"))
+
+
 def faults_of_draft(config: Config, key: str, changes: list[Change]) -> list[str]:
     """A broken policy file would hold every loop, so a draft is loaded before anyone is asked about it."""
     file = f"policies/{key}.yaml"
     if len(changes) != 1 or not f"/{changes[0].path}".endswith(f"/{file}"):
         return [f"Write the one file {file}, and change nothing else."]
-    text = changes[0].new or ""
     try:
-        policy = validate(Policy, yaml.parse(text.encode(), file))
+        policy = load(key, changes[0])
     except ConfigError as error:
         return [str(problem) for problem in error.problems]
 

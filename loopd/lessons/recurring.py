@@ -1,6 +1,5 @@
 """Objections that recur, and whether the catalogue entry that answers each has helped."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,16 +11,17 @@ from sqlmodel import Session, col, func, select
 
 from loopd.config.folder import Config
 from loopd.config.policy import Policy
-from loopd.lessons.grouping import Groups, words
+from loopd.lessons.by_words import Groups, words
 from loopd.policy.catalogue.entries import is_teams, mask_secrets
 from loopd.store import audit, facts
 from loopd.store.database import Database
-from loopd.store.tables import Remark
-from loopd.text import clip, digest, scrub
+from loopd.store.tables import Point, Remark
+from loopd.text import clip, digest, one_line, scrub
 
 MAX_REMARKS = 20_000
 DROPPED_AT_ONCE = 2_000
 EXAMPLES = 5
+MAX_TRIED = 20
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Lesson:
     """Also the name for its catalogue entry."""
     text: str
     examples: list[str]
+    remarks: list[int]
+    """The ids of the latest, one from each run or pull request."""
     before: int
     """Runs, pull requests and added comments in which it was raised before it had a rule."""
     after: int
@@ -41,9 +43,21 @@ class Lesson:
 
 
 class _Said(NamedTuple):
+    id: int
     text: str
     origin: str
     at: datetime
+
+
+_SAID = (col(Remark.id), col(Remark.text), col(Remark.origin), col(Remark.at))
+
+
+class _Group(NamedTuple):
+    key: str
+    text: str
+    remarks: list[_Said]
+    like_rule: str | None = None
+    """A rule whose message has much the same words."""
 
 
 class _Grouper:
@@ -68,38 +82,90 @@ class _Grouper:
 _GROUPER = _Grouper()
 
 
+def loop_with_an_agent(config: Config, preferred: str = "") -> str | None:
+    """The one whose agent groups remarks. With none, they are grouped by their words."""
+    names = [name for name, loop in sorted(config.loops.items()) if loop.agent_steps]
+    if preferred in names:
+        return preferred
+    return names[0] if names else None
+
+
 def lessons(session: Session, config: Config, at_least: int = 2) -> list[Lesson]:
-    entries = config.policy.catalogue
-    teams = {name: entry.message for name, entry in entries.items() if is_teams(name)}
+    groups = _by_agent(session) if loop_with_an_agent(config) else _by_words(session, config)
+    catalogue = config.policy.catalogue
+    named = {label: name for name, entry in catalogue.items() for label in (name, *entry.tags)}
+    since = facts.get(session, "rules", {})
+    caught = _catches(session)
+    found = []
+    for group in groups:
+        origins = {each.origin for each in group.remarks}
+        if len(origins) < at_least:
+            continue
+        rule = named.get(group.key) or group.like_rule
+        start = datetime.fromisoformat(since[rule]) if rule in since else None
+        after = {each.origin for each in group.remarks if start and each.at > start}
+        one_an_origin = {each.origin: each for each in group.remarks}
+        tried = list(one_an_origin.values())[-MAX_TRIED:]
+        lesson = Lesson(
+            key=group.key,
+            text=group.text,
+            examples=list(dict.fromkeys(each.text for each in group.remarks))[:EXAMPLES],
+            remarks=[each.id for each in tried],
+            before=len(origins) - len(after),
+            after=len(after),
+            caught=caught.get(rule, 0),
+            rule=rule,
+            last=group.remarks[-1].at,
+        )
+        found.append(lesson)
+    return sorted(found, key=lambda each: (each.rule is not None, -each.before, each.key))
+
+
+def ungrouped(session: Session, config: Config) -> int:
+    """How many remarks wait for an agent."""
+    if not loop_with_an_agent(config):
+        return 0
+    return session.exec(select(func.count()).where(*unanswered(), col(Remark.lesson).is_(None))).one()
+
+
+def unanswered() -> tuple[bool, bool]:
+    """The remarks that no rule is behind."""
+    return Remark.source != "catalogue", Remark.rule == ""
+
+
+def key_for(text: str) -> str:
+    return "-".join([*(word[:20] for word in words(text)[:3]), digest(text)[:4]])
+
+
+def _by_agent(session: Session) -> list[_Group]:
+    groups = {point.key: _Group(point.key, point.text, []) for point in session.exec(select(Point))}
+    grouped = select(*_SAID).add_columns(col(Remark.lesson))
+    grouped = grouped.where(col(Remark.lesson) > "").order_by(col(Remark.id))
+    for *said, key in session.connection().execute(grouped):
+        groups[key].remarks.append(_Said(*said))
+    return [group for group in groups.values() if group.remarks]
+
+
+def _by_words(session: Session, config: Config) -> list[_Group]:
+    teams = {name: entry.message for name, entry in config.policy.catalogue.items() if is_teams(name)}
     remarks = _latest(session)
     labels, answered = _GROUPER.group([each.text for each in remarks], list(teams.values()))
-    members: dict[int | None, list[_Said]] = defaultdict(list)
-    for label, remark in zip(labels, remarks, strict=True):
-        members[label].append(remark)
     like = dict(zip(answered, teams, strict=True))
-    named = {label: name for name, entry in entries.items() for label in (name, *entry.tags)}
-    since, caught = facts.get(session, "rules", {}), _catches(session)
-    found = []
-    for group, rows in members.items():
-        if group is None or len(origins := {each.origin for each in rows}) < at_least:
+    groups: dict[int, _Group] = {}
+    for label, remark in zip(labels, remarks, strict=True):
+        if label is None:
             continue
-        text = rows[0].text
-        key = "-".join([*(word[:20] for word in words(text)[:3]), digest(text)[:4]])
-        rule = named.get(key) or like.get(group)
-        start = datetime.fromisoformat(since[rule]) if rule in since else None
-        after = len({each.origin for each in rows if start and each.at > start})
-        examples = list(dict.fromkeys(each.text for each in rows))[:EXAMPLES]
-        counts = len(origins) - after, after, caught.get(rule, 0)
-        found.append(Lesson(key, text, examples, *counts, rule, rows[-1].at))
-    return sorted(found, key=lambda each: (each.rule is not None, -each.before, each.key))
+        if label not in groups:
+            groups[label] = _Group(key_for(remark.text), remark.text, [], like.get(label))
+        groups[label].remarks.append(remark)
+    return list(groups.values())
 
 
 def _latest(session: Session) -> list[_Said]:
     """A lesson is named after its first remark, so old ones drop out seldom, and many at a time."""
-    unanswered = Remark.source != "catalogue", Remark.rule == ""
-    total = session.exec(select(func.count(col(Remark.id))).where(*unanswered)).one()
+    total = session.exec(select(func.count(col(Remark.id))).where(*unanswered())).one()
     dropped = ceil(max(total - MAX_REMARKS, 0) / DROPPED_AT_ONCE) * DROPPED_AT_ONCE
-    said = select(Remark.text, Remark.origin, Remark.at).where(*unanswered).order_by(col(Remark.id))
+    said = select(*_SAID).where(*unanswered()).order_by(col(Remark.id))
     return [_Said(*row) for row in session.connection().execute(said.offset(dropped)).all()]
 
 
@@ -108,14 +174,25 @@ def _catches(session: Session) -> dict[str | None, int]:
     return dict(session.exec(runs.group_by(Remark.rule)).all())
 
 
-def add(db: Database, policy: Policy, comments: Iterable[tuple[str, str]], actor: str) -> int:
-    """Take in people's comments, each after where it came from. Gives how many were new."""
-    clean = dict.fromkeys(
-        (scrub(origin), clip(mask_secrets(scrub(text), policy).strip(), 2000)) for origin, text in comments
-    )
+def add(db: Database, policy: Policy, comments: Iterable[tuple[str, ...]], actor: str) -> int:
+    """Take in people's comments. Gives how many were new.
+
+    Each is where it came from and its text, and then its path and hunk if it has them.
+    """
+
+    def clean(text: str) -> str:
+        return clip(mask_secrets(scrub(text), policy).strip(), 2000)
+
+    remarks = {}
+    for origin, text, *place in comments:
+        remark = Remark(source="import", origin=scrub(origin), text=clean(text))
+        if place:
+            remark.path = one_line(place[0], 500)
+            remark.hunk = clean(place[1])
+        remarks[remark.origin, remark.text] = remark
     with db.write() as session:
         known = set(session.exec(select(Remark.origin, Remark.text).where(Remark.source == "import")))
-        new = [(origin, text) for origin, text in clean if text and (origin, text) not in known]
-        session.add_all(Remark(source="import", origin=origin, text=text) for origin, text in new)
+        new = [remark for key, remark in remarks.items() if remark.text and key not in known]
+        session.add_all(new)
         audit.record(session, "lessons.added", actor=actor, count=len(new))
     return len(new)

@@ -361,7 +361,20 @@ class Remark(Row, table=True):
     loop: str = ""
     text: str
     rule: str = Field(default="", index=True)
+    proposal_id: int | None = None
+    path: str = ""
+    hunk: str = ""
+    """For a comment on somebody else's pull request."""
+    lesson: str | None = None
+    """The key of its point, once an agent has read it. Empty if it makes none."""
     at: datetime = Field(default_factory=now)
+
+
+class Point(Row, table=True):
+    """What some remarks all ask for, in an agent's words."""
+
+    key: str = Field(primary_key=True)
+    text: str
 
 
 class Notice(Row, table=True):

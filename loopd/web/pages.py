@@ -14,6 +14,7 @@ from loopd.engine.state import budgets
 from loopd.engine.state.runs import find as find_run
 from loopd.errors import LoopdError
 from loopd.lessons.recurring import lessons as recurring
+from loopd.lessons.recurring import ungrouped
 from loopd.store.tables import Remark, Spend, StepLog, Tick
 from loopd.store.words import ENDED, LIVE
 from loopd.web import diff, evals, findings
@@ -132,12 +133,14 @@ def _step_log(request: PageRequest) -> StepLog:
 
 def lessons(request: PageRequest) -> Page:
     """Grouping is slow on a long history, so it is done again only after a new remark or rule."""
-    inputs = request.session.exec(select(func.max(Remark.id))).one(), request.config.policy.hash
+    waiting = ungrouped(request.session, request.config)
+    latest = request.session.exec(select(func.max(Remark.id))).one()
+    inputs = latest, waiting, request.config.policy.hash
     seen, found = request.memory.get("lessons", (None, []))
     if seen != inputs:
         found = recurring(request.session, request.config)
         request.memory["lessons"] = inputs, found
-    return Page("lessons", lessons=request.window(found))
+    return Page("lessons", lessons=request.window(found), waiting=waiting)
 
 
 def missing(_: PageRequest) -> Page:

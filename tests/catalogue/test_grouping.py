@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from loopd.config.schema import Name
-from loopd.lessons.grouping import Groups, words
+from loopd.lessons.by_words import Groups, words
 from tests.catalogue.remarks import OTHER_POINTS, POINTS
 
 REMARKS = st.sampled_from([text for point in POINTS for text in point]) | st.text(max_size=40)

@@ -34,6 +34,8 @@ def start(team, shop, monkeypatch):
         def script(request):
             if "You are reviewing" in request.text:
                 return Answer(PASS)
+            if "Sort these code review remarks" in request.text:
+                return Say(json.dumps({"new": {"N1": "Name the unit."}, "remarks": {"R1": "N1", "R2": "N1"}}))
             return (
                 Say("All done.")
                 if request.results

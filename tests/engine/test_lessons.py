@@ -1,14 +1,19 @@
+import json
+
 import pytest
 import yaml
 
 from loopd import shipped
+from loopd.agents.record import Record
 from loopd.lessons import recurring as lessons
-from loopd.lessons.grouping import Groups
-from loopd.store.tables import StepLog
+from loopd.lessons.by_words import Groups
+from loopd.steps.task import Result
+from loopd.store.tables import Proposal, Remark, StepLog
+from tests.support.stand_in_agent import AGENT, classified
 from tests.support.team import PAYMENTS
 
 DRAFT = """\
-key=$(echo "$LOOPD_FINDING" | sed 's/.*"key": "\\([^"]*\\)".*/\\1/'); mkdir -p policies
+key=$(printf %s "$LOOPD_FINDING" | sed 's/.*"key": "\\([^"]*\\)".*/\\1/'); mkdir -p policies
 cat > policies/$key.yaml <<END
 catalogue:
   $key:
@@ -109,3 +114,69 @@ def test_only_new_remarks_are_grouped_and_old_ones_drop_out_together(team, monke
         counts += [each.before for each in listed(team)]
     assert counts == [2, 3, 4, 5, 6, 4, 5, 6]
     assert (len(set(keys)), len(grouped)) == (2, 6 + 6)
+
+
+def answering(agent, *answers):
+    """Gives the prompts that the grouping agent gets."""
+    prompts, left = [], list(answers)
+
+    def answer(task):
+        if "Sort these" not in task.prompt:
+            return classified()
+        prompts.append(task.prompt)
+        return Result("done", exit_code=0, record=Record(text=json.dumps(left.pop(0))))
+
+    agent.classify = answer
+    return prompts
+
+
+def remark(team, *comments):
+    team.work()
+    lessons.add(team.engine.db, team.engine.config().policy, comments, "test")
+
+
+def test_an_agent_groups_each_remark_once_and_loopd_does_the_counting(team, agent):
+    team.loop(worker=AGENT)
+    first = {"new": {"N1": "Bound each wait."}, "remarks": {"R1": "N1", "R2": "N1", "R3": None}}
+    prompts = answering(agent, first, {"remarks": {"R1": "L1"}})
+    remark(team, ("1", "This can hang."), ("1", "And so can this."), ("2", "Thanks!"))
+    assert "Not yet grouped: 3 remarks" in team.cli("lessons").stderr
+    assert (team.json("lessons", "group"), listed(team)) == ({"grouped": 3}, [])
+
+    remark(team, ("3", "Give up after a minute."))
+    assert [team.json("lessons", "group")["grouped"] for _ in range(2)] == [1, 0]
+    assert ("Bound each wait." in prompts[1], "hang" in prompts[1]) == (True, False)
+    assert [(each.text, each.before) for each in listed(team)] == [("Bound each wait.", 2)]
+
+
+@pytest.mark.parametrize(
+    "answer", ["No.", {"remarks": {}}, {"remarks": {"R1": "L9"}}, {"remarks": {"R2": None}}]
+)
+def test_an_answer_with_wrong_ids_is_not_stored(team, agent, answer):
+    team.loop(worker=AGENT)
+    answering(agent, answer, answer)
+    remark(team, ("1", "This can hang."))
+    assert "could not group" in team.cli("lessons", "group").stderr
+    assert team.rows(Remark)[0].lesson is None
+
+
+@pytest.mark.parametrize(
+    ("pattern", "says"),
+    [
+        ("print[(]", "catches 2 of 2"),
+        ("print[(]x", "Make it catch them"),
+        ("print|return", "That is too much"),
+    ],
+)
+def test_a_draft_sees_the_hunks_and_is_tried_on_them_and_at_the_tip(team, shop, pattern, says):
+    shop.commit({f"shop/{number}.py": "def one():\n    return 1\n" for number in range(30)})
+    team.loop(worker="true")
+    starter(team, f'cp "$LOOPD_PROMPT" {team.root}/told\n' + DRAFT.replace("print[(]", pattern))
+    remark(
+        team, *[(origin, "Use the logger, not print.", "a.py", "@@ -1 +1 @@\n+print(1)") for origin in "12"]
+    )
+    run = team.tick("lessons")
+    assert r"In a.py:\n@@ -1 +1 @@\n+print(1)" in (team.root / "told").read_text()
+    shown = team.cli("show", run.id).stdout
+    assert says in shown
+    assert "of 32 files" in team.rows(Proposal)[-1].verdicts[0].summary

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
-from loopd.engine.detect import detectors, evals
+from loopd.engine.detect import detectors, evals, lessons
 from loopd.engine.detect.detection import Found
-from loopd.engine.state.jobs import Claim
+from loopd.engine.state import jobs
 from loopd.engine.work import prompts
 from loopd.policy.catalogue import entries
-from loopd.store.tables import Job
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,6 @@ def _findings(engine: Engine, config: Config, name: str, repo: str) -> list[Foun
     # Running a suite would cost money, and its verdict would count.
     if loop.detect.eval:
         return evals.last_detection(engine, loop.detect.eval).found
-    # A claim on a job that is in no table: whatever it would save is dropped with it.
-    claim = Claim(engine, Job(kind="tick", subject=name, not_before=None))
-    return detectors.detect(claim, config, name, repo).found
+    if loop.detect.lessons:
+        return lessons.as_grouped(engine, config, loop.detect.lessons).found
+    return detectors.detect(jobs.unlisted(engine, name), config, name, repo).found

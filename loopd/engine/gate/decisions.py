@@ -268,4 +268,6 @@ def _revise(session: Session, config: Config, run: Run, approval: Approval, vote
 def _keep_remark(session: Session, run: Run, approval: Approval, vote: Vote) -> None:
     """A person's reason for saying no to the work is material for lessons."""
     if vote.reason and approval.reason in TO_LAND:
-        session.add(Remark(source="person", origin=run.id, loop=run.loop, text=vote.reason))
+        remark = Remark(source="person", origin=run.id, loop=run.loop, text=vote.reason)
+        remark.proposal_id = approval.proposal_id
+        session.add(remark)

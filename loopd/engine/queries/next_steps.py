@@ -56,7 +56,7 @@ _KIND = case(
 _BATCH = 500
 _ROTATE = "It stays open until someone rotates it, and says so with `loopd dismiss ID --as rotated`."
 _ALWAYS_THE_SAME: dict[Kind, str] = {
-    "monitored": "It is in the loop's digest, and closes when the detector no longer reports it.",
+    "monitored": "It is in the loop's digest, and stays open until it is fixed or dismissed.",
     "unrotated": f"It is gone from the files, but history holds it. {_ROTATE}",
     "taken-over": "A person has pushed to its pull request, so loopd leaves it until it is merged or closed.",
 }

@@ -122,6 +122,11 @@ class Claim:
             self.stop.wait(1)
 
 
+def unlisted(engine: Engine, subject: str) -> Claim:
+    """For a command's own steps: a claim on a job that is in no table."""
+    return Claim(engine, Job(kind="tick", subject=subject, not_before=None))
+
+
 def announce(session: Session) -> None:
     """Wake the dispatchers once this transaction has committed."""
     session.info["new work"] = True

@@ -158,6 +158,7 @@ def _keep_remarks(session: Session, run: Run, proposal: Proposal, objections: li
     for each in objections[:MAX_FEEDBACK]:
         if each.source in ("catalogue", "reviewer") and each.text not in already_kept:
             remark = Remark(source=each.source, origin=run.id, loop=run.loop, text=each.text)
+            remark.proposal_id = proposal.id
             remark.rule = _rule_behind(each)
             session.add(remark)
 

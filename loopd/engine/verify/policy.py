@@ -5,12 +5,11 @@ from functools import partial
 from loopd.change import Change
 from loopd.config.policy import Policy
 from loopd.engine.open_run import OpenRun
-from loopd.engine.verify import own_commands
+from loopd.engine.verify import draft_trial, own_commands
 from loopd.engine.verify.outcome import Examination
 from loopd.engine.work import left_out
 from loopd.errors import LoopdError
 from loopd.git.files import paths, with_utf16
-from loopd.lessons.draft import faults_of_draft
 from loopd.policy.catalogue import entries
 from loopd.policy.domains.detect import detect
 from loopd.results import Objection
@@ -31,8 +30,7 @@ def judge(opened: OpenRun, proposal: Proposal, changes: list[Change]) -> Examina
     found = Examination(hits=list(dict.fromkeys(hits)), objections=list(objections.values()))
     found.objections += left_out.objections(opened, proposal)
     if opened.loop.detect and opened.loop.detect.lessons and not opened.run.by_hand:
-        for fault in faults_of_draft(opened.config, opened.run.finding, changes):
-            found.objections.append(Objection("check", "draft", inert(fault)))
+        found.add(draft_trial.examine(opened, changes))
     return found
 
 

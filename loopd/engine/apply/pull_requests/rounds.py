@@ -111,7 +111,10 @@ def _start_round(session: Session, look: Look, pull: Pull, run: Run, need: Need)
         pull.to_answer = [*pull.to_answer, pulls.CONVERSATION]
     for ask in need.asks:
         if ask.text and ask.text != feedback.NO_WORDS:
-            session.add(Remark(source="person", origin=run.id, loop=run.loop, text=ask.text))
+            remark = Remark(source="person", origin=run.id, loop=run.loop, text=ask.text)
+            remark.proposal_id = run.proposal_id
+            remark.path = ask.thread.path
+            session.add(remark)
     runs.record(session, run, "pull-request.objected", objections=run.feedback)
 
     pull.rounds += 1

@@ -39,6 +39,15 @@ def upgrade() -> None:
     op.execute("UPDATE finding SET quiet = false WHERE wanted")
     _add("run", "reviews", sa.JSON(), "[]")
     _add("run", "their_head", sa.String(), "")
+    op.add_column("remark", sa.Column("proposal_id", sa.Integer()))
+    op.add_column("remark", sa.Column("lesson", sa.String()))
+    _add("remark", "path", sa.String(), "")
+    _add("remark", "hunk", sa.String(), "")
+    op.create_table(
+        "point",
+        sa.Column("key", sa.String(), primary_key=True),
+        sa.Column("text", sa.String(), nullable=False),
+    )
     _make_rows_for_pull_requests()
     _make_tables_for_issues()
     _say_what_runs_wait_for()

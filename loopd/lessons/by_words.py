@@ -1,4 +1,4 @@
-"""Grouping remarks that make the same point, by the words that they share. No model is asked."""
+"""Grouping remarks by the words that they share, in a folder that has no agent to ask."""
 
 import re
 from collections import defaultdict
