@@ -48,6 +48,21 @@ class CheckResult:
 OLD_DEPENDENCIES = "The checks saw the old dependencies, not those that this change asks for."
 
 
+MeasurementOutcome = Literal["passed", "failed", "inconclusive", "skipped"]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What came of an `eval` check."""
+
+    check: str
+    suite: str
+    outcome: MeasurementOutcome
+    text: str
+    evaluation: str = ""
+    """Its id, if trials decided."""
+
+
 @dataclass(frozen=True)
 class Verdict:
     reviewer: str
@@ -68,7 +83,9 @@ STDERR = "\n[standard error]\n"
 
 @dataclass(frozen=True)
 class Objection:
-    source: Literal["catalogue", "check", "reviewer", "classifier", "ask", "dependencies", "fork"]
+    source: Literal[
+        "catalogue", "check", "reviewer", "classifier", "ask", "dependencies", "fork", "eval", "unmeasured"
+    ]
     name: str
     """The violation's key, the check's command, or the reviewer."""
     text: str
@@ -78,7 +95,7 @@ class Objection:
     @property
     def is_for_a_person(self) -> bool:
         """Something went unanswered, which no attempt can mend."""
-        return self.source in ("classifier", "ask", "dependencies", "fork")
+        return self.source in ("classifier", "ask", "dependencies", "fork", "unmeasured")
 
 
 @dataclass(frozen=True)

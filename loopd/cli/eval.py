@@ -1,5 +1,6 @@
 """loopd eval."""
 
+import shlex
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from loopd.cli.output import colour, json_option, print_json, say, table
 from loopd.config import folder
 from loopd.config import suite as suites
 from loopd.errors import ConfigError, Exit
-from loopd.evals import baseline, formats, history, plan
+from loopd.evals import baseline, formats, history, new_fixture, plan
 from loopd.evals.gate import MAX_TRIALS
 from loopd.evals.report import Json
 from loopd.evals.request import Mode, Request
@@ -44,12 +45,16 @@ _REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
 @click.option("--resume/--fresh", default=True, help="Take up a run that was cut short (default), or not.")
 @click.option("--dry-run", is_flag=True, help="Show what would run.")
 @click.option("--show", metavar="TRIAL", help="Print one trial's checks, commands, diff and transcript.")
+@click.option("--add-run", metavar="ID", help="Make a fixture of a run that was rejected or corrected.")
 @click.option("--junit", type=_REPORT, help="Also write JUnit XML to this file.")
 @click.option("--markdown", type=_REPORT, help="Also write Markdown to this file.")
 @json_option
 @click.pass_obj
 def eval_command(root: Path, /, suite: str, as_json: bool, **given: Any) -> None:
     """Run the suite evals/SUITE.yaml, and report how often each check passes under each variant."""
+    if given["add_run"] is not None:
+        _add_run(root, suite, given, as_json)
+        return
     if given["show"]:
         _show(history.trial(open_database(root), given["show"]), as_json)
         return
@@ -69,6 +74,34 @@ def eval_command(root: Path, /, suite: str, as_json: bool, **given: Any) -> None
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(render(report), "utf-8")
     sys.exit(_EXITS.get(report["verdict"], Exit.FINE))
+
+
+def _add_run(root: Path, suite: str, given: dict[str, Any], as_json: bool) -> None:
+    from loopd.engine import run_as_fixture
+    from loopd.engine.context import Engine
+
+    if any(value for key, value in given.items() if key not in ("add_run", "resume")):
+        raise click.UsageError("--add-run only writes a fixture. Give it no other option.")
+    config = folder.load(root)
+    if config.blockers:
+        raise ConfigError(*config.blockers)
+    draft = run_as_fixture.draft(Engine(root), config, given["add_run"])
+    added = new_fixture.add(root, suite, draft)
+    where = [] if root.resolve() == Path.cwd().resolve() else ["-C", str(root)]
+    prove = shlex.join(["loopd", *where, "eval", added.suite, "--prove", "--fixture", added.fixture])
+    if as_json:
+        print_json({**added._asdict(), "has_solution": bool(draft.solution), "prove": prove})
+        return
+    if added.is_new_suite:
+        say(f"Wrote evals/{added.suite}.yaml, with the worker and sandbox of {draft.loop}.")
+    say(f"Wrote {added.folder}, with {plural(len(draft.checks), 'check')}. Read PROMPT.md and EVAL.yaml.")
+    if draft.is_masked:
+        say("What looked like a secret is left out.", fg="yellow")
+    if draft.solution:
+        say("Its solution is the work that was accepted.")
+    else:
+        say(f"It has no solution. Put the files as they should have been in {added.folder}/EVAL.solution/.")
+    say(f"Then prove that it can be both failed and passed:\n  {prove}")
 
 
 def _request(given: dict[str, Any]) -> Request:

@@ -17,7 +17,7 @@ from loopd.engine.queries.history import Story
 from loopd.store.tables import Proposal
 from loopd.text import one_line, plural
 
-_TEST_COLOURS = {"passed": "green", "did not run": "yellow"}
+_TEST_COLOURS = {"passed": "green", "did not run": "yellow", "inconclusive": "yellow", "skipped": "yellow"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 

@@ -22,6 +22,7 @@ MAX_BYTES = 100 << 20
 CHECKERS = ("EVAL.yaml", "EVAL.yml", "EVAL.py", "EVAL.ts", "EVAL.tsx")
 SOLUTION_FOLDER = "EVAL.solution/"
 SOLUTION_SCRIPT = "EVAL.solution.sh"
+SOURCE = "EVAL.source.yaml"
 LINK, PROGRAM, PLAIN = "120000", "100755", "100644"
 _LITTER = {".git", ".loopd", ".next", ".venv", ".DS_Store", "node_modules", "__pycache__"}
 
@@ -73,9 +74,7 @@ class Checks(RootModel[dict[str, Check]]):
     model_config = ConfigDict(defer_build=True)
 
 
-class Fixtures(Model):
-    path: Text
-    """A fixture's folder, a folder of fixtures, or a pattern such as evals/fixtures/*."""
+class Pin(Model):
     repo: Repo | None = None
     """A repository to start from. The fixture's own files are laid over it."""
     commit: Annotated[str, matching(r"[\da-f]{40}|[\da-f]{64}", "is not a whole commit id.")] | None = None
@@ -87,6 +86,18 @@ class Fixtures(Model):
         if bool(self.repo) != bool(self.commit) or (self.branch and not self.repo):
             raise ValueError("A repository is pinned to a commit. Give both repo and commit.")
         return self
+
+
+class Fixtures(Pin):
+    path: Text
+    """A fixture's folder, a folder of fixtures, or a pattern such as evals/fixtures/*."""
+
+
+class Source(Pin):
+    """EVAL.source.yaml: where one fixture comes from, whatever the suite says."""
+
+    run: Text | None = None
+    """The run that it was made of."""
 
 
 class File(NamedTuple):
@@ -104,13 +115,20 @@ class Solution(NamedTuple):
 
 class Fixture(NamedTuple):
     name: str
-    source: Fixtures
+    source: Pin
     prompt: str
     files: dict[str, File]
     hidden: dict[str, File]
     checks: dict[str, Check]
     """Those of its EVAL.yaml, and then the suite's."""
     solution: Solution | None
+    made_of: str | None = None
+    """A run's id."""
+
+    @property
+    def task(self) -> object:
+        """Equal for two fixtures that give an agent the same to do."""
+        return self.prompt, self.source.commit, self.files
 
     def text(self, name: str) -> str:
         return _text(self.hidden[name])
@@ -190,6 +208,9 @@ def _fixtures_in(folder: Path) -> list[Path]:
 def _read(name: str, source: Fixtures, shared: dict[str, Check], folder: Path, shown: str) -> Fixture:
     files = read_files(folder, ".")
     solution = _take_solution(files)
+    own = Source()
+    if SOURCE in files:
+        own = validate(Source, yaml.parse(files.pop(SOURCE).data, f"{shown}/{SOURCE}"))
     hidden = {path: files.pop(path) for path in list(files) if is_hidden(path)}
     prompt = _text(hidden.get("PROMPT.md", File(PLAIN, b"")))
     if not prompt.strip() or "\0" in prompt:
@@ -203,7 +224,8 @@ def _read(name: str, source: Fixtures, shared: dict[str, Check], folder: Path, s
             raise ConfigError(document.problem((), "Keep one such file, with at least one check in it."))
         if both := sorted(checks.keys() & shared):
             raise ConfigError(document.problem((both[0],), "The suite has a check of this name. Rename one."))
-    return Fixture(name, source, prompt, files, hidden, checks | shared, solution)
+    pin = own if own.repo else source
+    return Fixture(name, pin, prompt, files, hidden, checks | shared, solution, own.run)
 
 
 def _take_solution(files: dict[str, File]) -> Solution | None:

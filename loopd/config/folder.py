@@ -274,6 +274,9 @@ def _unknown_names(root: Path, document: yaml.Document, loop: Loop, tags: set[st
         ("depends_on",): loop.depends_on,
         ("detect", "eval"): loop.detect.eval if loop.detect else None,
     }
+    for index, check in enumerate(loop.checks):
+        if not isinstance(check, str):
+            suites["checks", index] = check.eval
     for at, suite in suites.items():
         if suite and not any(root.glob(f"evals/{suite}.y*ml")):
             yield document.problem(at, f"There is no suite evals/{suite}.yaml. Add it, or correct the name.")

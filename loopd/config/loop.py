@@ -10,6 +10,7 @@ from loopd.config import schedule
 from loopd.config.classifier import LoopsClassifier
 from loopd.config.commit import Commit
 from loopd.config.environment import Environment
+from loopd.config.eval_check import EvalCheck, LoopCheck
 from loopd.config.pull_request import ApplyPullRequest, PullRequestOptions
 from loopd.config.schema import (
     Channel,
@@ -66,6 +67,8 @@ class Detect(Model):
     """Scan the whole repository with the entries that have these tags or names; [] for all."""
     eval: Name | None = None
     """An eval suite. A regression is a finding."""
+    find: Literal["regressions", "failures"] | None = None
+    """With failures, a finding is a fixture that keeps failing under the repository's own rule files."""
     only_when_changed: bool = False
     """Skip `eval` while its rules, skills, model and CLI are as they were."""
     doctor: Many[DoctorAgent] | None = None
@@ -90,6 +93,7 @@ class Detect(Model):
         )
         companions = {
             "env": "run",
+            "find": "eval",
             "only_when_changed": "eval",
             "run_forks": "pull_requests",
             "since": "unapproved",
@@ -150,8 +154,8 @@ class Loop(Model):
     detect: Detect | None = None
     worker: Many[Step] = []
     """One step or a list. A loop without a worker is a monitor."""
-    checks: Many[Text] = []
-    """Commands that must pass on the proposal."""
+    checks: Many[LoopCheck] = []
+    """Commands that must pass on the proposal, and {eval: SUITE} to measure a change to rule files."""
     catalogue: Many[Name] = ["secrets"]
     """Tags of the built-in entries that proposals must pass. The team's own entries always apply."""
     reviewer: Many[Step] = []
@@ -231,6 +235,10 @@ class Loop(Model):
             getattr(self.detect, key) is not None for key in ("catalogue", "doctor", "unapproved")
         ):
             raise invalid("This detector reads a repository. Add repo.", "detect")
+        if self.detect and self.detect.find == "failures":
+            raise invalid("This reads a repository's rule files. Add repo.", "detect", "find")
+        if self.eval_checks:
+            raise invalid("An eval check compares a repository's rule files. Add repo.", "checks")
         if self.branch:
             raise invalid("This needs a repo. Add one, or remove the key.", "branch")
 
@@ -248,6 +256,14 @@ class Loop(Model):
     def places(self) -> list[str]:
         """Its repositories. A loop with none works in one empty folder, whose name is empty."""
         return self.repo or [""]
+
+    @property
+    def check_commands(self) -> list[str]:
+        return [each for each in self.checks if isinstance(each, str)]
+
+    @property
+    def eval_checks(self) -> list[EvalCheck]:
+        return list(dict.fromkeys(each for each in self.checks if isinstance(each, EvalCheck)))
 
     @property
     def destination(self) -> Destination | ApplyCommand:

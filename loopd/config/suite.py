@@ -129,13 +129,16 @@ class Loaded(NamedTuple):
     files: dict[str, dict[str, File]]
     """What each variant adds."""
     preambles: dict[str, str]
+    replaces_rules: bool = False
+    """Whether the variants' rule files stand in for those of each fixture's repository."""
 
 
 def paths(root: Path) -> list[Path]:
     return sorted(path for path in root.glob("evals/[!.#~]*") if path.suffix in (".yaml", ".yml"))
 
 
-def load(root: Path, name: str) -> Loaded:
+def parse(root: Path, name: str) -> tuple[Suite, yaml.Document]:
+    """The suite's own file, without those that it names."""
     found = [path for path in paths(root) if name in (path.stem, path.name, f"evals/{path.name}")]
     if not found:
         known = [path.stem for path in paths(root)]
@@ -144,10 +147,15 @@ def load(root: Path, name: str) -> Loaded:
     if found[1:]:
         raise ConfigError(Problem(file, 1, "Another suite has this name. Rename one file."))
     document = yaml.parse(yaml.read(root / file, file), file)
-    suite = _with_prompts(root, validate(Suite, document), document)
+    return validate(Suite, document), document
+
+
+def load(root: Path, name: str) -> Loaded:
+    suite, document = parse(root, name)
+    suite = _with_prompts(root, suite, document)
     fixtures = discover(root, suite.fixtures, suite.checks, document)
     _require_judge(suite, fixtures, document)
-    loaded = Loaded(found[0].stem, suite, fixtures, {}, {})
+    loaded = Loaded(Path(document.file).stem, suite, fixtures, {}, {})
     for label, variant in suite.variants.items():
         with _reading(document, ("variants", label, "preamble")):
             loaded.preambles[label] = variant.preamble.text(root) if variant.preamble else ""

@@ -38,7 +38,7 @@ from loopd.text import clip, scrub
 MAX_TRANSCRIPT = 1_000_000
 MAX_DETECTOR_TRANSCRIPT = 8000
 
-_VENDOR_TROUBLE: dict[Outcome, vendors.Cause] = {"out-of-quota": "quota", "outage": "outage"}
+VENDOR_TROUBLE: dict[Outcome, vendors.Cause] = {"out-of-quota": "quota", "outage": "outage"}
 
 
 class StepInput(TypedDict, total=False):
@@ -139,7 +139,7 @@ class StepRunner:
             result = self._run_and_log(role, task)
             # An agent that has begun leaves files, and the next must be told why they are there.
             left_files = result.has_begun and not task.read_only
-            if result.outcome not in _VENDOR_TROUBLE or left_files:
+            if result.outcome not in VENDOR_TROUBLE or left_files:
                 break
         return result
 
@@ -286,7 +286,7 @@ class StepRunner:
                 audit.record(session, "tool.called", loop=self.loop_name, run=self.run_id or "", **said)
             if result.record.unpriced:
                 self.account.report_unpriced(session, result.record.unpriced)
-            if cause := _VENDOR_TROUBLE.get(result.outcome):
+            if cause := VENDOR_TROUBLE.get(result.outcome):
                 vendors.note_down(session, quota(step), cause, self.masked(result.detail), result.retry_at)
 
 

@@ -30,11 +30,19 @@ class Budget:
             self._own -= amount
             self._callers -= amount
             self._owed += amount
-            if self._pay:
-                with suppress(Unavailable):  # It is paid with the next.
-                    self._callers = self._pay(self._owed)
-                    self._owed = NOTHING
+            with suppress(Unavailable):  # It is paid with the next.
+                self.settle()
             return self.left
+
+    def settle(self) -> None:
+        """Tell the caller of all that it has not heard of."""
+        if self._pay and self._owed != NOTHING:
+            self._callers = self._pay(self._owed)
+            self._owed = NOTHING
+
+    @property
+    def is_own_spent(self) -> bool:
+        return self._own.dollars <= 0 or self._own.tokens <= 0
 
     def why_spent(self) -> str:
         """Empty while something is left."""

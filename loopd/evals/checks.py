@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from loopd.agents.record import Record
 from loopd.change import MAX_FILE_BYTES
@@ -31,12 +32,28 @@ _MAY_BE_SYNTAX = 2
 _RUNS_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
 
 
+class Trouble(NamedTuple):
+    """What stopped a trial, and is no fault of what is under test."""
+
+    result: Result
+    step: Step | None = None
+
+
 class StepError(LoopdError):
     """A step gave no answer, so the trial neither passed nor failed."""
 
-    def __init__(self, message: str, outcome: Outcome = "error") -> None:
+    def __init__(
+        self,
+        message: str,
+        outcome: Outcome = "error",
+        step: Step | None = None,
+        retry_at: datetime | None = None,
+    ) -> None:
         super().__init__(message)
         self.ends_suite = outcome in _AFFECTS_EVERY_TRIAL
+        self.trouble = None
+        if self.ends_suite or outcome == "stopped":
+            self.trouble = Trouble(Result(outcome, message, retry_at=retry_at), step)
 
 
 @dataclass
@@ -72,7 +89,9 @@ class Scene:
         if result.outcome == "over-budget":
             raise StepError(f"The {role} was stopped. {self.budget.why_spent()}", result.outcome)
         if result.outcome != "done":
-            raise StepError(f"The {role} did not finish. {result.detail}", result.outcome)
+            raise StepError(
+                f"The {role} did not finish. {result.detail}", result.outcome, step, result.retry_at
+            )
         if result.exit_code in _CANNOT_START:
             raise StepError(f"The {role} could not start: {said(result)}")
         return result

@@ -70,6 +70,11 @@ class Gate:
         return at_best < floor or chance_under(floor, now) <= self.alpha
 
 
+def are_too_many_errors(errors: int, trials: int, wanted: int = MAX_TRIALS) -> bool:
+    """Errors need not strike at random, so a result with many of them says little."""
+    return errors >= min(3, wanted) and errors * 4 > trials
+
+
 def _likelihood_of_fall(baseline: Rate, now: Rate) -> float:
     usual = (baseline.passed + 1) / (baseline.trials + 2)
     fallen = max(usual - LARGE_FALL, usual / 4)

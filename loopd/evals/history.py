@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import delete, insert
+from sqlalchemy import ColumnElement, delete, insert
 from sqlalchemy.orm import defer
 from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
@@ -66,8 +66,12 @@ def save(db: Database, evaluation_id: str, ended: list[Trial]) -> None:
 
 
 def trials(db: Database, evaluation_id: str) -> list[Trial]:
+    return light_trials(db, Trial.evaluation_id == evaluation_id)
+
+
+def light_trials(db: Database, *conditions: ColumnElement[bool] | bool) -> list[Trial]:
     """Without their bulk."""
-    query = select(Trial).where(Trial.evaluation_id == evaluation_id).order_by(col(Trial.started))
+    query = select(Trial).where(*conditions).order_by(col(Trial.started))
     with db.read() as session:
         return list(session.exec(query.options(*(defer(getattr(Trial, name)) for name in _BULKY))))
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from loopd.evals.gate import Gate, Verdict
+from loopd.evals.gate import Gate, Verdict, are_too_many_errors
 from loopd.evals.plan import Cell
 from loopd.text import plural
 
@@ -62,8 +62,7 @@ def _measured(cell: Cell) -> Verdict:
 
 
 def _too_many_errors(cell: Cell, trials: int) -> Verdict | None:
-    """Errors need not strike at random, so a result with many of them says little."""
-    if cell.errors < min(3, trials) or cell.errors * 4 <= cell.rate.trials:
+    if not are_too_many_errors(cell.errors, cell.rate.trials, trials):
         return None
     counts = f"{plural(cell.errors, 'error')} beside {plural(cell.rate.trials, 'trial')}."
     return Verdict("inconclusive", f"{counts} {next(each.detail for each in cell.trials if each.detail)}")

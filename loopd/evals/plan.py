@@ -18,6 +18,7 @@ from loopd.evals.baseline import Entry, Inputs
 from loopd.evals.guard import GuardProofs
 from loopd.evals.request import Request
 from loopd.evals.statistics import Rate
+from loopd.forges import hosting
 from loopd.git.checkouts import workspace
 from loopd.git.remote import Remote
 from loopd.sandbox.scratch import new_scratch
@@ -97,7 +98,10 @@ def _cell(
 ) -> Cell:
     suite, variant = loaded.suite, loaded.suite.variants[name]
     gone = [path for path, source in variant.files.items() if source is None]
-    begun = start.build(store, fixture, _remote(config.root, fixture), gone, loaded.files[name])
+    remote = _remote(config, fixture)
+    begun = start.build(
+        store, fixture, remote, gone, loaded.files[name], keep_rules=not loaded.replaces_rules
+    )
     step = Step(**variant.worker.over(suite.worker))
     prompt = "\n\n".join(filter(None, [loaded.preambles[name], step.prompt, fixture.prompt]))
     sandbox = _with_packages(config.settings.sandbox_for(suite.sandbox), fixture, begun)
@@ -115,11 +119,11 @@ def _checker(suite: Suite, fixture: Fixture) -> str:
     return digest(f"{fixture.checker} {named}{shared}")[:16]
 
 
-def _remote(root: Path, fixture: Fixture) -> Remote | None:
+def _remote(config: Config, fixture: Fixture) -> Remote | None:
     source = fixture.source
     if not (source.repo and source.commit):
         return None
-    remote = Remote.at(source.repo, root, state_folder(root) / "mirrors")
+    remote = hosting.remote(source.repo, config.root, state_folder(config.root) / "mirrors", config.settings)
     if not remote.is_mirrored(source.commit):
         branch, _ = remote.fetch(source.branch)
         if not remote.is_mirrored(source.commit):

@@ -78,7 +78,7 @@ def _totals(cells: list[Cell], against: Mapping[Cell, Cell]) -> Json:
         **_counts(rate),
         "errors": sum(cell.errors for cell in cells),
         **_spend([trial for cell in cells for trial in cell.trials]),
-        "difference": _difference(against[cells[0]].variant, pairs) if pairs else None,
+        "difference": difference(against[cells[0]].variant, pairs) if pairs else None,
     }
 
 
@@ -91,9 +91,13 @@ def _check(name: str, cell: Cell, first: Cell | None) -> Json:
     return {
         "check": name,
         **_counts(rate(cell)),
-        "difference": _difference(first.variant, [(rate(cell), rate(first))]) if first else None,
+        "difference": difference(first.variant, [(rate(cell), rate(first))]) if first else None,
         "failure": next(failures, None),
     }
+
+
+def rate_of(counts: Json) -> Rate:
+    return Rate(counts["passed"], counts["passed"] + counts["failed"])
 
 
 def _counts(rate: Rate) -> Json:
@@ -106,7 +110,7 @@ def _spend(trials: list[Trial]) -> Json:
     return {"tokens": sum(trial.tokens for trial in trials), "cost": round(sum(costs), 6) if costs else None}
 
 
-def _difference(variant: str, pairs: Iterable[tuple[Rate, Rate]]) -> Json | None:
+def difference(variant: str, pairs: Iterable[tuple[Rate, Rate]]) -> Json | None:
     if not (both := [(one, other) for one, other in pairs if one.trials and other.trials]):
         return None
     change = sum(one.share - other.share for one, other in both) / len(both)

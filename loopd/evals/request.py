@@ -10,7 +10,8 @@ from loopd.errors import LoopdError, choices
 from loopd.evals.gate import MAX_TRIALS
 from loopd.steps.task import UNLIMITED, Amount, Pay
 
-Mode = Literal["measure", "smoke", "baseline", "gate", "prove"]
+Mode = Literal["measure", "smoke", "baseline", "gate", "prove", "survey", "compare"]
+"""A loop's detector surveys a suite under a repository's rules, and its check compares two sets of them."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Request:
     progress: Callable[[int, int], None] = lambda done, most: None
 
     def trials_of(self, loaded: Loaded) -> int:
-        usual = {"measure": loaded.suite.trials, "smoke": 1, "prove": 1}
+        usual = {"measure": loaded.suite.trials, "survey": loaded.suite.trials, "smoke": 1, "prove": 1}
         return self.trials or usual.get(self.mode, MAX_TRIALS)
 
     def chosen(self, loaded: Loaded) -> list[tuple[str, Fixture]]:

@@ -39,6 +39,12 @@ def fingerprint(config: Config, suite: str) -> str:
         return _digest(cells, loaded.suite.min_pass_rate, baseline.read(config.root, suite))
 
 
+def inputs_of(config: Config, loaded: Loaded, request: Request) -> str:
+    """The same, for a run that has no baseline."""
+    with plan.cells(config, loaded, request, Event()) as cells:
+        return _digest(cells, request.trials_of(loaded))
+
+
 def _digest(cells: list[Cell], *more: object) -> str:
     facts = [(cell.key, cell.inputs, cell.checker, cell.judge) for cell in cells]
     urls = {name: each.url for name, each in cells[0].task.settings.upstreams.items()}
@@ -65,6 +71,8 @@ def evaluate(db: Database, config: Config, loaded: Loaded, request: Request, sto
         inputs = _digest(cells, trials, saved)
         with history.evaluation(db, loaded.name, request, inputs, config.settings) as evaluation:
             _carry_out(db, evaluation, schedule, request, trials)
+            is_whole = len(cells) == len(Request(request.mode).chosen(loaded))
+            evaluation.partial = not is_whole or bool(evaluation.report["cut_short"])
             evaluation.report["unpriced"] = sorted(budget.unpriced)
             evaluation.report["warnings"] += budget.warnings()
             if isinstance(mode, Gating):

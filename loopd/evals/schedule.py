@@ -69,7 +69,8 @@ class Schedule:
             yield cell, ready[cell]
 
     def _collect(self, future: Future[Ended]) -> Trial:
-        trial, ends_suite = future.result()
-        self._running.pop(future).trials.append(trial)
-        self.halt = self.halt or (trial.detail if ends_suite else "")
-        return trial
+        ended = future.result()
+        self._running.pop(future).trials.append(ended.trial)
+        if ended.ends_suite:
+            self.halt = self.halt or ended.trial.detail
+        return ended.trial

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from loopd.agents.adapters import is_rule_file
 from loopd.config.fixture import PLAIN, File, Fixture, is_hidden
 from loopd.git import contents, directory, files
 from loopd.git.checkouts import workspace
@@ -41,8 +42,15 @@ class Start:
 
 
 def build(
-    folder: Path, fixture: Fixture, remote: Remote | None, gone: list[str], added: dict[str, File]
+    folder: Path,
+    fixture: Fixture,
+    remote: Remote | None,
+    gone: list[str],
+    added: dict[str, File],
+    *,
+    keep_rules: bool = True,
 ) -> Start:
+    """`keep_rules` is about the rule files of the fixture's repository."""
     pinned = fixture.source.commit or ""
     directory.create(folder, pinned)
     git = Git(folder, {"GIT_DIR": str(folder), "GIT_CONFIG_PARAMETERS": "'fastimport.unpackLimit=0'"})
@@ -50,7 +58,10 @@ def build(
     if remote:
         git = git.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{remote.objects}"')
         script.append(f'M 040000 {git("rev-parse", f"{pinned}^{{tree}}")} ""\n'.encode())
-        script += _deleting(filter(is_hidden, files.paths(git, pinned)))
+        paths = files.paths(git, pinned)
+        script += _deleting(filter(is_hidden, paths))
+        if not keep_rules:
+            script += _deleting(filter(is_rule_file, paths))
     script += [*_adding(fixture.files), *_deleting(gone), *_adding(added)]
     git("fast-import", "--quiet", stdin=b"".join(script))
     if remote:

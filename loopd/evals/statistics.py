@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from math import comb, sqrt
+from math import comb, hypot, sqrt
 from typing import NamedTuple
 
 _Z = 1.959964
@@ -30,6 +30,16 @@ def interval(rate: Rate) -> tuple[float, float]:
     return round(max((centre - spread) / total, 0.0), 4), round((centre + spread) / total, 4)
 
 
+def interval_of_difference(before: Rate, after: Rate) -> tuple[float, float]:
+    """Newcombe's 95 % interval, for how far the rate rose."""
+    low_before, high_before = interval(before)
+    low_after, high_after = interval(after)
+    rise = after.share - before.share
+    below = hypot(after.share - low_after, high_before - before.share)
+    above = hypot(high_after - after.share, before.share - low_before)
+    return rise - below, rise + above
+
+
 def _splits(one: Rate, other: Rate) -> dict[int, float]:
     """The chance of each number of passes in `one`, if all the passes had fallen at random."""
     passes = one.passed + other.passed
@@ -44,7 +54,18 @@ def chance_of_fall(before: Rate, now: Rate) -> float:
 
 
 def chance_of_difference(pairs: Iterable[tuple[Rate, Rate]]) -> float:
-    """Fisher's two-sided p. Each pair is shuffled by itself, so an easy fixture favours neither side."""
+    """Fisher's two-sided p."""
+    below, above = _tails(pairs)
+    return min(1.0, 2 * below, 2 * above)
+
+
+def chance_of_gain(pairs: Iterable[tuple[Rate, Rate]]) -> float:
+    """Fisher's one-sided p, for the first of each pair doing better."""
+    return min(1.0, _tails(pairs)[1])
+
+
+def _tails(pairs: Iterable[tuple[Rate, Rate]]) -> tuple[float, float]:
+    """Each pair is shuffled by itself, so an easy fixture favours neither side."""
     totals: dict[int, float] = {0: 1.0}
     seen = 0
     for one, other in pairs:
@@ -54,7 +75,8 @@ def chance_of_difference(pairs: Iterable[tuple[Rate, Rate]]) -> float:
                 totals[total + count] += likely * chance
         seen += one.passed
     below = sum(chance for total, chance in totals.items() if total <= seen)
-    return min(1.0, 2 * below, 2 * sum(chance for total, chance in totals.items() if total >= seen))
+    above = sum(chance for total, chance in totals.items() if total >= seen)
+    return below, above
 
 
 def chance_under(floor: float, now: Rate) -> float:

@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 from loopd.agents.record import Record
 from loopd.config.fixture import Fixture
-from loopd.errors import LoopdError
+from loopd.errors import LoopdError, Unavailable
 from loopd.evals import archive, watch
 from loopd.evals.budget import Budget
-from loopd.evals.checks import Scene, StepError, by_commands, by_looking, by_python, said
+from loopd.evals.checks import Scene, StepError, Trouble, by_commands, by_looking, by_python, said
 from loopd.evals.judge import by_judge
 from loopd.evals.plan import Cell
 from loopd.evals.start import fresh_workspace
 from loopd.evals.vitest import by_vitest
 from loopd.git import contents, diff, staging
+from loopd.steps.task import Result
 from loopd.store.eval_tables import Trial
 from loopd.text import REDACTED, clip, inert, scrub, secret_values
 
@@ -26,6 +27,7 @@ class Ended(NamedTuple):
     trial: Trial
     ends_suite: bool = False
     """No other trial can do better for now: a quota or budget is spent, or something is down."""
+    trouble: Trouble | None = None
 
 
 def run_trial(cell: Cell, budget: Budget, earlier: Trial | None = None) -> Ended:
@@ -39,7 +41,10 @@ def run_trial(cell: Cell, budget: Budget, earlier: Trial | None = None) -> Ended
             _run(trial, cell, scene, earlier)
     except (LoopdError, staging.Unproposable, OSError, ValueError) as error:
         trial.outcome, trial.detail = "error", scrub(str(error), cell.task.sandbox.env)
-        return Ended(trial, isinstance(error, StepError) and error.ends_suite)
+        if isinstance(error, StepError):
+            return Ended(trial, error.ends_suite, error.trouble)
+        if isinstance(error, Unavailable):
+            return Ended(trial, trouble=Trouble(Result("unavailable", trial.detail)))
     return Ended(trial)
 
 

@@ -19,7 +19,15 @@ class Evaluation(Row, table=True):
     verdict: str = ""
     report: dict[str, Any] = json_dict()
     mode: str = "gate"
-    """measure, smoke, baseline, gate, prove or regrade."""
+    """measure, smoke, baseline, gate, prove, regrade, survey or compare."""
+    partial: bool = False
+    """It left out some of the suite, or was cut short."""
+    run_id: str = ""
+    """The run whose check it is."""
+    given: str = ""
+    """For a check: a digest of all that it compares."""
+    edit: int = 0
+    """For `require: better`: its number among the edits tried since a gain last landed."""
     resumes: str = ""
     """Until it is complete: a digest of the inputs with which it can be taken up again."""
     holder: str = ""
@@ -45,6 +53,8 @@ class Trial(Row, table=True):
     model: str | None = None
     inputs: dict[str, Any] = json_dict()
     """What was under test: the agent, its version, the rule files' hashes, and the rest."""
+    given: str = ""
+    """For a check's trial that counts: a digest of its inputs and its checker."""
     record: dict[str, Any] = json_dict()
     transcript: str = ""
     diff: str = ""

@@ -8,7 +8,7 @@ from sqlmodel import JSON, Field
 
 from loopd.clock import now
 from loopd.config.severity import UNRATED, Severity
-from loopd.results import CheckResult, FileSummary, Hit, Objection, Reading, Verdict
+from loopd.results import CheckResult, FileSummary, Hit, Measurement, Objection, Reading, Verdict
 from loopd.store.columns import Row, json_dict, json_list, new_id, records, word
 from loopd.store.words import (
     ApprovalReason,
@@ -238,6 +238,7 @@ class Proposal(Row, table=True):
     """The worker's new paths that the base ignores."""
     hits: list[Hit] = records(Hit)
     checks: list[CheckResult] = records(CheckResult)
+    measurements: list[Measurement] = records(Measurement)
     verdicts: list[Verdict] = records(Verdict)
     objections: list[Objection] = records(Objection)
     readings: list[Reading] = records(Reading.from_json)

@@ -15,7 +15,7 @@ from loopd.errors import LoopdError, choices
 
 Health = Callable[[], dict[str, str]]
 Row = TypeVar("Row")
-FILTERS = ("loop", "state", "q", "repo", "rule", "severity", "resolution")
+FILTERS = ("loop", "state", "q", "against", "repo", "rule", "severity", "resolution")
 
 
 @dataclass

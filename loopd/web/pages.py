@@ -159,6 +159,8 @@ ROUTES: dict[str, View] = {
     "/findings/{id:[0-9]{1,9}}": findings.one,
     "/evals": evals.suites,
     "/evals/{suite}": evals.suite,
+    "/evals/{suite}/{evaluation}": evals.evaluation,
+    "/trials/{trial}": evals.trial,
     "/lessons": lessons,
     "/{rest:.*}": missing,
 }

@@ -1,5 +1,6 @@
 """Every page, in a real Chromium."""
 
+from loopd.store.eval_tables import Trial
 from tests.support.team import PAYMENTS
 from tests.web.support import PHONE, dashboard, marked
 
@@ -14,8 +15,9 @@ def read(page, client, path):
     return page.locator("main").inner_text()
 
 
-def test_markup_is_shown_as_text_on_every_page(page, full):
+def test_markup_is_shown_as_text_on_every_page(page, team, full):
     page.goto(full.link)
+    trial = team.rows(Trial)[0]
     shown = {
         "/": ["title", "description", "cause"],
         "/loops/job": ["description", "title"],
@@ -27,6 +29,8 @@ def test_markup_is_shown_as_text_on_every_page(page, full):
         "/findings/1": [],
         "/evals": [],
         "/evals/rules": [],
+        f"/evals/rules/{trial.evaluation_id}": [],
+        f"/trials/{trial.id}": [],
         "/lessons": ["refunds"],
     }
     for path, places in shown.items():

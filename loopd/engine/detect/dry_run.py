@@ -44,7 +44,7 @@ def _findings(engine: Engine, config: Config, name: str, repo: str) -> list[Foun
         return [Found(now().isoformat(), loop.description or name)]
     # Running a suite would cost money, and its verdict would count.
     if loop.detect.eval:
-        return evals.last_detection(engine, loop.detect.eval).found
+        return evals.last_detection(engine, config, name, repo).found
     if loop.detect.lessons:
         return lessons.as_grouped(engine, config, loop.detect.lessons).found
     return detectors.detect(jobs.unlisted(engine, name), config, name, repo).found

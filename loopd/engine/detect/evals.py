@@ -2,6 +2,7 @@
 
 from sqlmodel import col, select
 
+from loopd.config.folder import Config
 from loopd.engine.context import Engine
 from loopd.engine.detect.detection import Detection, Found
 from loopd.engine.state.jobs import Wait
@@ -12,10 +13,13 @@ from loopd.store.eval_tables import Evaluation
 
 
 def detect(runner: StepRunner) -> Detection:
+    from loopd.engine.detect import failing_fixtures
     from loopd.evals import run
 
     how = runner.loop.detect
     assert how and how.eval
+    if how.find == "failures":
+        return failing_fixtures.detect(runner)
     db = runner.engine.db
     fact = f"eval:{runner.loop_name}"
     inputs = run.fingerprint(runner.config, how.eval) if how.only_when_changed else None
@@ -39,10 +43,16 @@ def detect(runner: StepRunner) -> Detection:
     return detection
 
 
-def last_detection(engine: Engine, suite: str) -> Detection:
+def last_detection(engine: Engine, config: Config, loop: str, repo: str) -> Detection:
     """By the suite's last verdict, without running it."""
+    from loopd.engine.detect import failing_fixtures
+
+    how = config.loop(loop).detect
+    assert how and how.eval
+    if how.find == "failures":
+        return failing_fixtures.last_detection(engine, config, loop, repo, how.eval)
     judged = select(Evaluation).where(
-        Evaluation.suite == suite,
+        Evaluation.suite == how.eval,
         col(Evaluation.verdict).in_(["passed", "regressed"]),
     )
     with engine.db.read() as session:

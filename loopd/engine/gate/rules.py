@@ -95,7 +95,7 @@ def _what_is_unverified(proposal: Proposal) -> str:
         )
     if names := [each.name for each in proposal.objections if each.source == "ask"]:
         sentences.append(f"A person must answer the catalogue's {', '.join(names)}.")
-    sentences += [each.text for each in proposal.objections if each.source == "fork"]
+    sentences += [each.text for each in proposal.objections if each.source in ("fork", "unmeasured")]
     return " ".join(sentences)
 
 

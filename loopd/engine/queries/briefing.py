@@ -16,23 +16,33 @@ from loopd.engine.queries.history import Story
 from loopd.engine.queries.options import Option
 from loopd.engine.queries.patches import Patch
 from loopd.engine.state import snapshots
-from loopd.results import Objection
+from loopd.results import Measurement, Objection
 from loopd.store.tables import Approval, Content, Proposal, Run, Vote
 from loopd.store.words import TO_LAND
 from loopd.text import plural, scrub
 
-MARKS = {"passed": "✓", "failed": "✗", "objected": "✗", "did not run": "○"}
+MARKS = {
+    "passed": "✓",
+    "failed": "✗",
+    "objected": "✗",
+    "did not run": "○",
+    "inconclusive": "○",
+    "skipped": "○",
+}
+_PLACES = {"did not run": 1, "passed": 2, "skipped": 3}
 
 
 class Test(NamedTuple):
     """What came of one check, reviewer or catalogue entry."""
 
     name: str
-    outcome: Literal["passed", "failed", "objected", "did not run"]
+    outcome: Literal["passed", "failed", "objected", "did not run", "inconclusive", "skipped"]
     printed: str = ""
     """By a check that failed. Its end says the most."""
     said: str = ""
-    """By a reviewer, in Markdown."""
+    """By a reviewer or an eval, in Markdown."""
+    page: str = ""
+    """The path of a page that has more."""
 
     @property
     def heading(self) -> str:
@@ -205,7 +215,7 @@ class Briefing:
         """Silence must not pass for a pass."""
         proposal = self.proposal
         missing = []
-        if not proposal.checks:
+        if not proposal.checks and all(each.outcome == "skipped" for each in proposal.measurements):
             missing.append("No check ran.")
         if not proposal.verdicts:
             missing.append("No reviewer read it.")
@@ -216,9 +226,10 @@ def tests_of(proposal: Proposal) -> list[Test]:
     """What went wrong comes first, then what did not run, and then what passed."""
     failed = {each.command for each in proposal.checks if not each.passed}
     reviewers = {each.reviewer for each in proposal.verdicts}
-    tests = []
+    measured = {each.check for each in proposal.measurements}
+    tests = [_measured(each) for each in proposal.measurements]
     for objection in proposal.objections:
-        is_told_below = objection.name in (reviewers if objection.source == "reviewer" else failed)
+        is_told_below = objection.name in (reviewers if objection.source == "reviewer" else failed | measured)
         if objection.source == "classifier":
             tests.append(Test("Classifier", "failed", printed=objection.text))
         elif objection.source == "ask":
@@ -250,7 +261,12 @@ def tests_of(proposal: Proposal) -> list[Test]:
     if proposal.readings and "classifier" not in sources:
         tests.append(Test("Classifier", "passed"))
     tests += [Test(name, "did not run") for name in proposal.not_run]
-    return sorted(tests, key=lambda test: (test.outcome == "passed", test.outcome == "did not run"))
+    return sorted(tests, key=lambda test: _PLACES.get(test.outcome, 0))
+
+
+def _measured(measurement: Measurement) -> Test:
+    page = f"evals/{measurement.suite}/{measurement.evaluation}" if measurement.evaluation else ""
+    return Test(measurement.check, measurement.outcome, said=measurement.text, page=page)
 
 
 def summary_label(run: Run) -> str:

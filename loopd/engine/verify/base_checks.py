@@ -33,7 +33,7 @@ class BaseChecks:
         if not self._put_back:
             return Examination(hits=self._edited_parts())
         results = self._results()
-        is_whole = [each.command for each in results] == self.opened.loop.checks
+        is_whole = [each.command for each in results] == self.opened.loop.check_commands
         if is_whole and all(each.put_back == self._stamp for each in results if each.passed):
             return self._examination(results)
         return None
@@ -80,7 +80,7 @@ class BaseChecks:
 
     @cached_property
     def _judged(self) -> list[Change]:
-        if not self.opened.loop.checks:
+        if not self.opened.loop.check_commands:
             return []
         policies = self.opened.policies
         return [

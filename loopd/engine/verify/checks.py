@@ -25,7 +25,7 @@ class Checks:
 
     @property
     def names(self) -> list[str]:
-        return self.opened.loop.checks
+        return self.opened.loop.check_commands
 
     def recall(self) -> Examination | None:
         proposal = self.opened.proposal

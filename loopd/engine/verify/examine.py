@@ -1,4 +1,4 @@
-"""VERIFY: the catalogue, then the checks, then the reviewers, and last the classifier.
+"""VERIFY: the catalogue, then the checks, then the reviewers, then evals, and last the classifier.
 
 Each runs only while the worker has nothing to mend. What it says is stored as it arrives, so VERIFY may be
 entered any number of times, and goes on from where it was.
@@ -50,8 +50,13 @@ def _examiners(opened: OpenRun, changes: list[Change]) -> list[Examiner]:
         return []
     diff = "".join(each.patch for each in changes)
     questions = policy.questions(opened, changes)
-    return [
+    examiners: list[Examiner] = [
         Checks(opened, changes, diff),
         BaseChecks(opened, changes, diff),
         *reviewers_of(opened, diff, questions),
     ]
+    if opened.loop.eval_checks:
+        from loopd.engine.verify.evals import Eval
+
+        examiners += [Eval(opened, check) for check in opened.loop.eval_checks]
+    return examiners

@@ -9,7 +9,7 @@ def objections(opened: OpenRun) -> list[Objection]:
     """A person is told of whatever would have run it."""
     loop = opened.loop
     commands = entries.for_proposals(opened.config.policy, loop.catalogue)
-    unrun = [*loop.checks, *(step.label for step in loop.reviewer)]
+    unrun = [*map(str, loop.checks), *(step.label for step in loop.reviewer)]
     unrun += [name for name, entry in commands.items() if entry.run]
     if not unrun:
         return []

@@ -9,7 +9,7 @@ from sqlmodel import Session
 from loopd.engine.gate import overruling
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import runs, snapshots
-from loopd.results import CheckResult, Hit, Objection, Verdict
+from loopd.results import CheckResult, Hit, Measurement, Objection, Verdict
 from loopd.store.tables import Content, Proposal, Remark, Run
 from loopd.text import inert
 
@@ -21,6 +21,7 @@ MAX_HITS_A_DOMAIN = 5000
 class Examination:
     hits: list[Hit] = field(default_factory=list)
     checks: list[CheckResult] = field(default_factory=list)
+    measurements: list[Measurement] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)
     objections: list[Objection] = field(default_factory=list)
     not_run: list[str] = field(default_factory=list)
@@ -28,6 +29,7 @@ class Examination:
     def add(self, other: "Examination") -> None:
         self.hits += other.hits
         self.checks = other.checks or self.checks
+        self.measurements += other.measurements
         self.verdicts += other.verdicts
         self.objections += other.objections
         self.not_run += other.not_run
@@ -64,6 +66,7 @@ def keep(opened: OpenRun, result: Examination) -> None:
         verdicts = [each for each in proposal.verdicts if each.reviewer not in reviewers]
         objections = [each for each in proposal.objections if (each.source, each.name) not in replaced]
         proposal.checks = result.checks or proposal.checks
+        proposal.measurements = proposal.measurements + result.measurements
         proposal.verdicts = verdicts + result.verdicts
         proposal.objections = objections + result.objections
         # The gate takes nothing that is half examined.
@@ -77,6 +80,7 @@ def store(session: Session, opened: OpenRun, found: Examination) -> None:
     _keep_remarks(session, run, proposal, found.objections)
     proposal.hits = _shared_out(found.hits)
     proposal.checks = found.checks
+    proposal.measurements = found.measurements
     proposal.verdicts = found.verdicts
     proposal.objections = found.objections
     proposal.not_run = found.not_run
@@ -93,6 +97,7 @@ def store(session: Session, opened: OpenRun, found: Examination) -> None:
         "proposal.verified",
         proposal=proposal.id,
         checks=[asdict(each) for each in found.checks],
+        measurements=[asdict(each) for each in found.measurements],
         verdicts=[asdict(each) for each in found.verdicts],
         objections=_texts(found.objections),
         not_run=found.not_run,

@@ -16,7 +16,7 @@ DOMAIN = "controls"
 
 def run_by_checks(opened: OpenRun) -> set[str]:
     found: set[str] = set()
-    for command in opened.loop.checks:
+    for command in opened.loop.check_commands:
         found |= files_run(command, CHECKOUT, partial(_read, opened))
     return found
 

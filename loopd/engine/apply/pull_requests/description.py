@@ -20,6 +20,7 @@ def body(opened: OpenRun) -> str:
     proposal = opened.proposal
     assert proposal
     facts = [_checks(proposal)]
+    facts += [f"**Eval {code(each.suite)}:** {_line(each.text)}" for each in proposal.measurements]
     facts += [_verdict(each) for each in proposal.verdicts]
     facts += [f"**Overruled:** {_line(each.text)}" for each in proposal.objections[:MAX_LISTED]]
     facts.append(_approvers(opened, proposal))
@@ -50,6 +51,7 @@ def _checks(proposal: Proposal) -> str:
         if check.on_old_dependencies:
             word += " **on the old dependencies**"
         results.append(f"{code(check.command)} {word}")
+    results += [f"{code(each.check)} {each.outcome}" for each in proposal.measurements]
     return f"**Checks:** {', '.join(results) or 'the loop has none'}."
 
 

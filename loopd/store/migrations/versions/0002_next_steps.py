@@ -53,6 +53,8 @@ def upgrade() -> None:
     _say_what_runs_wait_for()
     _say_what_approvals_showed()
     _mark_secrets()
+    _measure_rule_changes()
+    _mark_partial_evaluations()
     _show_live_steps()
     _follow_landed_changes()
     _rate_and_resolve_findings()
@@ -60,6 +62,34 @@ def upgrade() -> None:
 
 def _add(table: str, name: str, kind: sa.types.TypeEngine[Any], default: str) -> None:
     op.add_column(table, sa.Column(name, kind, nullable=False, server_default=default))
+
+
+def _measure_rule_changes() -> None:
+    _add("proposal", "measurements", sa.JSON(), "[]")
+    _add("evaluation", "run_id", sa.String(), "")
+    _add("evaluation", "given", sa.String(), "")
+    _add("evaluation", "edit", sa.Integer(), "0")
+    _add("trial", "given", sa.String(), "")
+
+
+def _mark_partial_evaluations() -> None:
+    """What was asked for was not stored. One that ran only a part of the last whole one counts as partial."""
+    _add("evaluation", "partial", sa.Boolean(), "0")
+    names = "id", "suite", "mode", "started"
+    table = sa.table(
+        "evaluation",
+        *map(sa.column, names),
+        sa.column("report", sa.JSON()),
+        sa.column("partial", sa.Boolean()),
+    )
+    whole: dict[str, set[str]] = {}
+    for row in op.get_bind().execute(sa.select(table).order_by(table.c.started)).all():
+        ran = {each["fixture"] for each in row.report.get("results", [])}
+        is_part = row.mode != "gate" and ran < whole.get(row.suite, set())
+        if is_part or row.report.get("cut_short"):
+            op.execute(table.update().where(table.c.id == row.id).values(partial=True))
+        elif ran:
+            whole[row.suite] = ran
 
 
 def _make_rows_for_pull_requests() -> None:
