@@ -19,21 +19,21 @@ def model(request):
     if request.results:
         return Say("Done.")
     if "keep failing at a task" in text:
-        return Shell(f"echo '{RULE if OBJECTION in text else 'Try harder.'}' >> CLAUDE.md")
+        return Shell(f"echo '{RULE if OBJECTION in text else 'Try harder.'}' >> AGENTS.md")
     item = re.search(r"Put (\w+) on the list", text)[1]
     return Shell(f"echo '{item} = {250 if RULE in text else 2.5}' > {item}.txt")
 
 
-def test_rejections_become_a_proved_rule_and_the_next_run_passes_first_time(team, shop, monkeypatch):
-    shop.git("checkout", "-q", "--detach")
+def test_rejections_become_a_proved_rule_and_the_next_run_passes_first_time(team, shop, clock, monkeypatch):
+    shop.git("config", "core.bare", "true")
     agents.use_agents(monkeypatch)
-    worker = {"agent": "claude-code", "model": "haiku", "prompt": "Put {{ finding.key }} on the list."}
+    worker = {"agent": "codex", "model": "gpt-5", "prompt": "Put {{ finding.key }} on the list."}
     with agents.scripted(model) as served:
         team.settings(upstreams=agents.upstreams(served), classifier="off")
         team.loop(detect=f"printf '%s\\n' {' '.join(ITEMS)}", worker=worker, approval="always")
         team.tick()
         for approval in team.pending():
-            assert team.cli("reject", approval.run_id, "--reason", OBJECTION).returncode == 0
+            assert team.cli("reject", approval.id, "--reason", OBJECTION).returncode == 0
             added = team.cli("eval", "rules", "--add-run", approval.run_id)
             assert added.returncode == 0, added.stderr
         suite = team.root / "evals/rules.yaml"
@@ -51,7 +51,7 @@ def test_rejections_become_a_proved_rule_and_the_next_run_passes_first_time(team
         assert sum(f"Put {item} on the list" in asked for item in ITEMS) == 1
 
         assert team.decide().state == "applied"
-        assert shop.git("show", "main:CLAUDE.md") == RULE
+        assert shop.git("show", "main:AGENTS.md") == RULE
         team.loop(detect="echo pots", worker=worker, checks="grep '= 250' pots.txt")
         run = team.tick()
     assert (run.state, run.attempts) == ("applied", 1)

@@ -24,7 +24,7 @@ def stored(team):
 
 
 def test_a_corrected_run_brings_its_solution_and_the_command_that_is_printed_proves_it(team, shop):
-    shop.git("checkout", "-q", "--detach")
+    shop.git("config", "core.bare", "true")
     base = shop.git("rev-parse", "main")
     work = "rm -f README.md; [ $LOOPD_ATTEMPT = 1 ] && echo now > answer || echo please > answer"
     team.loop(worker={"run": work, "prompt": "Ask for tea."}, apply="merge")
@@ -41,7 +41,8 @@ def test_a_corrected_run_brings_its_solution_and_the_command_that_is_printed_pro
 
 
 def test_no_secret_is_stored(team, monkeypatch):
-    monkeypatch.setenv("SHOP_LOGIN", "Zq8vK2mW9xT4bN7cR1yH5dLp")
+    env = {"SHOP_LOGIN": "Zq8vK2mW9xT4bN7cR1yH5dLp"}
+    monkeypatch.setenv("SHOP_LOGIN", env["SHOP_LOGIN"])
     worker = {
         "run": "echo now > answer",
         "prompt": f"Sign in with {TOKEN} or Zq8vK2mW9xT4bN7cR1yH5dLp.",
@@ -49,7 +50,7 @@ def test_no_secret_is_stored(team, monkeypatch):
     team.loop(worker=worker, approval="always", sandbox={"env": ["SHOP_LOGIN"]})
     team.tick()
     run = team.decide("reject", reason=f"Never use {TOKEN}.")
-    said = team.cli("eval", "rules", "--add-run", run.id).stdout
+    said = team.cli("eval", "rules", "--add-run", run.id, env=env).stdout
     assert "secret is left out" in said and "EVAL.solution/" in said and "--prove --fixture" in said
     assert "Never use" in stored(team)
     assert TOKEN not in stored(team) and "Zq8vK2mW" not in stored(team)

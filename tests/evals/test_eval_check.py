@@ -66,7 +66,7 @@ def test_a_lost_rule_is_sent_back_and_the_bases_trials_serve_the_next_edit(team,
 
 @pytest.mark.slow
 def test_a_failing_fixture_is_shown_to_the_worker_and_only_the_others_decide(team, shop, tmp_path):
-    shop.git("checkout", "-q", "--detach")
+    shop.git("config", "core.bare", "true")
     suite(team, ["one", "two", "three"])
     prompts = tmp_path / "prompts"
     worker = f'cat "$LOOPD_PROMPT" >> {prompts}; [ $LOOPD_ATTEMPT = 1 ] && echo Hm. > AGENTS.md || {TEACH}'
@@ -152,7 +152,7 @@ def test_a_replay_pays_for_no_trial_again(team, shop):
     team.loop(worker=TEACH, checks={"eval": "rules"}, apply="merge")
     team.tick()
     shop.commit({"NEWS": "Tea.\n"})
-    shop.git("checkout", "-q", "--detach")
+    shop.git("config", "core.bare", "true")
     assert team.decide().state == "applied"
     assert (len(measured(team)), len(team.rows(Trial))) == (2, 12)
 
