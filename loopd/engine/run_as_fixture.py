@@ -14,9 +14,9 @@ from loopd.engine.state import runs, snapshots
 from loopd.engine.work import prompts
 from loopd.errors import LoopdError
 from loopd.evals.new_fixture import Draft
+from loopd.git.checkouts import workspace_on
 from loopd.git.diff import changes
 from loopd.git.proposal import restore
-from loopd.git.workspace import workspace_on
 from loopd.policy.catalogue.entries import mask_secrets
 from loopd.store.tables import Content, Proposal, Remark, Run
 from loopd.text import REDACTED, clip, redact, scrub

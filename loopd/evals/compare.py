@@ -1,5 +1,6 @@
 """Running a suite under the base's rules and a proposal's, for one run. No trial is paid for twice."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Event
 
@@ -65,16 +66,19 @@ class Comparison:
     require: Requirement
     run_id: str
     stop: Event
+    budget: Budget | None = None
+    """None unless trials were needed."""
     troubles: list[Trouble] = field(default_factory=list)
     """What stopped trials, through no fault of the rules."""
 
-    def run(self, budget: Budget) -> Evaluation:
+    def run(self, new_budget: Callable[[], Budget]) -> Evaluation:
         """It has no verdict if it was cut short. It goes on from there when it is run again."""
         with plan.cells(self.config, self.loaded, Request("compare"), self.stop) as cells:
             given = digest(repr([self.require, *map(_given, cells)]))
             evaluation = edits.evaluation(self.db, self.loaded.name, self.run_id, given, self.require)
             if evaluation.verdict:
                 return evaluation
+            budget = self.budget = new_budget()
             kept = edits.trials(self.db, evaluation, shared=BASE)
             for cell in cells:
                 alike = _given(cell)

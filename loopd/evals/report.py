@@ -1,14 +1,18 @@
 """From trials to the report: rates, intervals, comparisons and warnings."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from loopd.evals.baseline import Entry
 from loopd.evals.baseline import file as baseline_file
 from loopd.evals.gate import ALPHA, WORST_FIRST, Verdict
-from loopd.evals.plan import Cell
 from loopd.evals.statistics import Rate, chance_of_difference, interval
 from loopd.store.eval_tables import Trial
+
+if TYPE_CHECKING:  # The pages read reports, and need not load what runs trials.
+    from loopd.evals.plan import Cell
 
 Json = dict[str, Any]
 _WORDS = {"files": "other files", "version": "CLI version"}

@@ -2,8 +2,9 @@
 
 import time
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
+from loopd.clock import now
 from loopd.config import suite as suites
 from loopd.config.eval_check import EvalCheck
 from loopd.config.fixture import Fixture, is_hidden
@@ -11,9 +12,9 @@ from loopd.config.step import Step
 from loopd.config.suite import Loaded
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import vendors
+from loopd.engine.state.jobs import Wait
 from loopd.engine.step_runner import VENDOR_TROUBLE
 from loopd.engine.verify.outcome import Examination
-from loopd.errors import LoopdError
 from loopd.evals import compare, figures, rules
 from loopd.evals.budget import Budget
 from loopd.evals.checks import Trouble
@@ -62,12 +63,7 @@ class Eval:
             fixtures = _unseen(self.opened, fixtures)
             if len(fixtures) < MIN_UNSEEN:
                 return self._examination("inconclusive", _too_few(loaded, len(fixtures)))
-        laid = rules.laid_over(loaded, self._sides, fixtures)
-        budget = self._budget(laid)
-        evaluation = self._compare(laid, budget)
-        if not evaluation.verdict:
-            return self._examination("inconclusive", f"Not enough evidence. {budget.why_spent()}")
-        return self._examination(_OUTCOMES[evaluation.verdict], figures.told(evaluation), evaluation.id)
+        return self._compare(rules.laid_over(loaded, self._sides, fixtures))
 
     @cached_property
     def _sides(self) -> dict[str, rules.Rules]:
@@ -86,26 +82,33 @@ class Eval:
                 runner.choose_agent(step)
         return Budget(suite.limits, runner.account.allowance(), runner.account.pay)
 
-    def _compare(self, loaded: Loaded, budget: Budget) -> Evaluation:
-        """It has no verdict if the suite's own budget ran out. Whatever else stops it is raised."""
+    def _compare(self, loaded: Loaded) -> Examination:
         runner = self.opened.runner
         started = time.monotonic()
         paid_before = runner.account.paid
         comparison = compare.Comparison(
             runner.engine.db, runner.config, loaded, self.check.require, self.opened.run.id, runner.claim.stop
         )
-        evaluation = comparison.run(budget)
-        runner.claim.wait_for_database()
-        budget.settle()
-        self._log(evaluation, started, runner.account.paid - paid_before)
-        self._report(budget, comparison.troubles)
-        runner.claim.check()
-        if not evaluation.verdict and not budget.is_own_spent:
-            runner.account.allowance()
-            for trouble in comparison.troubles:
-                runner.raise_if_stopped(trouble.result)
-            raise LoopdError(f"The check `{self.check}` was cut short. {budget.why_spent()}")
-        return evaluation
+        evaluation = comparison.run(partial(self._budget, loaded))
+        if budget := comparison.budget:
+            runner.claim.wait_for_database()
+            budget.settle()
+            self._log(evaluation, started, runner.account.paid - paid_before)
+            self._report(budget, comparison.troubles)
+            runner.claim.check()
+            if not evaluation.verdict:
+                return self._cut_short(budget, comparison.troubles)
+        return self._examination(_OUTCOMES[evaluation.verdict], figures.told(evaluation), evaluation.id)
+
+    def _cut_short(self, budget: Budget, troubles: list[Trouble]) -> Examination:
+        """Only the suite's own limits end the check. Anything else is raised, and it goes on later."""
+        runner = self.opened.runner
+        if budget.is_own_spent:
+            return self._examination("inconclusive", f"Not enough evidence. {budget.why_spent()}")
+        runner.account.allowance()
+        for trouble in troubles:
+            runner.raise_if_stopped(trouble.result)
+        raise Wait("budget", budget.why_spent(), now())
 
     def _log(self, evaluation: Evaluation, started: float, paid: Amount) -> None:
         runner = self.opened.runner
