@@ -94,7 +94,7 @@ def _file(patch: Patch, hits: list[Hit], room: int) -> File:
         places[hit.removed, hit.line].append(hit)
     whole_file = places.pop((False, 0), []) + places.pop((True, 0), [])
     lines: list[Line] = []
-    for kind, old, new, text in patch.lines:
+    for kind, old, new, text in patch.each_line():
         place = (True, old) if kind == "removed" else (False, new)
         here = [] if kind == "note" else places.pop(place, [])
         if here or len(lines) < room:
@@ -103,7 +103,8 @@ def _file(patch: Patch, hits: list[Hit], room: int) -> File:
             break
     unplaced = [*whole_file, *chain(*places.values())]
     domains = sorted({hit.domain for hit in hits})
-    return File(patch.path, patch.notes, unplaced, domains, lines, hidden=len(patch.lines) - len(lines))
+    hidden = patch.hunks.count("\n") - len(lines)
+    return File(patch.path, patch.notes, unplaced, domains, lines, hidden)
 
 
 def _narrowed(line: Line, width: int) -> str:

@@ -1,6 +1,7 @@
 """A stored diff, read back file by file and line by line."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -42,13 +43,15 @@ class Patch:
 
     @cached_property
     def lines(self) -> list[Line]:
-        lines = []
+        return list(self.each_line())
+
+    def each_line(self) -> Iterator[Line]:
+        """For a reader that may stop early."""
         for text, old, new in numbered(self.hunks):
             if kind := _KINDS.get(text[:1]):
-                lines.append(Line(kind, old, new, text[1:]))
+                yield Line(kind, old, new, text[1:])
             else:
-                lines.append(Line("note", old, new, text))
-        return lines
+                yield Line("note", old, new, text)
 
     @property
     def size(self) -> int:
