@@ -80,6 +80,8 @@ class Adapter:
     """Fills in the record, and says whether the stream reached its proper end."""
     narrate: Narrate
     """What one event tells a person."""
+    joined: Callable[[str], str] = str
+    """A transcript with each message in one event, since half of a secret is not known for one."""
     shell_tool: str = "Bash"
     """What its shell tool is called in the JSON that its hook gets."""
     no_such_tool: str = ""

@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
@@ -127,6 +129,26 @@ def narrate(event: Event) -> Iterator[Entry]:
             yield Entry("output", event.get("output", ""), event["tool_id"])
 
 
+def joined(transcript: str) -> str:
+    lines: list[str] = []
+    for is_piece, run in groupby(transcript.split("\n"), lambda line: _piece(line) is not None):
+        if is_piece:
+            pieces = [_piece(line) or {} for line in run]
+            message = "".join(each["content"] for each in pieces)
+            lines.append(json.dumps(pieces[0] | {"content": message}, ensure_ascii=False))
+        else:
+            lines += run
+    return "\n".join(lines)
+
+
+def _piece(line: str) -> Event | None:
+    with suppress(ValueError, RecursionError):
+        match json.loads(line):
+            case {"type": "message", "role": "assistant", "content": str()} as event:
+                return dict(event)
+    return None
+
+
 def _configured(rules: RuleFiles, repository: Repository) -> RuleFiles:
     settings = repository.json(".gemini/settings.json", comments=True)
     names = texts(settings.get("context", {}).get("fileName"))
@@ -173,6 +195,7 @@ AGENT = Agent(
         invoke=invoke,
         read=read,
         narrate=narrate,
+        joined=joined,
         shell_tool=_SHELL,
         mention=re.compile(r"@\S+", re.ASCII),
     ),

@@ -32,7 +32,7 @@ def agent_result(
     _fill_in(record, task, guard, meter)
     result = replace(
         program,
-        stdout=clip(redact(program.stdout, task.sandbox.env), _KEPT_TRANSCRIPT),
+        stdout=clip(redact(adapter.joined(program.stdout), task.sandbox.env), _KEPT_TRANSCRIPT),
         truncated=len(program.stdout) > _KEPT_TRANSCRIPT,
         record=record,
     )

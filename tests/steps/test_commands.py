@@ -165,3 +165,16 @@ def test_a_step_that_may_ask_gives_its_question_and_output_even_when_cut_short(t
     assert result.outcome == "timed-out"
     assert (result.question, result.output) == ("Which tea?", "half\n")
     assert run_step(task('test -z "$LOOPD_QUESTION"')).exit_code == 0
+
+
+@every_kind
+def test_what_a_command_prints_is_heard_before_it_ends(task, tree, kind):
+    heard = set()
+
+    def watch(stream, chunk):
+        heard.add((stream, chunk))
+        if {("stdout", b"out\n"), ("stderr", b"err\n")} <= heard:
+            (tree / "heard").touch()
+
+    command = "echo out; echo err >&2; until [ -e heard ]; do sleep 0.01; done"
+    assert run_step(task(command, kind, watch=watch, timeout=30)).outcome == "done"

@@ -13,6 +13,7 @@ from loopd.config.folder import load_policy
 from loopd.policy.catalogue.entries import mask_secrets
 from loopd.steps import readable as limits
 from loopd.steps.readable import ReadableOutput
+from loopd.text import redact
 from tests.steps.test_transcripts import events
 
 TOKEN = 'Qz7"hunter-41-Xw\\9'
@@ -59,6 +60,8 @@ def test_nor_when_an_agent_says_it_in_several_events(mask, cuts):
     lines = [json.dumps({"type": "message", "role": "assistant", "content": each}) + "\n" for each in pieces]
     output = ReadableOutput(mask, [], ADAPTERS["gemini"].narrate)
     assert set(every_view(output, map(str.encode, lines))) == {"", "> It is [secret].\n"}
+    stored = redact(ADAPTERS["gemini"].joined("".join(lines)))
+    assert readable("gemini", stored) == "> It is [secret].\n"
 
 
 def test_a_flood_and_an_endless_line_are_bounded(monkeypatch):
