@@ -32,6 +32,12 @@ def measured(team):
 
 
 @pytest.fixture
+def database(request):
+    wanted = getattr(request, "param", "") == "postgres"
+    return request.getfixturevalue("postgres").new_database() if wanted else None
+
+
+@pytest.fixture
 def agent(monkeypatch):
     """The suite's worker, at a dollar a trial."""
     made = StandInAgent(monkeypatch)
@@ -64,6 +70,7 @@ def test_a_lost_rule_is_sent_back_and_the_bases_trials_serve_the_next_edit(team,
     assert [each.variant for each in team.rows(Trial)].count("base") == 6
 
 
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
 @pytest.mark.slow
 def test_a_failing_fixture_is_shown_to_the_worker_and_only_the_others_decide(team, shop, tmp_path):
     shop.git("config", "core.bare", "true")

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
+from loopd.store.database import open_database
 from loopd.store.schema import MIGRATIONS
 from tests.released.folder import DUMP, git, lay_out
 from tests.support.cli import loopd
@@ -111,3 +112,20 @@ def test_its_waiting_approval_lands_the_commit_that_was_proposed(ask, tmp_path):
     export = tmp_path / "export.json"
     export.write_text(json.dumps(ask("audit", "export")))
     assert ask("audit", "verify", export)["ok"]
+
+
+def test_an_evaluation_of_only_some_fixtures_is_marked_partial(tmp_path):
+    file = tmp_path / ".loopd/loopd.db"
+    file.parent.mkdir(0o700)
+    with closing(sqlite3.connect(file)) as database, database:
+        database.executescript(DUMP.read_text("utf-8"))
+        for day, fixtures in enumerate(["ab", "a", "abc"], 1):
+            report = json.dumps({"results": [{"fixture": each} for each in fixtures]})
+            database.execute(
+                "INSERT INTO evaluation (id, suite, started, verdict, report, mode, resumes, holder) "
+                "VALUES (?, 'more', ?, 'measured', ?, 'measure', '', '')",
+                (fixtures, f"2026-01-0{day} 00:00:00", report),
+            )
+    open_database(tmp_path).engine.dispose()
+    with closing(sqlite3.connect(file)) as database:
+        assert database.execute("SELECT id FROM evaluation WHERE partial").fetchall() == [("a",)]

@@ -97,6 +97,21 @@ def test_all_three_show_the_end_of_a_failed_check(team, slack, deliver):
     assert "exited 3.\n⋯ 96 earlier lines\n1097\n" in texts[0]
 
 
+def test_all_three_give_the_figures_of_a_rule_change(team, slack, deliver):
+    team.write(
+        {
+            "evals/rules.yaml": "{fixtures: evals/one, worker: {run: cat AGENTS.md > answer; true}}",
+            "evals/one/PROMPT.md": "Answer.",
+            "evals/one/EVAL.yaml": "polite: {file: answer, matches: please}",
+        }
+    )
+    team.loop(worker="echo Say please. > AGENTS.md", checks={"eval": "rules"})
+    team.tick()
+    for text in everywhere(team, slack, deliver):
+        assert "eval rules: passed" in text and "No check ran" not in text
+        assert "0/6 (0%) with the base's rules, and 6/6 (100%) with these: +100 points (95% interval" in text
+
+
 def test_the_classifiers_passage_comes_first_and_the_rest_is_counted():
     long = numbered(300)
     edited = [*long[:249], "price = 290", *long[250:]]

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from loopd.store.eval_tables import Trial
 from tests.support.needs import need
 from tests.support.repo import Repo
 from tests.support.team import Team
@@ -22,12 +23,13 @@ def site(team):
 
 @pytest.fixture(scope="session")
 def full(tmp_path_factory):
-    """A client, with `run` beside it. Tests only read this history."""
+    """A client, with a `run` and a `trial` beside it. Tests only read this history."""
     folder = tmp_path_factory.mktemp("full")
     team = Team(folder / "team", Repo(folder / "shop", {"catalog.py": "ITEMS = []\n"}))
     run = fill(team)
     with dashboard(team) as client:
         client.run = run
+        client.trial = team.rows(Trial)[0]
         yield client
     team.engine.db.engine.dispose()
 

@@ -1,6 +1,5 @@
 """Every page, in a real Chromium."""
 
-from loopd.store.eval_tables import Trial
 from tests.support.team import PAYMENTS
 from tests.web.support import PHONE, dashboard, marked
 
@@ -15,9 +14,9 @@ def read(page, client, path):
     return page.locator("main").inner_text()
 
 
-def test_markup_is_shown_as_text_on_every_page(page, team, full):
+def test_markup_is_shown_as_text_on_every_page(page, full):
     page.goto(full.link)
-    trial = team.rows(Trial)[0]
+    trial = full.trial
     shown = {
         "/": ["title", "description", "cause"],
         "/loops/job": ["description", "title"],
