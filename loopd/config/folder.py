@@ -277,8 +277,10 @@ def _unknown_names(root: Path, document: yaml.Document, loop: Loop, tags: set[st
     for index, check in enumerate(loop.checks):
         if not isinstance(check, str):
             suites["checks", index] = check.eval
+    # That suite grows out of later runs. Until it is there, each tick says so and starts no work.
+    awaited = loop.detect.eval if loop.detect and loop.detect.find == "failures" else None
     for at, suite in suites.items():
-        if suite and not any(root.glob(f"evals/{suite}.y*ml")):
+        if suite and suite != awaited and not any(root.glob(f"evals/{suite}.y*ml")):
             yield document.problem(at, f"There is no suite evals/{suite}.yaml. Add it, or correct the name.")
 
 

@@ -9,7 +9,7 @@ from loopd.evals import checks, plan, rules
 from loopd.evals.guard import GuardProofs
 from loopd.git.command import Git
 from loopd.store.eval_tables import Evaluation, Trial
-from loopd.store.tables import Finding, Proposal
+from loopd.store.tables import Finding, Proposal, Tick
 from tests.support.stand_in_agent import Session, StandInAgent
 from tests.support.team import HARMLESS, hurry
 
@@ -109,6 +109,13 @@ def test_later_runs_go_on_counting_edits(team):
         team.loop(name, worker=f"echo {name} > AGENTS.md", checks=BETTER, max_attempts=1)
         team.tick(name)
     assert "edit 2 needs 0.0028" in measured(team)[-1].text
+
+
+def test_the_starter_says_how_to_make_the_suite_that_it_lacks(team, shop):
+    team.cli("new", "job", "--from", "improve-rules", "--repo", shop.path)
+    assert team.tick() is None
+    tick = team.rows(Tick)[-1]
+    assert tick.state == "inconclusive" and "loopd eval rules --add-run ID" in tick.detail
 
 
 def test_fixtures_in_the_workers_checkout_are_no_evidence(team, shop):

@@ -33,6 +33,9 @@ MAX_PART = 1200
 def detect(runner: StepRunner) -> Detection:
     how = runner.loop.detect
     assert how and how.eval
+    if how.eval not in [path.stem for path in suites.paths(runner.config.root)]:
+        fix = f"Make one of a rejected run, with `loopd eval {how.eval} --add-run ID`."
+        return Detection(inconclusive=f"There is no suite evals/{how.eval}.yaml. {fix}")
     db = runner.engine.db
     loaded = _with_its_rules(runner, suites.load(runner.config.root, how.eval))
     inputs = run.inputs_of(runner.config, loaded, Request("survey"))
