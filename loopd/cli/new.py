@@ -33,7 +33,9 @@ STARTERS = {path.stem: path for path in sorted(shipped.STARTERS.glob("*.yaml"))}
 
 @click.command("new", epilog=f"Starters: {', '.join(STARTERS)}.")
 @click.argument("name")
-@click.option("--from", "starter", metavar="STARTER", help="Start from one of the starter loops.")
+@click.option(
+    "--from", "starter", metavar="STARTER", help="Start from a starter loop. Default: NAME, if it is one."
+)
 @click.option("--repo", help="The repository's path or URL.")
 @click.pass_obj
 def new_command(root: Path, name: str, starter: str | None, repo: str | None) -> None:
@@ -47,7 +49,8 @@ def new_command(root: Path, name: str, starter: str | None, repo: str | None) ->
         raise LoopdError(f"{root} is not a loopd folder. Run `loopd init`, or name one with -C FOLDER.")
     if taken := next(root.glob(f"loops/{name}.y*ml"), None):
         raise LoopdError(f"{taken} exists. Choose another name.")
-    text = STARTERS[starter].read_text() if starter else BLANK
+    source = STARTERS.get(starter or name)
+    text = source.read_text() if source else BLANK
     if repo and Path(repo).is_dir() and not (root / repo).is_dir():
         repo = os.path.relpath(repo, root)  # it was typed from here, and will be read from the loopd folder
     if repo:

@@ -162,7 +162,8 @@ def test_init_and_new_write_files_that_loopd_and_an_editor_accept(tmp_path):
     assert loopd("-C", tmp_path / "new", "init", env=env).returncode == 0
     starters = list(shipped.STARTERS.glob("*.yaml"))
     for starter in starters:
-        loopd("-C", tmp_path / "new", "new", starter.stem, "--from", starter.stem)
+        loopd("-C", tmp_path / "new", "new", starter.stem)
+        assert starter.read_text() in (tmp_path / "new/loops" / starter.name).read_text()
     loopd("-C", tmp_path / "new", "new", "blank")
     found = json.loads(loopd("-C", tmp_path / "new", "validate", "--json").stdout)
     assert (len(found["loops"]), found["errors"]) == (len(starters) + 1, [])
