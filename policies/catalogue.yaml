@@ -88,6 +88,7 @@ catalogue:
     # What matches is masked in diffs, so a value holds no bracket unless it is surely no code.
     forbid:
       - '^[A-Z_]*(?:PASSWORD|SECRET_KEY) = ["''](?P<value>[^\s"''`]*[({][^\s"''`]*)["'']$'
+      - '^(?:export )?[A-Z_]*SECRET_KEY=(?P<value>(?:django-insecure-)?[a-z0-9!@#$%^&*()_=+-]{50})$'  # as Django makes it
       # Quoted: assigned, the fallback for a variable, or passed to a setter.
       - '(?i:passw(?:or)?d|(?:\b|_)(?:pass|pwd)|secret(?:_?key(?:_base)?)?|(?:api|access|auth|signing|encryption)[_-]?(?:key|token))["'']?\]?\)?(?: string| As String|\[\d*\]| \{ get;[\w ;]*\})? *(?::=|=>|<-|\??=|:|\??: ?(?:&(?:''static )?|\[\]const )?\w+\?? =|\|\|=?|\?\?|\?:|value=) *(?:\[\]byte\(|String::from\(|new String\()?(?:[@LNbru]|u8|r#+)?(?:["'']{3}|["''])(?P<value>[^\s"''`({]{8,})["'']'
       # In backticks or a sigil. These may hold code, so the value is plainer.

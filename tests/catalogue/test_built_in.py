@@ -108,6 +108,7 @@ SETTINGS = [
     ("application.yml", f"  client-secret: {noise(32)}"),
     ("app.ini", f"password = {noise(24)}"),
     (".env", f"DB_PASS={PASSWORD}"),
+    (".env", f"SECRET_KEY=7{noise(22).lower()}!({noise(22).lower()}$@)"),
     (".env", f"SERVICE_TOKEN=eyJ{noise(30)}.eyJ{noise(40)}.{noise(43)}"),
     (".npmrc", f"//npm.internal/:_authToken={noise(36)}"),
     ("a.py", f"URL = 'redis://:{PASSWORD}@cache:6379'"),
