@@ -26,12 +26,16 @@ class Duty:
     """In seconds."""
 
 
-def as_text(config: Config) -> str:
+def of(config: Config) -> dict[str, Duty]:
     duties = {}
     for name, loop in config.loops.items():
         if kind := _kind(loop):
-            duties[name] = asdict(_duty(config, loop, kind))
-    return json.dumps(duties, sort_keys=True)
+            duties[name] = _duty(config, loop, kind)
+    return duties
+
+
+def as_text(config: Config) -> str:
+    return json.dumps({name: asdict(duty) for name, duty in of(config).items()}, sort_keys=True)
 
 
 def from_text(text: str) -> dict[str, Duty]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from loopd.audit import duties
 from loopd.config.folder import SETTINGS, STATE, Config, own_state
 from loopd.config.loop import Loop
 from loopd.config.policy import Policy, repo_identity
@@ -23,6 +24,7 @@ def warnings_for(config: Config) -> Iterator[Problem]:
             policy = validate(Policy, document)
             yield from _expired(document, policy)
             yield from _unwatched_repos(config, document, policy)
+            yield from _unscanned(config, document, policy)
             if any(domain.paths for domain in policy.domains.values()):
                 yield from _idle_paths(document, policy, files())
         elif file != SETTINGS:
@@ -79,6 +81,13 @@ def _unwatched_repos(config: Config, document: Document, policy: Policy) -> Iter
             if repo_identity(config.root, repo) not in watched:
                 message = f"No loop names {repo}, so there this exception holds only for `loopd check`."
                 yield document.problem(("exceptions", index, "repo"), message)
+def _unscanned(config: Config, document: Document, policy: Policy) -> Iterator[Problem]:
+    """An entry that names a control is meant as evidence, which only a scan gives."""
+    scans = [duty for duty in duties.of(config).values() if duty.kind == "scan"]
+    for name, entry in policy.catalogue.items():
+        if scans and entry.control and entry.scans_trees and not any(name in each.rules for each in scans):
+            message = f"No scan uses {name}. Add it, or one of its tags, to a loop's `detect.catalogue`."
+            yield document.problem(("catalogue", name), message)
 
 
 def _watched_files(config: Config) -> list[str] | str:
