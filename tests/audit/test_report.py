@@ -4,14 +4,18 @@ from datetime import UTC, datetime
 import pytest
 
 from loopd.audit.report import document
+from loopd.audit.report.log import Log
+from loopd.audit.report.versions import Versions
+from loopd.clock import now
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.state import ticks
 from loopd.errors import Refused
-from loopd.store.tables import Finding
+from loopd.store.tables import AuditEntry, Finding
 from tests.support.report import report
 from tests.support.team import PAYMENTS
 
 RULE = {"message": "No.", "forbid": "print", "control": "CC1"}
+MARCH = datetime(2027, 3, 1, tzinfo=UTC)
 MARKUP = "<script>alert(1)</script>"
 
 
@@ -183,6 +187,12 @@ def test_a_report_is_verified_against_the_log_even_as_that_grows(team, go_to):
         file.write_text(edited)
         assert not team.json("audit", "verify", file)["ok"]
 
+    with team.engine.db.read() as session:
+        log = Log(session, 1)
+        stamp = document.Stamp(MARCH, now(), now(), 1, team.rows(AuditEntry)[0].hash, "1")
+        file.write_bytes(b"".join(document._write(log, Versions(log), stamp)[1]))
+    assert "stops at entry 1" in team.json("audit", "verify", file)["message"]
+
     file.write_text(original)
     with sqlite3.connect(team.root / ".loopd/loopd.db") as database:
         database.execute("UPDATE snapshot SET text = '{}' WHERE text LIKE '%\"sandbox\"%'")
@@ -204,3 +214,11 @@ def test_a_bad_request_writes_nothing(team, options, said):
     done = team.cli("audit", "report", "-o", team.root / "report.html", *options)
     assert (done.returncode != 0, said in done.stderr) == (True, True), done.stderr
     assert not (team.root / "report.html").exists()
+
+
+def test_a_control_that_no_scan_uses_is_named(team):
+    team.policy(catalogue={"no-print": RULE})
+    team.loop("scan", detect={"catalogue": ["secrets"]})
+    team.tick("scan")
+    assert "loopd has rules for CC1;" in report(team)
+    assert "No scan uses no-print" in str(team.json("validate"))

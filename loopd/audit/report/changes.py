@@ -75,7 +75,7 @@ class Change:
     @property
     def is_unapproved(self) -> bool:
         """It went through, and nobody had said yes."""
-        return self.ending == "applied" and not self.is_covered
+        return bool(self.domains) and self.ending == "applied" and not self.is_covered
 
     @property
     def is_approved(self) -> bool:
@@ -124,6 +124,7 @@ class Changes:
             for each in seen.get("changes", []):
                 if approval := self._approvals.get(each["approval"]):
                     self._runs[approval.run].on_branch = each["commit"]
+                    self._runs[approval.run].last = tick.at
                 else:
                     self._commits.setdefault(
                         (seen["repo"], each["commit"]), _commit(tick, seen["repo"], each)

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+from sqlalchemy import ColumnElement
+
 from loopd.audit.duties import Duty
 from loopd.audit.report import changes, coverage, findings, gaps
 from loopd.audit.report.changes import Change, Changes
 from loopd.audit.report.coverage import Control, Coverage, Day, Place
 from loopd.audit.report.findings import Finding, Findings, Settled
 from loopd.audit.report.gaps import Gap
-from loopd.audit.report.log import EVENT, Log, before
+from loopd.audit.report.log import EVENT, LOOP, Log, before
 from loopd.audit.report.period import Period
 from loopd.audit.report.versions import Entitled, Excepted, GateChange, Versions
 
@@ -49,8 +51,7 @@ def gather(log: Log, versions: Versions, period: Period) -> Contents:
 
     covered = Coverage(log, versions, period)
     found = Findings(versions, period)
-    is_tick = EVENT.in_(coverage.TICKS) & ~before(period.start) & before(period.end + coverage.LATE)
-    for entry in log.entries(is_tick | (EVENT.in_(findings.EVENTS) & before(period.end))):
+    for entry in log.entries(_ticks_and_findings(log, versions, period)):
         if entry.event in findings.EVENTS:
             found.take(entry)
             continue
@@ -92,3 +93,14 @@ def gather(log: Log, versions: Versions, period: Period) -> Contents:
         messages={name: entry.get("message", "") for name, entry in catalogue.items()},
         meanings={name: domains.get(name, {}).get("description") or "" for name in touched},
     )
+
+
+def _ticks_and_findings(log: Log, versions: Versions, period: Period) -> ColumnElement[bool]:
+    """Loops that only do work write most of the log, so they are left out where they are known."""
+    is_tick = EVENT.in_(coverage.TICKS) & ~before(period.start) & before(period.end + coverage.LATE)
+    is_finding = EVENT.in_(findings.EVENTS) & before(period.end)
+    if any(each.duties is None for each in versions.all):
+        return is_tick | is_finding
+    watching = {loop for each in versions.all for loop in each.duties or {}}
+    dismissing = {each.loop for each in log.entries(EVENT == "findings.dismissed")}
+    return (is_tick & LOOP.in_(watching)) | (is_finding & LOOP.in_(watching | dismissing))

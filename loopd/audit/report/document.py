@@ -25,10 +25,13 @@ from loopd.clock import now
 from loopd.config import schedule
 from loopd.errors import Refused
 from loopd.store import audit
+from loopd.store.tables import AuditEntry
 from loopd.text import inert, one_line, plural
 
 _STAMP = re.compile(rb'<meta name="loopd-report" content="(\S+) (\S+) (\S+) ([1-9]\d{0,17}) (\w+) (\S+)">')
 _DAYS_IN_A_ROW = 31
+_UNCOMMITTED = timedelta(minutes=2)
+"""An entry this much older than a report may not have been committed when the report was made."""
 
 
 class Stamp(NamedTuple):
@@ -63,6 +66,9 @@ def verify(session: Session, file: BinaryIO, heads: Sequence[tuple[int, str]]) -
     """Check the log, and then that it gives this very file."""
     stamp = _stamp_in(file.read(1000))
     end = export.verify_log(session, [(stamp.seq, stamp.hash), *heads])
+    following = session.get(AuditEntry, stamp.seq + 1)
+    if following and datetime.fromisoformat(following.at) < stamp.end - _UNCOMMITTED:
+        raise Refused(f"The report stops at entry {stamp.seq}, and its period goes on after that.")
     log = Log(session, stamp.seq)
     _, parts = _write(log, Versions(log), stamp)
     file.seek(0)
@@ -121,6 +127,7 @@ def _environment(contents: Contents) -> Environment:
         "repo": lambda repo: names.get(repo, repo) or "(no repository)",
         "person": lambda name: re.sub(r"^login:", "the account ", name),
         "in_calendar": lambda day, days: days[day].mark,
+        "by_message": partial(_by_message, contents.messages),
         "duration": _duration,
         "line": one_line,
         "plural": plural,
@@ -136,6 +143,13 @@ def _short_names(contents: Contents) -> dict[str, str]:
     names = {repo: repo.rstrip("/").removesuffix(".git").rpartition("/")[2] for repo in sorted(repos) if repo}
     uses = Counter(names.values())
     return {repo: name if uses[name] == 1 else repo for repo, name in names.items()}
+
+
+def _by_message(messages: dict[str, str], rules: list[str]) -> dict[str, list[str]]:
+    grouped: dict[str, list[str]] = {}
+    for rule in rules:
+        grouped.setdefault(messages.get(rule, ""), []).append(rule)
+    return grouped
 
 
 def _calendar_rows(days: list[date]) -> list[list[date]]:

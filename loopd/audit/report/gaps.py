@@ -1,6 +1,6 @@
 """The calendars' gaps as a short list: days that follow each other, and lack the same things, are one row."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import date
 
@@ -15,7 +15,7 @@ class Gap:
     trouble: Trouble
     """As on its first day."""
     where: dict[tuple[Control, ...], list[Place]]
-    """Places that lack the same controls are together."""
+    """Places that lack the same controls are together. Where that is all of theirs, none is named."""
 
 
 def listed(calendars: dict[Control, dict[Place, dict[date, Day]]], mark: Mark) -> list[Gap]:
@@ -28,12 +28,14 @@ def listed(calendars: dict[Control, dict[Place, dict[date, Day]]], mark: Mark) -
                     lacking[day, result.trouble.cause][place].append(control)
                     troubles.setdefault((day, result.trouble.cause), result.trouble)
 
+    totals = Counter(place for places in calendars.values() for place in places)
     gaps = []
     latest: dict[Cause, Gap] = {}
     for day, cause in sorted(lacking):
         where: dict[tuple[Control, ...], list[Place]] = {}
         for place, controls in sorted(lacking[day, cause].items()):
-            where.setdefault(tuple(controls), []).append(place)
+            named = () if len(controls) == totals[place] else tuple(controls)
+            where.setdefault(named, []).append(place)
         previous = latest.get(cause)
         if previous and previous.last + DAY == day and previous.where == where:
             previous.last = day

@@ -16,7 +16,7 @@ from loopd.text import digest
 EVENT = col(AuditEntry.event)
 _SEQ = col(AuditEntry.seq)
 _AT = col(AuditEntry.at)
-_LOOP = col(AuditEntry.loop)
+LOOP = col(AuditEntry.loop)
 _RUN = col(AuditEntry.run)
 _DATA = col(AuditEntry.data)
 
@@ -38,7 +38,7 @@ class Log:
         self._texts: dict[str, str] = {}
 
     def entries(self, *where: ColumnElement[bool]) -> Iterator[Logged]:
-        query = select(_SEQ, _AT, col(AuditEntry.actor), EVENT, _LOOP, _RUN, _DATA)
+        query = select(_SEQ, _AT, col(AuditEntry.actor), EVENT, LOOP, _RUN, _DATA)
         query = query.where(self._is_known, *where).order_by(_SEQ)
         rows = self.session.connection().execute(query.execution_options(yield_per=2000))
         for seq, at, actor, event, loop, run, data in rows:
@@ -55,7 +55,7 @@ class Log:
 
     @cached_property
     def loops_with_runs(self) -> set[str]:
-        query = select(_LOOP).where(self._is_known, EVENT == "run.queued").distinct()
+        query = select(LOOP).where(self._is_known, EVENT == "run.queued").distinct()
         return set(self.session.connection().scalars(query))
 
     @property

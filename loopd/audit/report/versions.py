@@ -74,6 +74,7 @@ class Excepted:
 class GateChange:
     entry: Logged
     is_first: bool = False
+    is_upgrade: bool = False
     loosened: list[str] = field(default_factory=list)
     approvers: list[Entitled] = field(default_factory=list)
     """All of them afterwards, if any changed."""
@@ -124,6 +125,8 @@ class Versions:
         change = GateChange(version.entry, is_first=not self.all)
         if version.approvers and (change.is_first or version.approvers != self.all[-1].approvers):
             change.approvers = list(version.approvers.values())
+        if self.all and not version.entry.data["files"]:
+            change.is_upgrade = version.policy != self.all[-1].policy
         self.changes.append(change)
         self.all.append(version)
 
@@ -144,7 +147,8 @@ def _approvers(written: dict[str, Any]) -> dict[str, Entitled]:
     # The rest has had its secrets taken out, and may no longer be valid.
     settings = Settings.model_validate({key: written.get(key, {}) for key in ("people", "approvers")})
     listed = {domain: _entitled(settings, domain, each) for domain, each in settings.approvers.items()}
-    return {"default": Entitled("default")} | listed
+    otherwise = listed.pop("default", Entitled("default"))
+    return listed | {"default": otherwise}
 
 
 def _entitled(settings: Settings, domain: str, approvers: Approvers) -> Entitled:
