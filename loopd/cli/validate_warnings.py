@@ -81,6 +81,8 @@ def _unwatched_repos(config: Config, document: Document, policy: Policy) -> Iter
             if repo_identity(config.root, repo) not in watched:
                 message = f"No loop names {repo}, so there this exception holds only for `loopd check`."
                 yield document.problem(("exceptions", index, "repo"), message)
+
+
 def _unscanned(config: Config, document: Document, policy: Policy) -> Iterator[Problem]:
     """An entry that names a control is meant as evidence, which only a scan gives."""
     scans = [duty for duty in duties.of(config).values() if duty.kind == "scan"]

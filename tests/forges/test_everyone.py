@@ -183,6 +183,9 @@ def test_an_approval_in_loopd_covers_its_edit_on_another_base(team, shop):
     shop.git("cherry-pick", branch)
     assert set(unapproved(team)) - set(before) == {by_hand}
     assert f"Went in, as {shop.git('rev-parse', 'main')[:10]}" in report(team)
+    (finding,) = team.json("findings", "--search", by_hand)
+    team.cli("dismiss", finding["id"], "--as", "accepted", "--reason", "Seen")
+    assert "dismissed it as an accepted risk: “Seen”" in report(team)
 
 
 def test_a_misspelt_domain_is_an_error(team):

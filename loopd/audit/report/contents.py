@@ -34,6 +34,8 @@ class Contents:
     """Those that are not overdue."""
     settled: list[Finding]
     dismissals: list[tuple[Finding, Settled]]
+    by_key: dict[tuple[str, str], Finding]
+    """By repository and key. An unapproved commit's key is its id."""
     exceptions: list[Excepted]
     gate_changes: list[GateChange]
     approvers_at_start: list[Entitled]
@@ -86,6 +88,7 @@ def gather(log: Log, versions: Versions, period: Period) -> Contents:
         open=[each for each in still_open if not each.is_late(period.end)],
         settled=[each for each in listed if each.settled],
         dismissals=found.dismissals(),
+        by_key={(each.repo, each.key): each for each in listed},
         exceptions=[*covered.exceptions.values(), *versions.exceptions(period)],
         gate_changes=[each for each in versions.changes if each.entry.at in period],
         approvers_at_start=list((at_start[-1].approvers or {}).values()) if at_start else [],

@@ -47,6 +47,7 @@ class Finding:
 
     loop: str
     repo: str
+    key: str
     title: str
     opened: datetime
     seq: int
@@ -134,7 +135,7 @@ class Findings:
             earlier.settled.ended = entry.at
             self._earlier.append(earlier)
         loop, repo, name = key
-        self._latest[key] = Finding(loop, repo, name, entry.at, entry.seq)
+        self._latest[key] = Finding(loop, repo, name, name, entry.at, entry.seq)
         return self._latest[key]
 
     def _deadline(self, finding: Finding, last: Duty) -> datetime | None:
