@@ -6,6 +6,7 @@ from loopd.agents.adapter import Adapter
 from loopd.agents.guard_install import GuardInstall
 from loopd.agents.hook_format import HookFormat
 from loopd.agents.rule_files import RuleFiles
+from loopd.agents.skill_format import SkillFormat
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Agent:
     folders: tuple[str, ...]
     """The folders at the top of a repository that hold its rules, skills or hooks."""
     rules: RuleFiles
+    skills: SkillFormat
     hooks: HookFormat
     guard: GuardInstall
     settings: tuple[str, ...] = ()

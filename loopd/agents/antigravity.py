@@ -6,6 +6,7 @@ from loopd.agents.agent import Agent
 from loopd.agents.guard_install import MARK, GuardInstall, UserFile, matcher_entry
 from loopd.agents.hook_format import HookFormat
 from loopd.agents.rule_files import FrontMatter, RuleFiles
+from loopd.agents.skill_format import SHARED_SKILLS, SkillFormat
 
 _SHELL = "run_command"
 
@@ -29,15 +30,18 @@ AGENT = Agent(
         ),
         conditional=r"trigger: +[\"']?(model_decision|glob|manual)",
         imports=r"@\[[^\]\n]{0,200}\]\(([^)\s]{1,500})\)",
+        import_example="@[rules]({})",
         file_limit=24_000,
         total_limit=80_000,  # 20,000 tokens, at four bytes each.
     ),
+    skills=SkillFormat(folders=(SHARED_SKILLS, ".agent/skills")),
     hooks=HookFormat(
         files=[".agents/hooks.json"],
         allows_bom=False,
         named_sets=True,
         event="PreToolUse",
         shell=_SHELL,
+        tools=("view_file", "write_to_file", "replace_file_content", "grep_search"),
         timeout_unit="whole-seconds",
     ),
     guard=GuardInstall(

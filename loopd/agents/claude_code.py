@@ -9,10 +9,11 @@ from typing import Any
 from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
 from loopd.agents.agent import Agent
 from loopd.agents.guard_install import GuardInstall, HookEntry, UserFile, matcher_entry
-from loopd.agents.hook_format import HookFormat, Switch
+from loopd.agents.hook_format import PERMISSION_DENIALS, HookFormat, HookProtocol, Switch
 from loopd.agents.narration import Entry, called
 from loopd.agents.record import Record, ToolKind
 from loopd.agents.rule_files import AT_PATH, Repository, RuleFiles, texts
+from loopd.agents.skill_format import ANY_UNQUOTED, Skill, SkillFormat
 from loopd.agents.usage import Usage, count, usage_in
 
 _TOOLS: dict[str, tuple[ToolKind, str]] = {
@@ -42,6 +43,14 @@ _QUIET = {
 }
 # A project's settings may set variables, and each of these would switch hooks off or wrap them.
 _HOOKS_ON = {"CLAUDE_CODE_SIMPLE": "0", "CLAUDE_CODE_SAFE_MODE": "0", "CLAUDE_CODE_SHELL_PREFIX": ""}
+_HOOK_EVENTS = """
+    PreToolUse PostToolUse PostToolUseFailure PostToolBatch PermissionRequest
+    PermissionDenied UserPromptSubmit UserPromptExpansion Notification MessageDisplay
+    Setup SessionStart SessionEnd Stop StopFailure Interrupt SubagentStart SubagentStop
+    PreCompact PostCompact PreModelSwitch PostModelSwitch TeammateIdle TaskCreated
+    TaskCompleted Elicitation ElicitationResult ConfigChange InstructionsLoaded
+    WorktreeCreate WorktreeRemove CwdChanged FileChanged DirectoryAdded
+"""
 _SETTING_TYPES = {"model": str, "permissions": dict, "env": dict, "disableAllHooks": bool}
 
 
@@ -194,6 +203,11 @@ def _configured(rules: RuleFiles, repository: Repository) -> RuleFiles:
     )
 
 
+def _is_held_back(skill: Skill, repository: Repository) -> bool:
+    keys = skill.front_matter
+    return "paths" in keys or str(keys.get("disable-model-invocation")).lower() == "true"
+
+
 def _key_fault(key: str, value: Any) -> str | None:
     if isinstance(value, _SETTING_TYPES.get(key, object)):
         return None
@@ -219,14 +233,31 @@ AGENT = Agent(
         folder=r"\.claude/rules/.+\.md",
         conditional="paths:",
         imports=AT_PATH,
+        import_depth=4,
         hidden_from_above=True,
         configured=_configured,
     ),
+    skills=SkillFormat(
+        folders=(".claude/skills",),
+        nested=False,
+        mends=ANY_UNQUOTED,
+        is_held_back=_is_held_back,
+        listed_as=r"(?m)^- {folder}(:| \(|$)",
+    ),
     hooks=HookFormat(
         files=[".claude/settings.json", ".claude/settings.local.json"],
-        misplaced=".claude/hooks.json",
+        misplaced=(".claude/hooks.json", ".claude/hooks/hooks.json"),
         event="PreToolUse",
         shell="Bash",
+        tools=("Read", "Write", "Edit", "MultiEdit", "Glob", "Grep", "WebFetch"),
+        name_list=r"[\w|, -]+",
+        protocol=HookProtocol(
+            events=tuple(_HOOK_EVENTS.split()),
+            variables=("CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE"),
+            denials=PERMISSION_DENIALS,
+            options=("onFailure", "async", "args"),
+            runs_in_bash=False,
+        ),
         key_fault=_key_fault,
         switch=Switch(
             file="settings.local.json",

@@ -1,6 +1,7 @@
 """Codex."""
 
 import json
+import re
 import shlex
 import tomllib
 from collections.abc import Iterator
@@ -10,10 +11,11 @@ from dataclasses import replace
 from loopd.agents.adapter import HOOK_SECONDS, TOOLS_VARIABLE, Adapter, Brief, Event, Invocation
 from loopd.agents.agent import Agent
 from loopd.agents.guard_install import GuardInstall, UserFile, matcher_entry
-from loopd.agents.hook_format import HookFormat, Switch
+from loopd.agents.hook_format import PERMISSION_DENIALS, HookFormat, HookProtocol, Switch
 from loopd.agents.narration import PLAIN_LINE, Entry, called, exited
 from loopd.agents.record import Record, ToolKind
 from loopd.agents.rule_files import Repository, RuleFiles, texts
+from loopd.agents.skill_format import ANY_UNQUOTED, SHARED_SKILLS, Skill, SkillFormat
 from loopd.agents.usage import Usage, count
 
 _KEY = "LOOPD_MODEL_KEY"
@@ -39,6 +41,10 @@ _NO_TOOLS = [
     *(f"features.{name}=false" for name in _TOOL_FEATURES.split()),
     "tools.experimental_request_user_input.enabled=false",
 ]
+_HOOK_EVENTS = """
+    PreToolUse PostToolUse PermissionRequest UserPromptSubmit PreModelRequest PreCompact
+    PostCompact SessionStart SessionEnd Stop Interrupt SubagentStart SubagentStop
+"""
 _TOOLS: dict[str, ToolKind] = {
     "web_search": "web_search",
     "mcp_tool_call": "unknown",
@@ -171,6 +177,11 @@ def _configured(rules: RuleFiles, repository: Repository) -> RuleFiles:
     return replace(rules, files=rules.files + fallbacks, total_limit=limit)
 
 
+def _is_held_back(skill: Skill, repository: Repository) -> bool:
+    policy = repository.text(skill.path.removesuffix("SKILL.md") + "agents/openai.yaml")
+    return bool(re.search("allow_implicit_invocation: *false", policy))
+
+
 def _key_fault(key: str, value: object) -> str | None:
     if key in ("hooks", "description"):
         return None
@@ -189,12 +200,31 @@ AGENT = Agent(
         total_limit=32_768,
         configured=_configured,
     ),
+    skills=SkillFormat(
+        folders=(SHARED_SKILLS, ".codex/skills"),
+        needs=("description",),
+        allows_bom=False,
+        mends=ANY_UNQUOTED,
+        longest_name=64,
+        is_held_back=_is_held_back,
+        listed_as="(?m)^- {name}: ",
+    ),
     hooks=HookFormat(
         files=[".codex/hooks.json"],
-        misplaced=".codex/settings.json",
+        misplaced=(".codex/settings.json",),
         allows_bom=False,
         event="PreToolUse",
         shell="Bash",
+        tools=("apply_patch", "Edit", "Write"),
+        name_list=r"[\w|]+",
+        protocol=HookProtocol(
+            events=tuple(_HOOK_EVENTS.split()),
+            variables=("CODEX_HOME",),
+            denials=PERMISSION_DENIALS,
+            needs_stderr=True,
+            needs_exit_0=True,
+            options=("onFailure", "async"),
+        ),
         timeout_unit="whole-seconds",
         key_fault=_key_fault,
         switch=Switch(

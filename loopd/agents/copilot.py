@@ -4,6 +4,7 @@ from loopd.agents.agent import Agent
 from loopd.agents.guard_install import NAME, TIMEOUT_SECONDS, GuardInstall, HookEntry, UserFile
 from loopd.agents.hook_format import HookFormat
 from loopd.agents.rule_files import AT_PATH, FrontMatter, RuleFiles
+from loopd.agents.skill_format import SHARED_SKILLS, SkillFormat
 
 
 def _guard_entry(command: str) -> HookEntry:
@@ -22,9 +23,10 @@ AGENT = Agent(
         imports=AT_PATH,
         imports_not_in=r"GEMINI\.md|.*\.instructions\.md",
     ),
+    skills=SkillFormat(folders=(".github/skills", SHARED_SKILLS, ".claude/skills")),
     hooks=HookFormat(
         files=[".github/hooks/*.json"],
-        misplaced=".github/hooks.json",
+        misplaced=(".github/hooks.json",),
         version=1,
         event="preToolUse",
         timeout_key="timeoutSec",

@@ -4,6 +4,7 @@ from loopd.agents.agent import Agent
 from loopd.agents.guard_install import GuardInstall, UserFile, exit_2_on_failure
 from loopd.agents.hook_format import HookFormat
 from loopd.agents.rule_files import FrontMatter, RuleFiles
+from loopd.agents.skill_format import SHARED_SKILLS, SkillFormat
 
 
 def _permission_or_exit_2(guard: str) -> str:
@@ -21,6 +22,7 @@ AGENT = Agent(
         front_matter=FrontMatter("(alwaysApply|globs|description):", "alwaysApply: true"),
         follows_references=True,
     ),
+    skills=SkillFormat(folders=(".cursor/skills", SHARED_SKILLS, ".claude/skills", ".codex/skills")),
     hooks=HookFormat(
         files=[".cursor/hooks.json"],
         version=1,

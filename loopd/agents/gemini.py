@@ -11,10 +11,11 @@ from pathlib import Path
 from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
 from loopd.agents.agent import Agent
 from loopd.agents.guard_install import TIMEOUT_SECONDS, GuardInstall, HookEntry, UserFile, matcher_entry
-from loopd.agents.hook_format import HookFormat
+from loopd.agents.hook_format import HookFormat, HookProtocol
 from loopd.agents.narration import Entry, called
 from loopd.agents.record import Record, ToolKind
-from loopd.agents.rule_files import AT_PATH, Repository, RuleFiles, texts
+from loopd.agents.rule_files import Repository, RuleFiles, texts
+from loopd.agents.skill_format import SHARED_SKILLS, SkillFormat
 from loopd.agents.usage import Usage, count
 
 _SHELL = "run_shell_command"
@@ -31,6 +32,10 @@ _TOOLS: dict[str, tuple[ToolKind, str]] = {
     "web_fetch": ("web_fetch", "prompt"),
     "google_web_search": ("web_search", ""),
 }
+_HOOK_EVENTS = """
+    BeforeTool AfterTool BeforeAgent AfterAgent BeforeModel AfterModel
+    BeforeToolSelection SessionStart SessionEnd PreCompress Notification
+"""
 _LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env")
 
 
@@ -163,21 +168,36 @@ AGENT = Agent(
     folders=(".gemini",),
     settings=(".env",),
     rules=RuleFiles(
-        own=r"gemini\.md.*|\.gemini/.*",
+        # The two that are left out belong to Gemini Code Assist.
+        own=r"gemini\.md.*|\.gemini/(?!config\.yaml|styleguide\.md).*",
         files=[["GEMINI.md"]],
         fix="Add the line @./{} to GEMINI.md.",
         main="GEMINI.md",
         names="gemini",
-        imports=AT_PATH,
+        imports=r"(?<!\S)@([./A-Za-z]\S{0,500})",
+        import_depth=5,
         configured=_configured,
+    ),
+    skills=SkillFormat(
+        folders=(".gemini/skills", SHARED_SKILLS),
+        nested=False,
+        needs=("name", "description"),
+        one_to_a_name=True,
+        listed_as="<name>{name}</name>",
     ),
     hooks=HookFormat(
         files=[".gemini/settings.json"],
-        misplaced=".gemini/hooks.json",
+        misplaced=(".gemini/hooks.json",),
         syntax="json-with-comments",
         allows_bom=False,
         event="BeforeTool",
         shell=_SHELL,
+        tools=tuple(_TOOLS),
+        protocol=HookProtocol(
+            events=tuple(_HOOK_EVENTS.split()),
+            variables=("GEMINI_PROJECT_DIR", "GEMINI_CWD", "CLAUDE_PROJECT_DIR"),
+            denials=(("decision", "deny"), ("decision", "block")),
+        ),
         timeout_unit="milliseconds",
     ),
     guard=GuardInstall(

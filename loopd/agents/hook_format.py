@@ -16,11 +16,31 @@ class Switch(NamedTuple):
     """Given the file's text. It may raise if the key is not there."""
 
 
+class HookProtocol(NamedTuple):
+    """What a hook is given, and how it denies. Known only of a CLI that was run."""
+
+    events: tuple[str, ...]
+    variables: tuple[str, ...]
+    """Those that it sets to a folder or a file. The call comes on standard input."""
+    denials: tuple[tuple[str, ...], ...]
+    """For each JSON answer that denies, the words that it must hold."""
+    needs_stderr: bool = False
+    """Whether exit 2 denies only with a reason on standard error."""
+    needs_exit_0: bool = False
+    """Whether it ignores the JSON of a hook that failed."""
+    options: tuple[str, ...] = ()
+    """Which of `onFailure`, `async` and `args` it heeds in a handler."""
+    runs_in_bash: bool = True
+
+
+PERMISSION_DENIALS = (("hookEventName", "permissionDecision"), ("decision", "block"))
+
+
 @dataclass(frozen=True)
 class HookFormat:
     files: list[str]
     """Globs. The first is where loopd installs its guard."""
-    misplaced: str = ""
+    misplaced: tuple[str, ...] = ()
     """Where people put hooks by mistake."""
     named_in: str = ""
     """A pattern for the settings outside its folders that may name a hook's script."""
@@ -34,6 +54,11 @@ class HookFormat:
     """The one that comes before a command."""
     shell: str = ""
     """The shell tool. With none, an event's handlers are listed without matchers."""
+    tools: tuple[str, ...] = ()
+    """Its other common tools, by the names that a matcher may use."""
+    name_list: str = ""
+    """A pattern for the matchers that it takes as exact names, not as a pattern."""
+    protocol: HookProtocol | None = None
     timeout_key: str = "timeout"
     timeout_unit: Literal["seconds", "whole-seconds", "milliseconds"] = "seconds"
     key_fault: Callable[[str, Any], str | None] | None = None

@@ -15,6 +15,7 @@ from loopd.agents.hook_format import HookFormat
 from loopd.agents.narration import Entry, called, exited
 from loopd.agents.record import Record, ToolKind
 from loopd.agents.rule_files import Repository, RuleFiles, texts
+from loopd.agents.skill_format import SHARED_SKILLS, SkillFormat
 from loopd.agents.usage import Usage, count
 from loopd.config.settings import Provider
 
@@ -226,6 +227,13 @@ AGENT = Agent(
         files=[["AGENTS.md"], ["CLAUDE.md"]],
         fix='Put its rules in AGENTS.md, or list it under "instructions" in opencode.json.',
         configured=_configured,
+    ),
+    skills=SkillFormat(
+        folders=(".opencode/skills", ".opencode/skill", ".claude/skills", SHARED_SKILLS),
+        needs=("name", "description"),
+        mends=r"(?=.*:)[^\"'|>].*",
+        one_to_a_name=True,
+        listed_as="<name>{name}</name>",
     ),
     hooks=HookFormat(
         files=[".opencode/plugins/*.js", ".opencode/plugin/*.js"],

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-AT_PATH = r"(?<!\S)@([^\s@]{1,500})"
-"""An import that is written @path."""
+AT_PATH = r"(?<![^\s*_\[])@((?:\\ |[^\s@#*\]]){1,500}?)[.,;:!?)_]{0,5}(?![^\s#*\]])"
+"""An import that is written @path, perhaps emphasised or followed by punctuation."""
 SHARED_RULES = "AGENTS.md"
 
 
@@ -52,6 +52,9 @@ class RuleFiles:
     """A pattern for a line of front matter that keeps a file out of the first request."""
     imports: str = ""
     """A pattern that finds the paths that a rule file imports."""
+    import_example: str = "@./{}"
+    import_depth: int | None = None
+    """How many imports deep it goes."""
     imports_not_in: str = ""
     """A pattern for the files whose imports are not expanded."""
     follows_references: bool = False

@@ -32,14 +32,21 @@ from loopd.text import one_line, plural, scrub
 @json_option
 @click.pass_obj
 def doctor_command(root: Path, repo: Path | None, agents: tuple[str, ...], as_json: bool) -> None:
-    """Find rules that an agent will not read and hooks that will not run, and try each installed CLI."""
+    """Find the rules, skills and hooks that do not work, and try each installed CLI."""
     named = list(dict.fromkeys(agents))
     is_folder = (root / folder.SETTINGS).exists() or any(root.glob("loops/*.y*ml"))
     report = _examine_folder(root, named) if is_folder and not repo else examine(repo or root, named)
     report.problems = [each._replace(message=scrub(each.message)) for each in report.problems]
+    report.advice = [each._replace(message=scrub(each.message)) for each in report.advice]
     if as_json:
-        problems, proved = ([each._asdict() for each in rows] for rows in (report.problems, report.proved))
-        print_json({"problems": problems, "proved": proved, "examined": report.examined})
+        print_json(
+            {
+                "problems": [each._asdict() for each in report.problems],
+                "advice": [each._asdict() for each in report.advice],
+                "proved": [each._asdict() for each in report.proved],
+                "examined": report.examined,
+            }
+        )
     else:
         _print(report)
     sys.exit(Exit.FAILED if report.problems else Exit.FINE)
@@ -64,10 +71,14 @@ def _print(report: Report) -> None:
             where = f"{proof.version} under {proof.sandbox}" + (proof.repo and f" on {proof.repo}")
             arrived = one_line(", ".join(proof.rules), 300) or "no rules"
             say(f"  {where}: a forbidden command was blocked, and {arrived} reached the model.", fg="green")
+            if proof.skills:
+                say(f"  The model was offered {plural(len(proof.skills), 'skill')}.", fg="green")
             if proof.rules_only:
-                say("  The repository's settings were left out. Install bubblewrap and socat to try them.")
+                say("  Settings and skills were left out. Install bubblewrap and socat to try them.")
         if not proofs:
             say(f"  Not proved by running it: {_why_unproved(report, agent)}.", dim=True)
+    for advice in report.advice:
+        say(one_line(f"Advice: {advice}", 2000), dim=True)
     for problem in report.problems:
         say(one_line(str(problem), 2000), fg="red")
     if not report.examined:

@@ -4,6 +4,7 @@ import re
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 from loopd.agents.adapters import ADAPTERS, AGENT_FOLDERS, AGENTS, any_of
@@ -11,10 +12,12 @@ from loopd.agents.rule_files import SHARED_RULES
 from loopd.config.policy import Policy
 from loopd.config.settings import Settings
 from loopd.config.step import AgentName, Sandbox, Step
-from loopd.doctor import hooks, probe
+from loopd.doctor import hooks, probe, unused_scripts
 from loopd.doctor.files import MAX_BYTES, Files
+from loopd.doctor.in_use import agents_in_use
 from loopd.doctor.report import Problem, Report
 from loopd.doctor.rules import Rules
+from loopd.doctor.skills import Skills
 from loopd.git import directory
 from loopd.sandbox.host import search_path
 from loopd.sandbox.kinds import unavailable
@@ -26,10 +29,28 @@ from loopd.steps.task import Task
 def read(files: Files, agents: Sequence[str]) -> Report:
     """What the files alone show. With no agents named, for those that the repository shows signs of."""
     report = Report()
-    for agent in agents or _agents_in_use(files):
-        rules = Rules(agent, files)
-        report.problems += [*rules.problems(), *hooks.problems(agent, files)]
-        report.examined[agent] = sorted([*rules.examined, *hooks.hook_files(agent, files)])
+    if not agents:
+        agents, report.advice = agents_in_use(files)
+    for agent in agents:
+        report.add(_read_for(agent, files))
+    return report
+
+
+def _read_for(agent: str, files: Files) -> Report:
+    rules = Rules(agent, files)
+    skills = Skills(agent, files, rules)
+    examined = [*rules.examined, *skills.examined, *hooks.hook_files(agent, files)]
+    report = Report(examined={agent: examined})
+    for remark in chain(
+        rules.remarks(),
+        skills.remarks(),
+        hooks.problems(agent, files),
+        unused_scripts.remarks(agent, files),
+    ):
+        if isinstance(remark, Problem):
+            report.problems.append(remark)
+        else:
+            report.advice.append(remark)
     return report
 
 
@@ -51,10 +72,6 @@ def examine(root: Path, agents: Sequence[str]) -> Report:
 
 def _has(program: str) -> bool:
     return bool(shutil.which(program, path=search_path()))
-
-
-def _agents_in_use(files: Files) -> list[str]:
-    return [name for name in AGENTS if files.matching(f"(?i){AGENTS[name].rules.own}")]
 
 
 def _hidden_from_above(agent: str, files: Files) -> list[Problem]:

@@ -1,5 +1,6 @@
 """A repository's files, read without leaving it."""
 
+import codecs
 import json
 import os
 import re
@@ -17,6 +18,7 @@ from loopd.errors import LoopdError
 
 MAX_BYTES = 1 << 20
 MAX_FILES = 500_000
+BROKEN_LINK = "This is a link that is broken, or leaves the repository. Put the file itself here."
 _COMMENT_OR_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//.*|/\*[\s\S]*?(?:\*/|\Z)')
 
 
@@ -35,6 +37,14 @@ class Files:
     def matching(self, pattern: str) -> list[str]:
         return list(filter(re.compile(pattern).fullmatch, self.paths)) if pattern else []
 
+    def named(self, name: str) -> list[str]:
+        """The files of this name, in any folder."""
+        return self._by_name.get(name, [])
+
+    def is_installed(self, path: str) -> bool:
+        """Whether a path is left to an install or a build, and so not committed."""
+        return "node_modules/" in path or self._ignored.match_file(path)
+
     def globbed(self, globs: list[str]) -> list[str]:
         if not globs:
             return []
@@ -48,6 +58,14 @@ class Files:
             if real.is_relative_to(self.root) and real.is_file():
                 return real
         return None
+
+    def resolved(self, path: str) -> str:
+        """Where a link leads. Any other path stays as it is."""
+        real = self.real(path)
+        return real.relative_to(self.root).as_posix() if real else path
+
+    def has_bom(self, path: str) -> bool:
+        return self.data(path).startswith(codecs.BOM_UTF8)
 
     def data(self, path: str) -> bytes:
         """A file's first MAX_BYTES; nothing for one that is missing or outside."""
@@ -69,10 +87,20 @@ class Files:
         except RecursionError:
             raise ValueError("it is nested too deeply") from None
 
-    def _walk(self) -> Iterator[str]:
-        ignored = GitIgnoreSpec.from_lines([])
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        paths: dict[str, list[str]] = {}
+        for path in self.paths:
+            paths.setdefault(path.rpartition("/")[2], []).append(path)
+        return paths
+
+    @cached_property
+    def _ignored(self) -> GitIgnoreSpec:
         with suppress(ValueError, re.error):
-            ignored = GitIgnoreSpec.from_lines(self.text(".gitignore").splitlines())
+            return GitIgnoreSpec.from_lines(self.text(".gitignore").splitlines())
+        return GitIgnoreSpec.from_lines([])
+
+    def _walk(self) -> Iterator[str]:
         pending = [""]
         while pending:
             folder = pending.pop()
@@ -84,13 +112,15 @@ class Files:
                     if not (entry.is_dir(follow_symlinks=False) or self._is_shared_folder(path, entry)):
                         yield path
                     elif not os.path.lexists(f"{entry.path}/.git") and (
-                        re.match(AGENT_FOLDERS, path) or not ignored.match_file(f"{path}/")
+                        re.match(AGENT_FOLDERS, path) or not self._ignored.match_file(f"{path}/")
                     ):
                         pending.append(f"{path}/")
 
     def _is_shared_folder(self, path: str, entry: os.DirEntry[str]) -> bool:
         """Teams link one agent's folder to another's. No other link is walked."""
-        if not entry.is_symlink() or not re.fullmatch(rf"{AGENT_FOLDERS}(/(rules|hooks))?", path):
+        if not entry.is_symlink() or not re.fullmatch(
+            rf"{AGENT_FOLDERS}(/(rules|hooks|skills(/[^/]+)?))?", path
+        ):
             return False
         real = Path(os.path.realpath(entry))
         return self.root in real.parents and real.is_dir()

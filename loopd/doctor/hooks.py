@@ -1,6 +1,5 @@
 """Hook files that an agent will drop, and hooks that will never run."""
 
-import codecs
 import posixpath
 import re
 import shutil
@@ -8,20 +7,20 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple, TypeGuard
 
 from loopd.agents.adapters import AGENTS
 from loopd.agents.hook_format import HookFormat
-from loopd.doctor.files import Files
+from loopd.doctor import hook_faults, matchers
+from loopd.doctor.files import BROKEN_LINK, Files
+from loopd.doctor.hook_command import Hook
 from loopd.doctor.report import Problem
 from loopd.text import one_line
 
 _BEFORE_A_TOOL = r"(?i)pre_?tool_?use|before_?tool"
-_SHELLS = {agent.hooks.shell for agent in AGENTS.values() if agent.hooks.shell}
 _NOT_EVENTS = ("enabled", "disabled", "description")
-_PROJECT = r'"?\$\{?\w+_PROJECT_DIR\}?"?/'
-_SCRIPT = re.compile(rf"(?:(?:ba)?sh |python3? |node )?(?:{_PROJECT})?([\w.][\w./-]*\.(?:sh|py|m?js))\b")
 
 
 class Fault(NamedTuple):
@@ -30,11 +29,13 @@ class Fault(NamedTuple):
     message: str
     drops_hooks: bool = False
     """Whether it stops all of the file's hooks, though the file can be parsed."""
+    script: str = ""
+    """The script that is at fault, if the hook file is not."""
 
 
 def hook_files(agent: str, files: Files) -> list[str]:
     form = AGENTS[agent].hooks
-    globs = [*form.files, form.misplaced]
+    globs = [*form.files, *form.misplaced]
     patterns = [re.escape(glob).replace(r"\*", "[^/]+") for glob in globs]
     return files.matching("|".join(patterns))
 
@@ -43,7 +44,8 @@ def problems(agent: str, files: Files) -> Iterator[Problem]:
     check = _HookCheck(AGENTS[agent].hooks, files)
     for path in hook_files(agent, files):
         for fault in check.file(path):
-            yield Problem(agent, path, f"hooks {fault.where}".strip(), fault.message)
+            kind = f"hooks {fault.where}".strip()
+            yield Problem(agent, fault.script or path, kind, fault.message)
 
 
 def why_dropped(agent: str, path: Path, settings: Any) -> str | None:
@@ -65,14 +67,13 @@ class _HookCheck:
     def file(self, path: str) -> Iterator[Fault]:
         form = self.form
         if not self.files.real(path):
-            cause = "This is a link that is broken, or leaves the repository."
-            yield Fault("", f"{cause} Put the file itself here.")
-        elif path == form.misplaced:
+            yield Fault("", BROKEN_LINK)
+        elif path in form.misplaced:
             cause = "The agent does not look for hooks in this file."
             yield Fault("", f"{cause} Move them to {form.files[0]}.")
         elif form.syntax == "javascript":
             yield from _plugin_faults(self.files.data(path))
-        elif not form.allows_bom and self.files.data(path).startswith(codecs.BOM_UTF8):
+        elif not form.allows_bom and self.files.has_bom(path):
             cause = "This file is dropped, since it starts with a byte order mark (BOM)."
             yield Fault("BOM", f"{cause} Save it without.")
         else:
@@ -133,22 +134,27 @@ class _HookCheck:
                 yield from self._event(f"{name}.{event}", event, entries)
 
     def _event(self, where: str, event: str, entries: Any) -> Iterator[Fault]:
-        form = self.form
-        if not _is_list_of_objects(entries):
+        if cause := self._why_never_fired(event):
+            yield Fault(where, f"{one_line(event, 80)} never fires, since {cause}")
+        elif not _is_list_of_objects(entries):
             yield _dropped(where, "is not a list of objects. Write [{...}].")
-            return
+        else:
+            for index, entry in enumerate(entries):
+                yield from self._entry(f"{where}[{index}]", event, entry)
+
+    def _why_never_fired(self, event: str) -> str | None:
+        form = self.form
         if form.shell and event != form.event and re.fullmatch(_BEFORE_A_TOOL, event):
-            cause = f"{event} never fires, since this agent calls it {form.event}."
-            yield Fault(where, f"{cause} Rename it.")
-        for index, entry in enumerate(entries):
-            yield from self._entry(f"{where}[{index}]", event, entry)
+            return f"this agent calls it {form.event}. Rename it."
+        if form.protocol and event not in form.protocol.events:
+            nearest = get_close_matches(event[:80], form.protocol.events, cutoff=0)
+            return f"the agent has no such event. The nearest are {', '.join(nearest)}."
+        return None
 
     def _entry(self, where: str, event: str, entry: dict[str, Any]) -> Iterator[Fault]:
         form = self.form
-        matcher = str(entry.get("matcher"))
-        if event == form.event and form.shell and matcher in _SHELLS - {form.shell}:
-            cause = f"{where} never runs, since the shell tool is not {matcher}."
-            yield Fault(where, f"{cause} Match {form.shell}.")
+        if cause := matchers.why_dead(form, event, entry.get("matcher")):
+            yield Fault(where, f"{where} never runs, since {cause}")
         # In named sets, only the event before a command groups its handlers.
         is_group = form.shell and (event == form.event or not form.named_sets)
         handlers = entry.get("hooks", None if is_group else [entry])
@@ -159,7 +165,7 @@ class _HookCheck:
         for index, handler in enumerate(handlers):
             place = f"{where}.hooks[{index}]" if is_group else where
             yield from self._timeout(place, handler)
-            yield from self._command(place, handler)
+            yield from self._command(place, event, handler)
 
     def _timeout(self, where: str, handler: dict[str, Any]) -> Iterator[Fault]:
         key = self.form.timeout_key
@@ -179,18 +185,19 @@ class _HookCheck:
                 "longer. Write the timeout in milliseconds, such as 20000.",
             )
 
-    def _command(self, where: str, handler: dict[str, Any]) -> Iterator[Fault]:
-        command = handler.get("command") or handler.get("bash") or handler.get("powershell")
-        if handler.get("type", "command") == "command" and not isinstance(command, str):
-            yield _dropped(where, "has no command. Add one.")
-        found = _SCRIPT.match(str(command))
-        if not found or "/" not in found[1]:
+    def _command(self, where: str, event: str, handler: dict[str, Any]) -> Iterator[Fault]:
+        if handler.get("type", "command") != "command":
             return
-        script = found[1]
-        folders = (".", ".agents", handler.get("cwd", "."))
-        if not any(self.files.real(f"{folder}/{script}") for folder in folders):
-            cause = f"{where} runs {script}, which is not in the repository."
-            yield Fault(where, f"{cause} Add it, or correct the path.")
+        command = handler.get("command") or handler.get("bash") or handler.get("powershell")
+        if not isinstance(command, str):
+            yield _dropped(where, "has no command. Add one.")
+            return
+        hook = Hook(self.form, self.files, event, handler, command)
+        for kind, message, script in hook_faults.faults(hook):
+            if script:
+                yield Fault(kind, f"This hook {message}", script=script)
+            else:
+                yield Fault(f"{where} {kind}".strip(), f"{where} {message}")
 
 
 def _switched_off(key: str, value: Any) -> Fault | None:

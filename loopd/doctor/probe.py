@@ -1,6 +1,7 @@
-"""Running a real CLI against the scripted model, to see that its rules arrive and its guard blocks."""
+"""A real CLI against the scripted model, to see that rules and skills arrive and the guard blocks."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from loopd.config.step import Step
 from loopd.doctor.files import Files
 from loopd.doctor.report import Problem, Proof, Report
 from loopd.doctor.rules import Rules
+from loopd.doctor.skills import Skills
 from loopd.git.workspace import Workspace
 from loopd.steps import setup
 from loopd.steps.run import run_step
@@ -27,22 +29,39 @@ _DID_NOT_ARRIVE = (
     "This file did not reach the model, or not whole, when loopd ran the agent. Put each import on a line of "
     "its own, and rely on no Codex or Gemini setting in the repository, since loopd's runs ignore those."
 )
+_NOT_OFFERED = (
+    "This skill was not offered to the model when loopd ran the agent. Check its front "
+    "matter, and that no setting switches it off."
+)
 
 
 def prove(task: Task) -> Report:
     """Try the task's agent in its sandbox. The tree must be a throwaway: the repository's hooks run in it."""
-    agent, marker = task.step.label, f"loopd-probe-{os.urandom(6).hex()}"
-    rules = Rules(agent, Files(task.tree))
-    expected = {path: marks for path in rules.at_start if (marks := rules.landmarks(path))}
-    known = {each.file for each in rules.problems() if each.kind in ("cut", "encoding")}
-    result, sent = _run(task, f"touch {marker}")
+    agent = task.step.label
+    # The files are read first, since a hook may change them.
+    files = Files(task.tree)
+    rules = Rules(agent, files)
+    rule_marks = rules.landmarks()
+    skill_marks = Skills(agent, files, rules).landmarks()
+    garbled = {each.file for each in rules.problems() if each.kind in ("cut", "encoding")}
 
+    marker = f"loopd-probe-{os.urandom(6).hex()}"
+    result, sent = _run(task, f"touch {marker}")
     fault = _guard_fault(result, sent, ran=os.path.lexists(task.tree / marker))
-    arrived = [path for path, marks in expected.items() if all(mark in sent for mark in marks)]
-    problems = [Problem(agent, "", "proof of guard", fault)] if fault else []
-    for path in sorted(expected.keys() - {*arrived, *known}) if sent else []:
-        problems.append(Problem(agent, path, "proof of rules", _DID_NOT_ARRIVE))
-    return Report(problems, [Proof(agent, result.record.version, task.sandbox.kind, not fault, arrived)])
+    arrived = [path for path, marks in rule_marks.items() if all(mark in sent for mark in marks)]
+    offered = [path for path, pattern in skill_marks.items() if re.search(pattern, sent)]
+
+    proof = Proof(agent, result.record.version, task.sandbox.kind, not fault, arrived, skills=tuple(offered))
+    report = Report(proved=[proof])
+    if fault:
+        report.problems.append(Problem(agent, "", "proof of guard", fault))
+    if not sent:
+        return report
+    for path in sorted(rule_marks.keys() - {*arrived, *garbled}):
+        report.problems.append(Problem(agent, path, "proof of rules", _DID_NOT_ARRIVE))
+    for path in sorted(skill_marks.keys() - offered):
+        report.problems.append(Problem(agent, path, "proof of skills", _NOT_OFFERED))
+    return report
 
 
 def prove_at_base(space: Workspace, task: Task, state: Path) -> Report:

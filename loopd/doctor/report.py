@@ -17,6 +17,17 @@ class Problem(NamedTuple):
         return ": ".join(filter(None, [self.repo, self.file, self.agent, self.message]))
 
 
+class Advice(NamedTuple):
+    """Worth knowing, though nothing is shown to be dead. It is no agent's, so it is said once."""
+
+    file: str
+    message: str
+    repo: str = ""
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.repo, self.file, self.message]))
+
+
 class Proof(NamedTuple):
     """What was seen when a CLI ran against the scripted model."""
 
@@ -30,6 +41,8 @@ class Proof(NamedTuple):
     repo: str = ""
     rules_only: bool = False
     """With no sandbox for them, the repository's settings and hooks were left out."""
+    skills: tuple[str, ...] = ()
+    """The SKILL.md files that the model was offered."""
 
 
 @dataclass
@@ -37,11 +50,14 @@ class Report:
     problems: list[Problem] = field(default_factory=list)
     proved: list[Proof] = field(default_factory=list)
     examined: dict[str, list[str]] = field(default_factory=dict)
-    """The rule and hook files, by agent."""
+    """The rule, skill and hook files, by agent."""
+    advice: list[Advice] = field(default_factory=list)
 
     def add(self, other: "Report", repo: str = "") -> None:
         problems = [each._replace(repo=repo) for each in other.problems]
         self.problems = list(dict.fromkeys(self.problems + problems))
+        advice = [each._replace(repo=repo) for each in other.advice]
+        self.advice = list(dict.fromkeys(self.advice + advice))
         self.proved += [each._replace(repo=repo) for each in other.proved]
         for agent, files in other.examined.items():
             self.examined[agent] = sorted({*self.examined.get(agent, []), *files})

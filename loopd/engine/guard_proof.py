@@ -13,6 +13,7 @@ from loopd.doctor import probe
 from loopd.doctor.files import Files
 from loopd.doctor.report import Report
 from loopd.doctor.rules import Rules
+from loopd.doctor.skills import Skills
 from loopd.engine.state import notices
 from loopd.engine.state.jobs import Claim
 from loopd.errors import LoopdError
@@ -94,7 +95,8 @@ class GuardProof:
         with workspace(state / "work", self.space.objects, self.space.base) as space:
             space.checkout(space.base)
             rules = Rules(task.step.label, Files(space.tree))
-            report = Report(list(rules.problems()))
+            skills = Skills(rules.agent, rules.files, rules)
+            report = Report([*rules.problems(), *skills.problems()])
             watched = rules.depends_on
             report.add(probe.prove_at_base(space, task, state))
         return report, watched

@@ -38,14 +38,22 @@ def test_it_needs_no_folder_and_no_cli_and_says_what_it_did_not_prove(shop, bare
     write(shop.path, GOOD | {"CLAUDE.md": "@docs/\x1b[2J.md\n"})
     report = doctor("--repo", shop.path, "--agent", "claude-code", "--agent", "cursor", cwd=bare_path)
     assert [(each["agent"], each["file"]) for each in report["problems"]] == [
-        ("claude-code", "AGENTS.md"),
         ("claude-code", "CLAUDE.md"),
+        ("claude-code", "AGENTS.md"),
     ]
     assert (report["proved"], list(report["examined"])) == ([], ["claude-code", "cursor"])
     said = loopd("doctor", cwd=shop.path).stdout
     assert "Not proved by running it: its CLI is not on the PATH" in said
     assert "2 problems." in said
     assert "\x1b" not in said
+
+
+def test_advice_is_said_once_and_is_no_problem(shop, bare_path):
+    write(shop.path, {"AGENTS.md": OTHER * 201, "GEMINI.md": "@./AGENTS.md"})
+    (shop.path / "CLAUDE.md").symlink_to("AGENTS.md")
+    done = loopd("doctor", cwd=shop.path)
+    assert (done.returncode, done.stdout.count("Advice: AGENTS.md: This file is long: 201 lines")) == (0, 1)
+    assert [each["file"] for each in doctor(cwd=shop.path)["advice"]] == ["AGENTS.md"]
 
 
 def test_installed_clis_are_proved_on_a_copy_with_the_repositorys_hooks_sealed_in(shop, tmp_path):
@@ -126,12 +134,13 @@ def test_a_monitor_has_a_finding_for_each_problem_until_it_is_fixed(team, shop, 
     shop.commit({"AGENTS.md": RULES, "CLAUDE.md": OTHER * 300})
     team.loop(detect={"doctor": ["claude-code"]})
     team.tick()
-    assert team.findings() == {"claude-code:unread:AGENTS.md": "open", "claude-code:long:CLAUDE.md": "open"}
+    assert team.findings() == {"claude-code:unread:AGENTS.md": "open"}
     shop.commit({"CLAUDE.md": "@AGENTS.md\n" + OTHER * 400})
     team.tick()
-    assert team.findings() == {"claude-code:unread:AGENTS.md": "closed", "claude-code:long:CLAUDE.md": "open"}
+    assert team.findings() == {"claude-code:unread:AGENTS.md": "closed"}
     (evidence,) = team.rows(Tick)[-1].evidence
     assert (evidence["examined"], evidence["proved"]) == ({"claude-code": ["AGENTS.md", "CLAUDE.md"]}, [])
+    assert "CLAUDE.md: This file is long" in evidence["advice"][0]
 
 
 def test_a_monitor_proves_an_installed_cli_and_closes_no_proof_that_it_cannot_repeat(team, shop, monkeypatch):

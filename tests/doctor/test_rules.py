@@ -46,8 +46,6 @@ EVERY_AGENT = GOOD | {
         ("claude-code", GOOD | {".agents/rules.md": OTHER}, ".agents/rules.md", "@.agents/rules.md"),
         ("claude-code", GOOD | {"api/AGENTS.md": OTHER}, "api/AGENTS.md", "in the same folder"),
         ("claude-code", {"CLAUDE.md": RULES.encode("utf-16")}, "CLAUDE.md", "Save it as UTF-8"),
-        ("claude-code", {"CLAUDE.md": OTHER * 201}, "CLAUDE.md", "too long: 201 lines"),
-        ("claude-code", GOOD | {"AGENTS.md": WIDE * 50}, "AGENTS.md", "too long"),
         (
             "claude-code",
             {"CLAUDE.md": RULES, ".claude/settings.json": {"claudeMdExcludes": ["**/CLAUDE.md"]}},
@@ -58,7 +56,6 @@ EVERY_AGENT = GOOD | {
         ("codex", AGENTS | {"AGENTS.override.md": OTHER}, "AGENTS.md", "AGENTS.override.md hides it"),
         ("codex", {"CLAUDE.md": "@style.md", "style.md": RULES}, "CLAUDE.md", "Put its rules in AGENTS.md"),
         ("codex", {"AGENT.md": RULES}, "AGENT.md", "Rename it to AGENTS.md"),
-        ("codex", AGENTS | {"api/AGENTS.md": OTHER}, "api/AGENTS.md", "starts in its folder"),
         ("codex", {"AGENTS.md": "@style.md\n", "style.md": OTHER}, "AGENTS.md", "does not expand @"),
         ("codex", {"AGENTS.md": "t" * 32_769}, "AGENTS.md", "cut short at 32,768"),
         ("gemini", AGENTS | {"CLAUDE.md": "@AGENTS.md"}, "AGENTS.md", "@./AGENTS.md to GEMINI.md"),
@@ -142,11 +139,41 @@ def test_an_agents_own_settings_are_heeded(tmp_path, agent, files):
         ({"CLAUDE.md": RULES}, ["claude-code"]),
         (AGENTS, ["codex"]),
         ({".agents/rules.md": RULES, ".cursorrules": RULES}, ["antigravity", "cursor"]),
+        (AGENTS | {".cursorrules": OTHER, ".claude/settings.local.json": "{}"}, ["codex"]),
+        (AGENTS | {".gemini/config.yaml": "", ".gemini/styleguide.md": OTHER}, ["codex"]),
+        (AGENTS | {".cursorrules": OTHER, ".cursor/mcp.json": "{}"}, ["codex", "cursor"]),
+        (AGENTS | {".gemini/settings.json": '{"hooks": {}}'}, ["codex", "gemini"]),
+        (
+            {"CLAUDE.md": "@.agents/rules/a.md @.agents/rules/b.md"}
+            | {".agents/rules/a.md": RULES, ".agents/rules/b.md": OTHER},
+            ["claude-code"],
+        ),
     ],
 )
 def test_only_the_agents_in_use_are_examined(tmp_path, files, agents):
     write(tmp_path, files)
     assert list(read(Files(tmp_path), []).examined) == agents
+
+
+STEPS = "".join(f"Take step {number}.\n" for number in range(9))
+
+
+@pytest.mark.parametrize(
+    ("agents", "files", "file", "says"),
+    [
+        (["claude-code"], GOOD | {"AGENTS.md": WIDE * 50}, "AGENTS.md", "is long"),
+        (["codex"], AGENTS | {"api/AGENTS.md": OTHER}, "api/AGENTS.md", "starts in its folder"),
+        ([], AGENTS | {"CLAUDE.md": "Read AGENTS.md first."}, "AGENTS.md", "only name this file"),
+        ([], {"AGENTS.md": STEPS + OTHER, "CLAUDE.md": STEPS}, "AGENTS.md", "nearly a copy"),
+        ([], AGENTS | {".cursorrules": OTHER}, ".cursorrules", "--agent cursor"),
+    ],
+)
+def test_what_is_not_dead_is_advice(tmp_path, agents, files, file, says):
+    write(tmp_path, files)
+    report = read(Files(tmp_path), agents)
+    (advice,) = report.advice
+    assert (report.problems, advice.file) == ([], file)
+    assert says in advice.message
 
 
 def test_links_inside_the_repository_are_as_good_as_files(tmp_path):
@@ -208,5 +235,6 @@ PIECES = [
 @given(text=st.lists(st.sampled_from(PIECES)).map("".join))
 def test_no_text_upsets_it(tmp_path, text):
     names = [*GOOD, ".agents/rules/a.md", ".gitignore", ".codex/config.toml", "opencode.json"]
+    names.append(".agents/skills/a/SKILL.md")
     found = problems(tmp_path, dict.fromkeys(names, text), *adapters.AGENTS)
     assert {each.file for each in found} <= set(names)

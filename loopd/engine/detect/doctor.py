@@ -1,4 +1,4 @@
-"""`detect.doctor`: rule and hook files that do not work."""
+"""`detect.doctor`: rules, skills and hooks that do not work."""
 
 from loopd.agents.adapters import ADAPTERS
 from loopd.config.step import Step
@@ -32,7 +32,11 @@ def detect(runner: StepRunner) -> Detection:
     return Detection(
         [_found(each) for each in report.problems],
         unknown_prefixes=tuple(f"{agent}:proof " for agent in report.examined if agent not in proved),
-        evidence={"examined": report.examined, "proved": [each._asdict() for each in report.proved]},
+        evidence={
+            "examined": report.examined,
+            "proved": [each._asdict() for each in report.proved],
+            "advice": [one_line(scrub(str(each)), 500) for each in report.advice],
+        },
     )
 
 
