@@ -47,9 +47,11 @@ def lessons_command(ctx: click.Context, everything: bool, as_json: bool) -> None
 def group_command(root: Path, as_json: bool) -> None:
     """Have an agent sort the new remarks into lessons. It runs here, and needs the agent's key."""
     from loopd.engine.detect.lessons import group
+    from loopd.lessons.by_agent import take_up_again
 
     engine, config = here.open_engine(root)
     own_state(root)
+    take_up_again(engine.db)
     try:
         grouped = group(jobs.unlisted(engine, "lessons"), config)
     except jobs.Wait as wait:

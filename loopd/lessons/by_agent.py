@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, col, func, select, update
 
 from loopd.config.folder import Config
 from loopd.config.step import Step
@@ -16,10 +16,11 @@ from loopd.store.database import Database
 from loopd.store.tables import Point, Remark
 from loopd.text import one_line
 
-BATCH = 100
+BATCHES = (100, 10, 1)
+"""How many remarks go in one question, at each try. So one that the agent refuses holds up no other."""
 MAX_LESSONS = 500
 """Those that the agent is shown: the most often raised, and then the latest."""
-TRIES = 2
+TRIES = len(BATCHES)
 
 QUESTION = """\
 Sort these code review remarks by the request that each makes. Two belong together only if one rule \
@@ -47,17 +48,35 @@ def agent_of(config: Config, loop_name: str) -> Step:
 def group(db: Database, config: Config, ask: Callable[[str], Any]) -> int:
     """Gives how many remarks were sorted. Each batch is stored as it is answered."""
     total = 0
-    while True:
+    failures = 0
+    while failures < TRIES:
         with db.read() as session:
-            ungrouped = select(Remark).where(*unanswered(), col(Remark.lesson).is_(None))
-            remarks = session.exec(ungrouped.order_by(col(Remark.id)).limit(BATCH)).all()
+            remarks = _next_batch(session)
             known = _known(session, config)
         if not remarks:
             return total
-        answer = _ask_until_sound(ask, remarks, known)
+        points = _points_in(ask(_prompt(remarks, known)), known, config)
         with db.write() as session:
-            _store(session, config, answer, remarks, known)
-        total += len(remarks)
+            count = _store(session, remarks, points)
+        total += count
+        failures = 0 if count else failures + 1
+    cause = f"The agent could not group the remarks: {TRIES} answers in a row were of no use."
+    raise LoopdError(f"{cause} Name a better model as the classifier, and run `loopd lessons group`.")
+
+
+def take_up_again(db: Database) -> None:
+    """The remarks that have had all their tries."""
+    with db.write() as session:
+        session.exec(update(Remark).where(col(Remark.failed_tries) >= TRIES).values(failed_tries=0))
+
+
+def _next_batch(session: Session) -> Sequence[Remark]:
+    waiting = select(Remark).where(*unanswered(), col(Remark.lesson).is_(None))
+    for tries, size in enumerate(BATCHES):
+        batch = waiting.where(Remark.failed_tries == tries).order_by(col(Remark.id)).limit(size)
+        if remarks := session.exec(batch).all():
+            return remarks
+    return []
 
 
 def _known(session: Session, config: Config) -> dict[str, Point]:
@@ -73,39 +92,43 @@ def _known(session: Session, config: Config) -> dict[str, Point]:
     return {f"L{number}": point for number, point in enumerate(points.values(), 1)}
 
 
-def _ask_until_sound(
-    ask: Callable[[str], Any], remarks: Sequence[Remark], known: dict[str, Point]
-) -> _Answer:
-    asked = {f"R{number}": one_line(each.text, 600) for number, each in enumerate(remarks, 1)}
-    data = {"lessons": {name: point.text for name, point in known.items()}, "remarks": asked}
-    prompt = f"{QUESTION}\n\n{json.dumps(data, ensure_ascii=False, indent=0)}\n"
-    for _ in range(TRIES):
-        try:
-            answer = _Answer.model_validate(ask(prompt))
-        except ValidationError:
-            fault = "it was not JSON of the form that was asked for"
-            continue
-        new = {name for name, point in answer.new.items() if point.strip()}
-        if answer.remarks.keys() != asked.keys():
-            fault = "it did not name each remark"
-        elif new & known.keys() or not set(answer.remarks.values()) <= {None, *known, *new}:
-            fault = "it named a lesson that there is not"
-        else:
-            return answer
-    raise LoopdError(f"The agent could not group the remarks in {TRIES} tries: {fault}.")
+def _prompt(remarks: Sequence[Remark], known: dict[str, Point]) -> str:
+    data = {
+        "lessons": {name: point.text for name, point in known.items()},
+        "remarks": {f"R{number}": one_line(each.text, 600) for number, each in enumerate(remarks, 1)},
+    }
+    return f"{QUESTION}\n\n{json.dumps(data, ensure_ascii=False, indent=0)}\n"
 
 
-def _store(
-    session: Session, config: Config, answer: _Answer, remarks: Sequence[Remark], known: dict[str, Point]
-) -> None:
-    points = dict(known)
+def _points_in(said: Any, known: dict[str, Point], config: Config) -> dict[str, Point | None]:
+    """By each remark's id, as far as the answer is sound. None is for a remark that makes no point."""
+    try:
+        answer = _Answer.model_validate(said)
+    except ValidationError:
+        return {}
+    points: dict[str | None, Point | None] = {None: None}
+    for name, point in known.items():
+        if name not in answer.new:  # Or it could mean either.
+            points[name] = point
     for name, text in answer.new.items():
-        if name not in known:
+        if name not in known and text.strip():
             text = one_line(mask_secrets(text, config.policy), 300)
             points[name] = Point(key=key_for(text), text=text)
-    for number, remark in enumerate(remarks, 1):
-        point = points.get(answer.remarks[f"R{number}"] or "")
+    return {remark: points[name] for remark, name in answer.remarks.items() if name in points}
+
+
+def _store(session: Session, remarks: Sequence[Remark], points: dict[str, Point | None]) -> int:
+    """Gives how many of the remarks have their answer."""
+    count = 0
+    for number, each in enumerate(remarks, 1):
+        remark = session.get_one(Remark, each.id)
+        if f"R{number}" not in points:
+            remark.failed_tries += 1
+            continue
+        point = points[f"R{number}"]
         if point and session.get(Point, point.key) is None:
             session.add(Point(key=point.key, text=point.text))
             session.flush()
-        session.get_one(Remark, remark.id).lesson = point.key if point else ""
+        remark.lesson = point.key if point else ""
+        count += 1
+    return count

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from loopd.change import Change
 from loopd.store.tables import Content, Proposal, Remark, Run
@@ -33,7 +33,7 @@ class Objected(NamedTuple):
 
 def objected(session: Session, remark_id: int) -> Objected:
     remark = session.get_one(Remark, remark_id)
-    proposal = session.get(Proposal, remark.proposal_id) if remark.proposal_id else None
+    proposal = _proposal_of(session, remark)
     repo = session.get_one(Run, proposal.run_id).repo if proposal else ""
     if remark.hunk or proposal is None:
         return Objected(remark.text, {remark.path: remark.hunk} if remark.path else {}, repo)
@@ -45,6 +45,14 @@ def objected(session: Session, remark_id: int) -> Objected:
         if path == remark.path or path.rpartition("/")[2] in remark.text
     }
     return Objected(remark.text, named or patches, repo)
+
+
+def _proposal_of(session: Session, remark: Remark) -> Proposal | None:
+    """Older remarks name only their run. They are about what it had proposed last."""
+    if remark.proposal_id:
+        return session.get(Proposal, remark.proposal_id)
+    earlier = select(Proposal).where(Proposal.run_id == remark.origin, Proposal.created <= remark.at)
+    return session.exec(earlier.order_by(col(Proposal.id).desc()).limit(1)).first()
 
 
 def _patches(diff: str, paths: list[str]) -> Iterator[tuple[str, str]]:

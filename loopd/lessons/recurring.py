@@ -15,6 +15,7 @@ from loopd.lessons.by_words import Groups, words
 from loopd.policy.catalogue.entries import is_teams, mask_secrets
 from loopd.store import audit, facts
 from loopd.store.database import Database
+from loopd.store.pull_tables import Pull
 from loopd.store.tables import Point, Remark
 from loopd.text import clip, digest, one_line, scrub
 
@@ -96,23 +97,23 @@ def lessons(session: Session, config: Config, at_least: int = 2) -> list[Lesson]
     named = {label: name for name, entry in catalogue.items() for label in (name, *entry.tags)}
     since = facts.get(session, "rules", {})
     caught = _catches(session)
+    # A comment on a run's pull request is heard by the run, and may be imported too.
+    run_of = dict(session.exec(select(Pull.url, Pull.run_id)).all())
     found = []
     for group in groups:
-        origins = {each.origin for each in group.remarks}
-        if len(origins) < at_least:
+        latest = {run_of.get(each.origin, each.origin): each for each in group.remarks}
+        if len(latest) < at_least:
             continue
         rule = named.get(group.key) or group.like_rule
         start = datetime.fromisoformat(since[rule]) if rule in since else None
-        after = {each.origin for each in group.remarks if start and each.at > start}
-        one_an_origin = {each.origin: each for each in group.remarks}
-        tried = list(one_an_origin.values())[-MAX_TRIED:]
+        after = sum(1 for each in latest.values() if start and each.at > start)
         lesson = Lesson(
             key=group.key,
             text=group.text,
             examples=list(dict.fromkeys(each.text for each in group.remarks))[:EXAMPLES],
-            remarks=[each.id for each in tried],
-            before=len(origins) - len(after),
-            after=len(after),
+            remarks=sorted(each.id for each in latest.values())[-MAX_TRIED:],
+            before=len(latest) - after,
+            after=after,
             caught=caught.get(rule, 0),
             rule=rule,
             last=group.remarks[-1].at,
@@ -138,12 +139,12 @@ def key_for(text: str) -> str:
 
 
 def _by_agent(session: Session) -> list[_Group]:
-    groups = {point.key: _Group(point.key, point.text, []) for point in session.exec(select(Point))}
-    grouped = select(*_SAID).add_columns(col(Remark.lesson))
-    grouped = grouped.where(col(Remark.lesson) > "").order_by(col(Remark.id))
-    for *said, key in session.connection().execute(grouped):
-        groups[key].remarks.append(_Said(*said))
-    return [group for group in groups.values() if group.remarks]
+    groups: dict[str, _Group] = {}
+    grouped = select(*_SAID).add_columns(col(Point.key), col(Point.text))
+    grouped = grouped.where(col(Remark.lesson) == Point.key).order_by(col(Remark.id))
+    for *said, key, text in session.connection().execute(grouped):
+        groups.setdefault(key, _Group(key, text, [])).remarks.append(_Said(*said))
+    return list(groups.values())
 
 
 def _by_words(session: Session, config: Config) -> list[_Group]:

@@ -368,6 +368,8 @@ class Remark(Row, table=True):
     """For a comment on somebody else's pull request."""
     lesson: str | None = None
     """The key of its point, once an agent has read it. Empty if it makes none."""
+    failed_tries: int = 0
+    """How often an agent was asked for its point, and gave no sound answer."""
     at: datetime = Field(default_factory=now)
 
 

@@ -2,12 +2,16 @@ import json
 
 import pytest
 import yaml
+from sqlmodel import select, update
 
 from loopd import shipped
 from loopd.agents.record import Record
+from loopd.errors import LoopdError
+from loopd.lessons import by_agent, material
 from loopd.lessons import recurring as lessons
 from loopd.lessons.by_words import Groups
 from loopd.steps.task import Result
+from loopd.store.pull_tables import Pull
 from loopd.store.tables import Proposal, Remark, StepLog
 from tests.support.stand_in_agent import AGENT, classified
 from tests.support.team import PAYMENTS
@@ -154,7 +158,7 @@ def test_an_agent_groups_each_remark_once_and_loopd_does_the_counting(team, agen
 )
 def test_an_answer_with_wrong_ids_is_not_stored(team, agent, answer):
     team.loop(worker=AGENT)
-    answering(agent, answer, answer)
+    answering(agent, answer, answer, answer)
     remark(team, ("1", "This can hang."))
     assert "could not group" in team.cli("lessons", "group").stderr
     assert team.rows(Remark)[0].lesson is None
@@ -180,3 +184,53 @@ def test_a_draft_sees_the_hunks_and_is_tried_on_them_and_at_the_tip(team, shop, 
     shown = team.cli("show", run.id).stdout
     assert says in shown
     assert "of 32 files" in team.rows(Proposal)[-1].verdicts[0].summary
+
+
+def test_a_remark_that_the_agent_cannot_sort_holds_up_no_other_and_is_not_paid_for_again(team):
+    remark(team, *[(str(number), f"Remark {number}.") for number in range(12)])
+    sizes = []
+
+    def ask(prompt):
+        remarks = json.loads(prompt.removeprefix(by_agent.QUESTION))["remarks"]
+        sizes.append(len(remarks))
+        return None if "Remark 11." in remarks.values() else {"remarks": dict.fromkeys(remarks)}
+
+    def group():
+        return by_agent.group(team.engine.db, team.engine.config(), ask)
+
+    assert [group(), group()] == [11, 0]
+    assert sizes == [12, 10, 2, 1, 1]
+    by_agent.take_up_again(team.engine.db)
+    with pytest.raises(LoopdError, match="could not group"):
+        group()
+
+
+def test_only_what_an_answer_left_out_is_asked_again(team, agent):
+    team.loop(worker=AGENT)
+    prompts = answering(agent, {"remarks": {"R1": None, "R2": "L9"}}, {"remarks": {"R1": None}})
+    remark(team, ("1", "Thanks!"), ("2", "Why?"))
+    assert team.json("lessons", "group") == {"grouped": 2}
+    assert "Thanks!" not in prompts[1]
+
+
+def test_a_reviewers_own_label_is_no_rule(team):
+    team.loop(worker=PAYMENTS, reviewer="echo '[P1] Refunds need an idempotency key'; exit 1")
+    team.tick()
+    assert {(each.text[:4], each.rule) for each in team.rows(Remark)} == {("[P1]", "")}
+
+
+def test_a_remark_that_names_only_its_run_is_about_what_that_had_proposed(team):
+    team.loop(worker="echo try$LOOPD_ATTEMPT > shop/new.py", reviewer="echo No; exit 1", max_attempts=2)
+    team.tick()
+    with team.engine.db.write() as session:
+        session.exec(update(Remark).values(proposal_id=None))
+        objected = [material.objected(session, each.id) for each in session.exec(select(Remark)).all()]
+    assert [each.changes()[0].new for each in objected] == ["try1\n", "try2\n"]
+
+
+def test_a_run_and_its_pull_request_count_once(team):
+    url = "https://forge.example/shop/pull/1"
+    remark(team, ("run1", "Pass a timeout."), (url, "Pass a timeout."))
+    with team.engine.db.write() as session:
+        session.add(Pull(loop="job", repo="shop", finding_id=1, run_id="run1", branch="a", url=url))
+    assert not listed(team)

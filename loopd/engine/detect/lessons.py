@@ -40,6 +40,8 @@ def group(claim: Claim, config: Config, preferred: str = "") -> int:
 
         def ask(prompt: str) -> Any:
             result = runner.run("detect", step, prompt=prompt, read_only=True, blind=True)
+            if result.outcome in ("refused", "timed-out"):
+                return None
             if result.outcome != "done":
                 raise LoopdError(f"The agent could not group the remarks. {result.detail}")
             return answer_in(result.record.text)

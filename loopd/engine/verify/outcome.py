@@ -10,7 +10,7 @@ from loopd.engine.gate import overruling
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import runs, snapshots
 from loopd.results import CheckResult, Hit, Measurement, Objection, Verdict
-from loopd.store.tables import Content, Proposal, Remark, Run
+from loopd.store.tables import Content, Proposal, Remark
 from loopd.text import inert
 
 MAX_FEEDBACK = 30
@@ -62,7 +62,7 @@ def keep(opened: OpenRun, result: Examination) -> None:
     replaced |= {("check", each.command) for each in result.checks if not each.put_back}
     with opened.saving() as session:
         proposal = session.get_one(Proposal, opened.run.proposal_id)
-        _keep_remarks(session, opened.run, proposal, result.objections)
+        _keep_remarks(session, opened, proposal, result.objections)
         verdicts = [each for each in proposal.verdicts if each.reviewer not in reviewers]
         objections = [each for each in proposal.objections if (each.source, each.name) not in replaced]
         proposal.checks = result.checks or proposal.checks
@@ -77,7 +77,7 @@ def keep(opened: OpenRun, result: Examination) -> None:
 def store(session: Session, opened: OpenRun, found: Examination) -> None:
     run = opened.run
     proposal = session.get_one(Proposal, run.proposal_id)
-    _keep_remarks(session, run, proposal, found.objections)
+    _keep_remarks(session, opened, proposal, found.objections)
     proposal.hits = _shared_out(found.hits)
     proposal.checks = found.checks
     proposal.measurements = found.measurements
@@ -158,19 +158,23 @@ def _share(sizes: list[int]) -> int:
     return MAX_HITS_A_DOMAIN
 
 
-def _keep_remarks(session: Session, run: Run, proposal: Proposal, objections: list[Objection]) -> None:
+def _keep_remarks(session: Session, opened: OpenRun, proposal: Proposal, objections: list[Objection]) -> None:
+    run = opened.run
     already_kept = {each.text for each in proposal.objections}
     for each in objections[:MAX_FEEDBACK]:
         if each.source in ("catalogue", "reviewer") and each.text not in already_kept:
             remark = Remark(source=each.source, origin=run.id, loop=run.loop, text=each.text)
             remark.proposal_id = proposal.id
-            remark.rule = _rule_behind(each)
+            remark.rule = _rule_behind(opened, each)
             session.add(remark)
 
 
-def _rule_behind(objection: Objection) -> str:
+def _rule_behind(opened: OpenRun, objection: Objection) -> str:
     """The catalogue entry that was violated, or whose question a reviewer answered."""
     if objection.source == "catalogue":
         return objection.name.partition(":")[0]
     asked = re.match(r"\[([\w.-]+)\]", objection.text)
-    return asked[1] if asked else ""
+    # A reviewer may also start with a label of its own, such as [P1].
+    if asked and any(asked[1] in policy.catalogue for policy in opened.policies):
+        return asked[1]
+    return ""

@@ -41,6 +41,7 @@ def upgrade() -> None:
     _add("run", "their_head", sa.String(), "")
     op.add_column("remark", sa.Column("proposal_id", sa.Integer()))
     op.add_column("remark", sa.Column("lesson", sa.String()))
+    _add("remark", "failed_tries", sa.Integer(), "0")
     _add("remark", "path", sa.String(), "")
     _add("remark", "hunk", sa.String(), "")
     op.create_table(
