@@ -40,6 +40,8 @@ def test_ordinary_work_passes(command):
         ("git --work-tree=/srv/shop checkout -f", False),
         ("GIT_WORK_TREE=/srv/shop git reset --hard", False),
         ("ssh host git reset --hard", False),
+        ("docker exec web git clean -fdx", False),
+        ("rtk kubectl exec web -- sh -c 'git reset --hard'", False),
         ("git reset --hard; git push --force", False),
     ],
 )

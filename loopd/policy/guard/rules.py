@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from loopd.policy.guard import inline, wrapped
 from loopd.policy.guard.deletes import DELETERS, DEVICE, Place, deleted, is_recursive
 from loopd.policy.guard.patterns import Arguments, fits
-from loopd.policy.shell.programs import locate, program
+from loopd.policy.shell.programs import RUN_ELSEWHERE, locate, program
 from loopd.policy.shell.trace import Call, Trace
 
 MAX_WRAPPERS = 3
@@ -39,14 +39,13 @@ class Rules:
 
     def denial(self, script: str, place: Place) -> Denial | None:
         trace = Trace(script)
-        # The trace does not say which command a variable was set for.
-        is_redirected = "GIT_DIR" in script or "GIT_WORK_TREE" in script
-        for call in self._calls(trace):
+        calls = list(self._calls(trace))
+        may_discard = place.is_throwaway and not _may_go_elsewhere(script, calls)
+        for call in calls:
             args = Arguments(call)
             for name, path in self.broken(args, place):
                 rule = self.rules[name]
-                is_own = rule.get("unless_throwaway") and place.is_throwaway and not is_redirected
-                if is_own and all(map(place.holds, _folders(call))):
+                if may_discard and rule.get("unless_throwaway") and all(map(place.holds, _folders(call))):
                     continue
                 if not any(map(args.has, rule.get("unless", []))) and not self.excepts(name, path, place):
                     statement = next(_statements(rule, args), None)
@@ -116,6 +115,13 @@ def _amounts_to(call: Call) -> Iterator[Call]:
         argv = [arg for arg in call.argv[1:] if arg not in ("run", "--")]
         if argv and argv[0] not in ("rm", "unlink"):
             yield call._replace(argv=argv)
+
+
+def _may_go_elsewhere(script: str, calls: list[Call]) -> bool:
+    """The trace does not say which command a variable or a container was for."""
+    if "GIT_DIR" in script or "GIT_WORK_TREE" in script:
+        return True
+    return any(program(call.argv[0]) in RUN_ELSEWHERE for call in calls)
 
 
 def _folders(call: Call) -> Iterator[str]:

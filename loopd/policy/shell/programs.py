@@ -70,6 +70,9 @@ _TABLE = {
     " ".join(SHELLS): Wrapper(r"[-+]\w*[oO]|--rcfile", script=r"-[a-z]*c[a-z]*", inert="-n"),
 }
 WRAPPERS = {name: wrapper for names, wrapper in _TABLE.items() for name in names.split()}
+_ELSEWHERE = "docker podman nerdctl docker-compose kubectl oc gcloud fly flyctl vagrant heroku chroot"
+RUN_ELSEWHERE = frozenset(_ELSEWHERE.split())
+"""Wrappers whose command sees other files under the same paths."""
 
 
 def program(word: str) -> str:
