@@ -1,5 +1,6 @@
 """Which changed files decide what a sandbox's `setup` installs."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -26,6 +27,8 @@ _MANIFESTS = """
     conanfile.* vcpkg.json MODULE.bazel *.cabal stack.yaml Project.toml Manifest.toml
 """
 _WORD = re.compile(r"[\w@+./*-]+")
+_PIP_INCLUDE = re.compile(r"(?m)^[ \t]*(?:-r|-c|--requirement|--constraint)[ =]*(\S+)")
+MAX_PIP_FILES = 100
 _TASK_FILES = ("makefile", "justfile")
 
 
@@ -47,9 +50,11 @@ def inputs_of(setup: Sequence[str], changes: list[Change], read: Read) -> list[C
         return []
     run = run_by(setup, read)
     names = _names(setup, {path: read(f"{CHECKOUT}/{path}") for path in run})
+    names |= _included_by_pip(names, read)
+    globs = [f"*/{name}" for name in names]
     found = []
     for change in changes:
-        is_named = change.path in run or any(fnmatchcase(f"/{change.path}", each) for each in names)
+        is_named = change.path in run or any(fnmatchcase(f"/{change.path}", each) for each in globs)
         if is_named or is_manifest(change) or change.opaque == "submodule":
             found.append(change)
     return found
@@ -65,7 +70,21 @@ def _names(setup: Sequence[str], files: dict[str, str]) -> set[str]:
         if path.lower().endswith(_TASK_FILES):
             words.update(_words_of_tasks(text, words))
     ends = {word.rpartition("./")[2].lstrip("/") for word in words}
-    return {f"*/{word}" for word in ends if re.search(r"\w", word)}
+    return {word for word in ends if re.search(r"\w", word)}
+
+
+def _included_by_pip(names: set[str], read: Read) -> set[str]:
+    """A file of requirements may take in others, of any name."""
+    found: set[str] = set()
+    pending = [name for name in names if name.endswith((".txt", ".in"))]
+    while pending and len(found) < MAX_PIP_FILES:
+        file = pending.pop()
+        for name in _PIP_INCLUDE.findall(read(f"{CHECKOUT}/{file}")):
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(file), name))
+            if path not in found and not path.startswith(("../", "/")):
+                found.add(path)
+                pending.append(path)
+    return found
 
 
 def _words_of_tasks(text: str, asked: set[str]) -> Iterator[str]:

@@ -16,6 +16,8 @@ RAISE = "echo packaging==24.2 > requirements.txt"
 SEES_OLD = "grep -q 21.3 deps/installed"
 SEES_NEW = "grep -q 24.2 deps/installed"
 FILES = {
+    "pins/dev.txt": "pytest\n-r base.txt\n",
+    "pins/base.txt": "-r dev.txt\n--constraint=../limits.pip\n",
     "Makefile": "LIST = deps.list\ninstall: tools\n\tget $(LIST)\ntools:\n\tget a.cfg\nrun:\n\tpy app.py\n",
     "tools/get": '#!/bin/sh\nwhile read each; do get $each; done <"$(dirname $0)/pins"\n',
 }
@@ -35,6 +37,7 @@ FILES = {
         ("make install", "deps.list", True),
         ("make install", "a.cfg", True),
         ("make install", "app.py", False),
+        ("pip install -r pins/dev.txt", "limits.pip", True),
         ("pip install -e . && rm -f *", "app.py", False),
     ],
 )
