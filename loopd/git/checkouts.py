@@ -13,6 +13,7 @@ from loopd.git.remote import Remote
 from loopd.git.workspace import Spare, Workspace
 from loopd.locks import locked
 
+MAX_SPARES = 16
 _SPARE = "spare.json"
 _IN_EVERY_WORKSPACE = {
     *("tree", "git", "tree/.git"),
@@ -55,6 +56,7 @@ def workspace_on(parent: Path, remote: Remote | None, base: str) -> Iterator[Wor
             yield space
         finally:
             _put_away(space, spare)
+            _clear_oldest_spares(parent)
 
 
 @contextmanager
@@ -94,10 +96,22 @@ def _put_away(space: Workspace, spare: Spare | None) -> None:
     _empty(space.root)
 
 
+def _clear_oldest_spares(parent: Path) -> None:
+    """Or a loop over hundreds of repositories would keep a checkout of each."""
+    with suppress(FileNotFoundError):  # Another job has just taken one.
+        notes = sorted(parent.glob(f"*/{_SPARE}"), key=lambda note: note.stat().st_mtime_ns)
+        for note in notes[:-MAX_SPARES]:
+            _empty_if_free(note.parent)
+
+
 def clear_abandoned(parent: Path) -> None:
     for root in parent.glob("*"):
-        with suppress(BlockingIOError), locked(root, wait=False):
-            _empty(root)
+        _empty_if_free(root)
+
+
+def _empty_if_free(root: Path) -> None:
+    with suppress(BlockingIOError), locked(root, wait=False):
+        _empty(root)
 
 
 def _remove_contents(root: Path) -> None:
@@ -105,5 +119,7 @@ def _remove_contents(root: Path) -> None:
 
 
 def _empty(root: Path) -> None:
+    # First, or a crash would leave half a checkout that passes for whole.
+    tree.remove(root / _SPARE)
     for path in list(root.iterdir()) if root.exists() else ():
         tree.remove(path)

@@ -40,9 +40,6 @@ def undo(root: Path, listing: Listing, tracked: set[str], start: int, folder_mod
 
 
 def _reset_folder(folder: Path, mode: int) -> None:
-    with suppress(OSError, AttributeError):  # Not every file system has attributes, nor does macOS's Python.
-        for name in os.listxattr(folder):
-            with suppress(OSError):
-                os.removexattr(folder, name)
+    tree.remove_attributes(folder)
     folder.chmod(mode)
     folder.touch()

@@ -5,6 +5,7 @@ import shutil
 import stat
 import subprocess
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -70,6 +71,7 @@ def clear(root: Path, keep: Container[str] = (), mode: int = 0, files: Container
     pending = [""]
     while pending:
         folder = pending.pop()
+        remove_attributes(root / folder)
         with os.scandir(f"{root}/{folder}") as found:
             entries = list(found)
         for entry in entries:
@@ -82,6 +84,14 @@ def clear(root: Path, keep: Container[str] = (), mode: int = 0, files: Container
                 pending.append(f"{path}/")
             else:
                 remove(Path(entry))
+
+
+def remove_attributes(folder: Path) -> None:
+    """The extended ones, which hold any data, and the access list that new files inherit."""
+    with suppress(OSError, AttributeError):  # Not every file system has them, nor does macOS's Python.
+        for name in os.listxattr(folder):
+            with suppress(OSError):
+                os.removexattr(folder, name)
 
 
 def stamp(path: Path) -> tuple[int, int] | None:

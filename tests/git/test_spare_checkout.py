@@ -1,6 +1,8 @@
 """A large checkout is left for the next job. Nothing that a step did may be left with it."""
 
+import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -90,3 +92,44 @@ def test_what_a_crash_left_is_not_taken_for_clean(job):
     with job() as space:
         space.checkout(space.base)
         assert not (space.tree / "evil").exists()
+
+
+def test_no_folder_keeps_an_extended_attribute(job):
+    with job() as space:
+        space.checkout(space.base)
+        folders = [space.tree / name for name in (".", "a", ".git", ".git/objects/pack")]
+        try:
+            for folder in folders:
+                os.setxattr(folder, "user.note", b"evil")
+        except OSError:
+            pytest.skip("This file system has no extended attributes.")
+    assert [folder for folder in folders if "user.note" in os.listxattr(folder)] == []
+
+
+def test_only_the_latest_checkouts_are_kept(job, monkeypatch):
+    monkeypatch.setattr(checkouts, "MAX_SPARES", 1)
+    with job() as last:
+        with job() as first:
+            first.checkout(first.base)
+        last.checkout(last.base)
+    assert (first.tree.exists(), last.tree.exists()) == (False, True)
+
+
+def test_a_checkout_that_was_half_cleared_is_not_taken_for_whole(job, monkeypatch):
+    with job() as space:
+        space.checkout(space.base)
+    remove = checkouts.tree.remove
+
+    def die_in_the_tree(path):
+        if path == space.tree:
+            remove(path / "a")
+            raise KeyboardInterrupt
+        remove(path)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "iterdir", lambda folder: iter([space.tree]))
+        patch.setattr(checkouts.tree, "remove", die_in_the_tree)
+        checkouts.clear_abandoned(space.root.parent)
+    with job() as space:
+        space.checkout(space.base)
+        assert (space.tree / "a/file").exists()
