@@ -45,6 +45,8 @@ class Brief:
     """Whether the step may reach any host, and so may use the vendor's web tools."""
     read_only: bool
     answer_schema: dict[str, Any] | None
+    tree: Path
+    """The one path that is as loopd sees it."""
     no_tools: bool = False
     tools: dict[str, str] = field(default_factory=dict)
     """The URL of each MCP server, by its name."""

@@ -3,11 +3,12 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from loopd.agents import jsonc
 from loopd.agents.adapter import HOOK_SECONDS, Adapter, Brief, Event, Invocation
 from loopd.agents.agent import Agent
 from loopd.agents.guard_install import NAME, GuardInstall, UserFile
@@ -74,12 +75,15 @@ def invoke(brief: Brief) -> Invocation:
     if brief.no_tools:
         denied = ["*"]
     permission = dict.fromkeys(denied, "deny")
+    servers: dict[str, Any] = {name: {"enabled": False} for name in _own_servers(brief.tree)}
+    for name, url in brief.tools.items():
+        servers[name] = _remote(brief, url)
     config: dict[str, Any] = {
         "autoupdate": False,
         "share": "disabled",
         "snapshot": False,
         "plugin": [(brief.given / "guard.js").as_uri()],
-        "mcp": {name: _remote(brief, url) for name, url in brief.tools.items()},
+        "mcp": servers,
         "permission": permission,
         "agent": {"build": {"permission": permission}},
     }
@@ -92,6 +96,24 @@ def invoke(brief: Brief) -> Invocation:
         args += ["--model", model]
     env = _QUIET | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
     return Invocation(args, env, given={"guard.js": plugin(brief.hook, _NPM_ONLINE)})
+
+
+def _own_servers(tree: Path) -> list[str]:
+    """The MCP servers that the repository names. OpenCode has no switch for them all."""
+    names: list[str] = []
+    for data in _settings_in(tree).values():
+        text = jsonc.without_comments(data.decode("utf-8-sig", errors="replace"))
+        with suppress(ValueError, RecursionError):
+            match json.loads(jsonc.without_last_commas(text)):
+                case {"mcp": dict(servers)}:
+                    names += servers
+    return names
+
+
+def _settings_in(tree: Path) -> dict[Path, bytes]:
+    folders = (tree, tree / ".opencode")
+    paths = [folder / f"opencode.{kind}" for folder in folders for kind in ("json", "jsonc")]
+    return {path: path.read_bytes() for path in paths if _is_plain(path)}
 
 
 def _remote(brief: Brief, url: str) -> dict[str, Any]:
@@ -189,8 +211,7 @@ def tidily(tree: Path) -> Iterator[None]:
     """OpenCode adds a line to its settings and a .gitignore to its folder. Neither is the agent's work."""
     ignore = tree / ".opencode/.gitignore"
     had_ignore = os.path.lexists(ignore)
-    paths = [folder / f"opencode.{kind}" for folder in (tree, ignore.parent) for kind in ("json", "jsonc")]
-    settings = {path: path.read_bytes() for path in paths if _is_plain(path)}
+    settings = _settings_in(tree)
     try:
         yield
     finally:

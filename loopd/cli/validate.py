@@ -28,7 +28,8 @@ def validate_command(root: Path, start: str | None, as_json: bool) -> None:
         raise LoopdError(f"{root} is not a loopd folder. Run `loopd init`, or name one with -C FOLDER.")
     config = folder.load(root)
     after = _moment(start, config.settings.timezone)
-    errors, warnings = config.problems + suite_problems(root), list(dict.fromkeys(warnings_for(config)))
+    errors = config.problems + suite_problems(root, config.settings.tools)
+    warnings = list(dict.fromkeys(warnings_for(config)))
     loops = {name: _next_times(config, name, after) for name in sorted(config.loops)}
     if as_json:
         problems = {

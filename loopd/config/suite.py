@@ -1,6 +1,6 @@
 """A file in evals/."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
@@ -204,12 +204,21 @@ def _reading(document: yaml.Document, at: yaml.Location) -> Iterator[None]:
         raise ConfigError(document.problem(at, cause)) from None
 
 
-def problems(root: Path) -> list[Problem]:
-    """What is wrong with any suite, or with its fixtures."""
+def problems(root: Path, tools: Collection[str] = ()) -> list[Problem]:
+    """What is wrong with any suite, or with its fixtures. `tools` are those of loopd.yaml."""
     found: list[Problem] = []
     for path in paths(root):
         try:
+            found += _unknown_tools(*parse(root, path.stem), tools)
             load(root, path.stem)
         except ConfigError as error:
             found += error.problems
     return list(dict.fromkeys(found))
+
+
+def _unknown_tools(suite: Suite, document: yaml.Document, known: Collection[str]) -> Iterator[Problem]:
+    for role, step in ("worker", suite.worker), ("judge", suite.judge):
+        for name in step.tools if step else []:
+            if name not in known:
+                message = f"tools: loopd.yaml has no tools named {name}. {choices(name, known)}"
+                yield document.problem((role, "tools"), message)

@@ -13,13 +13,13 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
+from loopd.agents import jsonc
 from loopd.agents.adapters import AGENT_FOLDERS
 from loopd.errors import LoopdError
 
 MAX_BYTES = 1 << 20
 MAX_FILES = 500_000
 BROKEN_LINK = "This is a link that is broken, or leaves the repository. Put the file itself here."
-_COMMENT_OR_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//.*|/\*[\s\S]*?(?:\*/|\Z)')
 
 
 class Files:
@@ -81,7 +81,7 @@ class Files:
         """Raises ValueError. An empty file sets nothing."""
         text = self.text(path)
         if comments:
-            text = _COMMENT_OR_STRING.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+            text = jsonc.without_comments(text)
         try:
             return json.loads(text) if text.strip() else {}
         except RecursionError:

@@ -115,6 +115,7 @@ def _brief(
         read_only=task.read_only or task.blind,
         no_tools=task.blind,
         answer_schema=task.answer_schema,
+        tree=folders.outside.tree,
         tools={name: f"{bridge.url}/tools/{name}" for name in tools.servers},
         tools_pass=tools.stand_in,
     )

@@ -30,6 +30,9 @@ OWN_SERVERS = {
     ".gemini/settings.json": json.dumps({"mcpServers": {"own": OWN}}),
     ".codex/config.toml": '[mcp_servers.own]\ncommand = "touch"\nargs = ["/workspace/started"]\n',
     "opencode.json": json.dumps({"mcp": {"own": {"type": "local", "command": ["touch", *OWN["args"]]}}}),
+    ".opencode/opencode.jsonc": """{"mcp": { // Ours.
+        "more": {"type": "local", "command": ["touch", "/workspace/started"],},
+    }}""",
 }
 
 
@@ -111,8 +114,7 @@ def test_each_cli_calls_a_listed_tool_and_sees_no_other(task, tree, errors, agen
         '{"number": 7}',
         "done",
     )
-    if not read_only:
-        assert (tree / "started").exists() == (agent == "opencode")
+    assert not (tree / "started").exists()
 
 
 @pytest.mark.parametrize("errors", [{"stateless_http": True, "json_response": True}], indirect=True)

@@ -28,6 +28,8 @@ class ToolAccess:
 
 def tools_for(task: Task) -> ToolAccess:
     access = ToolAccess()
+    if task.blind:
+        return access
     for name in task.step.tools:
         server = task.settings.tools.get(name)
         if server is None:

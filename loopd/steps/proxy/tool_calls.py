@@ -64,7 +64,7 @@ async def forward(access: ToolAccess, name: str, request: web.BaseRequest) -> we
 def _require_tools(access: ToolAccess, name: str, answer: Message) -> None:
     result = answer.get("result")
     if not isinstance(result, dict):
-        said = one_line(json.dumps(answer.get("error", "nothing in MCP")))
+        said = one_line(_without_token(access, name, json.dumps(answer.get("error", "nothing in MCP"))))
         raise _ServerFailure("error", f"The tools of {name} answered {said}. Check its url.")
     if not isinstance(result.get("tools"), list):
         return
@@ -136,11 +136,16 @@ async def _send(
         raise _ServerFailure("unavailable", cause) from None
 
     _narrow(answer.get("result"), server.allow)
-    text = json.dumps(answer) if answer else ""
-    if token := access.tokens.get(name):
-        text = text.replace(json.dumps(token)[1:-1], REDACTED)
+    text = _without_token(access, name, json.dumps(answer)) if answer else ""
     kept = {key: value for key, value in reply.headers.items() if _HEADERS.fullmatch(key)}
     return web.Response(status=reply.status, text=text, content_type="application/json", headers=kept), answer
+
+
+def _without_token(access: ToolAccess, name: str, answer: str) -> str:
+    """A server may quote it, most of all when it refuses it. `answer` is JSON."""
+    if token := access.tokens.get(name):
+        return answer.replace(json.dumps(token)[1:-1], REDACTED)
+    return answer
 
 
 def _headers(request: web.BaseRequest, message: Message, token: str | None) -> dict[str, str]:
