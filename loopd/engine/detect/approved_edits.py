@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, Self
 
 from sqlmodel import col, select
@@ -16,7 +17,7 @@ from loopd.change import Change, content_digest
 from loopd.engine.step_runner import StepRunner
 from loopd.forges import hosting
 from loopd.forges.forge import Forge
-from loopd.forges.values import PullRequest
+from loopd.forges.values import PullRequest, Review
 from loopd.git.diff import changes
 from loopd.results import Hit
 from loopd.store.tables import Approval, Content, Proposal, Run
@@ -59,7 +60,7 @@ class Cover(NamedTuple):
     approval: str = ""
     reviewer: str = ""
     url: str = ""
-    """The pull request that brought it, where that was looked for."""
+    """The pull request that brought it, where that is known."""
 
     @property
     def is_approved(self) -> bool:
@@ -126,9 +127,10 @@ class Approvals:
         assert self.runner.remote
         for head, cover in reversed(self._approved_heads(host, pull, commit).items()):
             is_here = self.runner.remote.fetch_into(self.runner.space.git, host.head_ref(pull.number), head)
-            if is_here and _has(self._edits_up_to(head, commit), commit):
+            if is_here and self._was_seen_at(head, commit, pull):
                 return cover
-        return Cover(url=pull.url)
+        # One that was merged later may have had nothing to do with it.
+        return Cover(url=pull.url) if pull.merged_as == commit.id else Cover()
 
     def _that_brought(self, host: Forge, commit: SensitiveCommit) -> PullRequest | None:
         """The one that was merged as this commit or, for a rebase, as the nearest after it."""
@@ -137,37 +139,63 @@ class Approvals:
             pulls = host.changes(self._merged_since).pulls
             self._merged = {each.merged_as: each for each in pulls if each.state == "merged"}
         index = self.line.index(commit.id)
-        from_here_on = reversed(self.line[max(index - MAX_REBASED, 0) : index + 1])
+        from_here_on = reversed(self.line[max(index + 1 - MAX_REBASED, 0) : index + 1])
         return next((self._merged[each] for each in from_here_on if each in self._merged), None)
 
     def _approved_heads(self, host: Forge, pull: PullRequest, commit: SensitiveCommit) -> dict[str, Cover]:
         """What a reviewer with write access approved, or loopd's gate on that pull request."""
         heads = {}
-        for review in host.feedback(pull.number).reviews:
-            is_yes = review.verdict == "approved" and not review.is_dismissed
-            is_anothers = review.author != pull.author and not review.author.is_bot
-            if is_yes and is_anothers and host.can_write(review.author):
+        for review in _standing_approvals(host.feedback(pull.number).reviews):
+            is_anothers = review.author.login != pull.author.login and not review.author.is_bot
+            if is_anothers and host.can_write(review.author):
                 heads[review.commit or pull.head] = Cover(reviewer=review.author.login, url=pull.url)
         for approval, proposal, head in self._approved:
             if head and proposal.summary == pull.url and set(commit.domains) <= set(approval.domains):
                 heads[head] = Cover(approval.id, url=pull.url)
         return heads
 
-    def _edits_up_to(self, head: str, commit: SensitiveCommit) -> set[str]:
-        """Those of the whole pull request, for a squash, and of each of its commits, for a rebase."""
+    def _was_seen_at(self, head: str, commit: SensitiveCommit, pull: PullRequest) -> bool:
+        """Whether it made the edits of the whole pull request or, for a rebase, of one of its commits."""
         git = self.runner.space.git
         _, fork_point = git.run("merge-base", commit.parent, head, allow=(0, 1))
-        spans = [(fork_point.decode().strip(), head)] if fork_point else []
-        own = git("rev-list", "--no-merges", "--min-parents=1", f"-{MAX_REBASED}", head, f"^{commit.parent}")
-        spans += [(f"{each}^", each) for each in own.split()]
-        edits: set[str] = set()
-        for before, after in spans:
-            edits |= {
-                _edit(self.runner, each) for each in changes(git, before, after) if each.path in commit.edits
-            }
-            if _has(edits, commit):
-                break
+        if not fork_point:
+            return False
+        whole = changes(git, fork_point.decode().strip(), head)
+        if _has([_edit(self.runner, each) for each in whole if each.path in commit.edits], commit):
+            return True
+        # A reviewer sees where the commits lead. So an edit counts only if the later ones came with it.
+        seen = self._edits_in_turn(commit, "--no-merges", head)
+        if not _has(chain(*seen.values()), commit):
+            return False
+        landed = self._edits_in_turn(commit, "--first-parent", pull.merged_as)
+        return all(_ends_with_start_of(seen[path], landed[path]) for path in commit.edits)
+
+    def _edits_in_turn(self, commit: SensitiveCommit, which: str, end: str) -> dict[str, list[str]]:
+        """For each of its sensitive files, from its parent to `end`."""
+        git = self.runner.space.git
+        limits = ("--topo-order", "--min-parents=1", f"--max-count={MAX_REBASED}")
+        listing = git("rev-list", which, *limits, end, f"^{commit.parent}")
+        edits: dict[str, list[str]] = {path: [] for path in commit.edits}
+        for each in reversed(listing.split()):
+            for change in changes(git, f"{each}^", each):
+                if change.path in edits:
+                    edits[change.path].append(_edit(self.runner, change))
         return edits
+
+
+def _ends_with_start_of(seen: list[str], landed: list[str]) -> bool:
+    return any(seen[-count:] == landed[:count] for count in range(1, len(landed) + 1))
+
+
+def _standing_approvals(reviews: list[Review]) -> list[Review]:
+    """Whoever goes on to ask for changes has taken their approval back."""
+    standing: list[Review] = []
+    for review in reviews:
+        if review.verdict == "changes-requested":
+            standing = [each for each in standing if each.author != review.author]
+        elif review.verdict == "approved" and not review.is_dismissed:
+            standing.append(review)
+    return standing
 
 
 def _has(edits: Iterable[str], commit: SensitiveCommit) -> bool:

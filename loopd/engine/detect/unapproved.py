@@ -3,8 +3,9 @@
 from datetime import UTC, datetime, time
 from typing import Any, NamedTuple
 
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, func, select
 
+from loopd.change import Change
 from loopd.clock import now
 from loopd.engine.detect.approved_edits import Approvals, Cover, SensitiveCommit
 from loopd.engine.detect.detection import Detection, Found
@@ -12,44 +13,70 @@ from loopd.engine.step_runner import StepRunner
 from loopd.git import directory
 from loopd.git.diff import changes
 from loopd.policy.domains.detect import detect as find_hits
+from loopd.results import Hit
+from loopd.store import facts
 from loopd.store.tables import Tick
 from loopd.text import one_line, scrub
 
-TICKS_SEARCHED = 1000
+MAX_PATHS = 50
 PATHS_LOGGED = 10
 
 
 class _Commit(NamedTuple):
     id: str
-    parent: str
+    parents: list[str]
     at: datetime
     author: str
     subject: str
 
 
+class Progress(NamedTuple):
+    """What one tick leaves for the next."""
+
+    domains: list[str]
+    since: str
+    commit: str
+    """The branch has been read up to here, for those domains and from that day."""
+
+
 def detect(runner: StepRunner) -> Detection:
     how = runner.loop.detect
     assert how and how.unapproved and runner.remote
+    domains = sorted(each for each in how.unapproved if each in runner.policy.domains)
+    misspelt = [each for each in how.unapproved if each not in domains]
+    fact = f"unapproved:{runner.loop_name}:{runner.repo}"
     with runner.engine.db.read() as session:
         since = datetime.combine(how.since, time(), UTC) if how.since else _first_tick(session, runner)
-        question = {"domains": sorted(how.unapproved), "since": since.isoformat()}
-        read_up_to = _read_up_to(session, runner, question)
-    commits = _commits(runner, since, read_up_to)
+        last = Progress(*facts.get(session, fact, [[], "", ""]))
+    progress = Progress(domains, since.isoformat(), runner.space.base)
+    asks_the_same = (last.domains, last.since) == (progress.domains, progress.since)
 
-    sensitive = {each: found for each in commits if (found := _sensitive(runner, each, how.unapproved))}
-    approvals = Approvals(runner, [each.id for each in commits])
     unapproved = []
+    if not (asks_the_same and runner.remote.has(last.commit)):
+        # A commit's date is whatever its maker says, so it decides only where history cannot.
+        commits = _log(runner, "--first-parent", f"--since-as-filter={progress.since}")
+    elif runner.remote.descends(progress.commit, last.commit):
+        commits = _line_from(runner, last.commit)
+    else:
+        commits = _log(runner, "--first-parent", f"^{last.commit}")
+        unapproved += _undone_by_force(runner, last.commit, domains)
+
+    approvals = Approvals(runner, [each.id for each in commits])
     recorded = []
-    for commit, found in reversed(sensitive.items()):
-        cover = approvals.cover(found)
-        recorded.append(_for_the_log(runner, commit, found, cover))
-        if not cover.is_approved:
-            unapproved.append(_found(runner, commit, found))
+    for commit in reversed(commits):
+        if sensitive := _sensitive(runner, commit, domains):
+            cover = approvals.cover(sensitive)
+            recorded.append(_for_the_log(runner, commit, sensitive, cover))
+            if not cover.is_approved:
+                unapproved.append(_found(runner, commit, sensitive))
+    asked = {"domains": domains, "since": progress.since}
     return Detection(
         unapproved,
         # A commit does not go away. Its finding stays open until a person settles it.
         unknown_prefixes=("",),
-        evidence={"asked": question, "commits": len(commits), "changes": recorded},
+        inconclusive="\n".join(f"There is no domain named {name}." for name in misspelt),
+        evidence={"asked": asked, "commits": len(commits), "changes": recorded},
+        remember={fact: list(progress)},
     )
 
 
@@ -58,43 +85,59 @@ def _first_tick(session: Session, runner: StepRunner) -> datetime:
     return first or now()
 
 
-def _read_up_to(session: Session, runner: StepRunner, question: dict[str, Any]) -> str | None:
-    """The tip at the last tick that answered the same question."""
-    finished = select(Tick.evidence).where(
-        Tick.loop == runner.loop_name, col(Tick.state).in_(["done", "failed"])
-    )
-    for evidence in session.exec(finished.order_by(col(Tick.due).desc()).limit(TICKS_SEARCHED)):
-        for each in evidence:
-            if each["repo"] == runner.repo and each.get("asked") == question:
-                return str(each["commit"])
-    return None
-
-
-def _commits(runner: StepRunner, since: datetime, read_up_to: str | None) -> list[_Commit]:
-    """The branch's own line, newest first, so a merge stands for all that it brought in."""
-    assert runner.remote
-    # A commit's date is whatever its maker says, so it decides only where history cannot.
-    is_known = read_up_to is not None and runner.remote.has(read_up_to)
-    start = f"^{read_up_to}" if is_known else f"--since-as-filter={since.isoformat()}"
+def _log(runner: StepRunner, *limits: str) -> list[_Commit]:
+    """Newest first. Only the branch's own line is judged, so a merge stands for all that it brought in."""
     fields = "--format=%H%x00%P%x00%ct%x00%aN%x00%s"
-    listing = runner.space.git.raw("log", "--first-parent", fields, start, runner.space.base, "--")
+    listing = runner.space.git.raw("log", fields, *limits, runner.space.base, "--")
     commits = []
     for row in listing.decode(errors="replace").split("\n")[:-1]:
         commit, parents, seconds, author, subject = row.split("\0", 4)
-        parent = parents.partition(" ")[0] or directory.empty_tree(commit)
-        commits.append(_Commit(commit, parent, datetime.fromtimestamp(int(seconds), UTC), author, subject))
+        before = parents.split() or [directory.empty_tree(commit)]
+        commits.append(_Commit(commit, before, datetime.fromtimestamp(int(seconds), UTC), author, subject))
     return commits
+
+
+def _line_from(runner: StepRunner, last_tip: str) -> list[_Commit]:
+    """After a `git pull` and a push, the branch's own line goes through a merge's second parent."""
+    descendants = {each.id: each for each in _log(runner, "--ancestry-path", f"^{last_tip}")}
+    line = []
+    here = runner.space.base
+    while here != last_tip:
+        commit = descendants[here]
+        here = next(each for each in commit.parents if each in descendants or each == last_tip)
+        line.append(commit._replace(parents=[here]))
+    return line
+
+
+def _undone_by_force(runner: StepRunner, last_tip: str, domains: list[str]) -> list[Found]:
+    """Taking commits off the branch changes it too, and no new commit need show that."""
+    git = runner.space.git
+    tip = runner.space.base
+    _, shared = git.run("merge-base", last_tip, tip, allow=(0, 1))
+    fork_point = shared.decode().strip() or directory.empty_tree(tip)
+    touched = {each.path for each in changes(git, fork_point, last_tip)}
+    undone = [each for each in changes(git, last_tip, tip) if each.path in touched]
+    hits = _hits(runner, undone, domains)
+    if not hits:
+        return []
+    named = sorted({hit.domain for hit in hits})
+    title = f"A forced push from {last_tip[:10]} to {tip[:10]} undid changes to {', '.join(named)}"
+    paths = sorted({scrub(hit.path) for hit in hits})
+    return [Found(f"{last_tip}..{tip}", title, data={"domains": named, "paths": paths[:MAX_PATHS]})]
+
+
+def _hits(runner: StepRunner, changed: list[Change], domains: list[str]) -> list[Hit]:
+    return [each for each in find_hits(changed, runner.policy) if each.domain in domains]
 
 
 def _sensitive(runner: StepRunner, commit: _Commit, domains: list[str]) -> SensitiveCommit | None:
     runner.claim.check()
-    changed = changes(runner.space.git, commit.parent, commit.id)
-    hits = [
-        each for each in find_hits(changed, runner.config.policy_in(runner.repo)) if each.domain in domains
-    ]
+    parent = commit.parents[0]
+    changed = changes(runner.space.git, parent, commit.id)
+    hits = _hits(runner, changed, domains)
     if not hits:
         return None
-    return SensitiveCommit.of(runner, commit.id, commit.parent, commit.at, changed, hits)
+    return SensitiveCommit.of(runner, commit.id, parent, commit.at, changed, hits)
 
 
 def _for_the_log(
@@ -122,6 +165,6 @@ def _found(runner: StepRunner, commit: _Commit, sensitive: SensitiveCommit) -> F
         "author": author,
         "date": commit.at.isoformat(),
         "domains": sensitive.domains,
-        "paths": [scrub(path) for path in list(sensitive.edits)[:50]],
+        "paths": [scrub(path) for path in list(sensitive.edits)[:MAX_PATHS]],
     }
     return Found(commit.id, title, data=data)
