@@ -7,6 +7,7 @@ from sqlmodel import col, select
 
 from loopd.engine.context import Engine
 from loopd.engine.detect import digest, triage
+from loopd.engine.gate.quorum import Voter
 from loopd.engine.state import findings
 from loopd.errors import Refused
 from loopd.slack import command
@@ -18,7 +19,6 @@ from loopd.text import one_line
 
 ACTION = "dismiss"
 MAX_CHOICES = 60
-_DEED = "dismiss a finding"
 
 _KINDS: dict[DismissedAs, str] = {
     "false-positive": "A false positive",
@@ -34,8 +34,8 @@ def button(notice: Notice) -> Json:
 
 
 def click(engine: Engine, payload: Json) -> str:
-    command.approving_voter(engine, payload["user"]["id"], _DEED)
     ids = json.loads(payload["actions"][0]["value"])
+    _approver(engine, payload, ids[0])
     listed = select(Finding).where(col(Finding.id).in_(ids), Finding.state == "open")
     with engine.db.read() as session:
         still_open = session.exec(listed.order_by(col(Finding.id))).all()
@@ -47,16 +47,26 @@ def click(engine: Engine, payload: Json) -> str:
 
 
 def submit(engine: Engine, payload: Json) -> str:
-    voter = command.approving_voter(engine, payload["user"]["id"], _DEED)
     given = {name: block[name] for name, block in payload["view"]["state"]["values"].items()}
+    finding_id = int(given["finding"]["selected_option"]["value"])
+    voter = _approver(engine, payload, finding_id)
     day = given["until"].get("selected_date")
     dismissal = triage.Dismissal(
         kind=next(kind for kind in _KINDS if kind == given["kind"]["selected_option"]["value"]),
         reason=given["reason"].get("value") or "",
         until=date.fromisoformat(day) if day else None,
     )
-    finding = triage.dismiss(engine, int(given["finding"]["selected_option"]["value"]), voter, dismissal)
+    finding = triage.dismiss(engine, finding_id, voter, dismissal)
     return f"Finding {finding.id}: {findings.how_it_closed(finding)}"
+
+
+def _approver(engine: Engine, payload: Json, finding_id: int) -> Voter:
+    user = payload["user"]["id"]
+    try:
+        return command.approving_voter(engine, user, "dismiss a finding")
+    except Refused:
+        triage.record_refusal(engine, finding_id, engine.config().settings.person(slack=user))
+        raise
 
 
 def _form(listed: list[Finding], response_url: str) -> Json:

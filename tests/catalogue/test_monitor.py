@@ -56,6 +56,18 @@ def test_a_secret_between_two_ticks_is_found_and_stays_open_until_it_is_rotated(
     assert TOKEN not in repr([monitor.rows(Finding), monitor.rows(AuditEntry)])
 
 
+@pytest.mark.slow
+def test_an_unrotated_secret_comes_back_with_its_repository(monitor, shop, tmp_path):
+    shop.commit({"a.py": TOKEN})
+    shop.commit({"a.py": None})
+    tick(monitor)
+    monitor.loop(repo=str(Repo(tmp_path / "other").path), detect={"catalogue": ["secrets", "tls"]})
+    tick(monitor)
+    assert states(monitor) == ["dropped"]
+    monitor.loop(detect={"catalogue": ["secrets", "tls"]})
+    assert (tick(monitor)["result"], states(monitor)) == ("findings", ["open"])
+
+
 def test_the_first_tick_reads_all_history(monitor, shop):
     shop.commit({"a.py": TOKEN})
     shop.commit({"a.py": f"# Moved down.\n{TOKEN}"})

@@ -25,5 +25,6 @@ def test_an_approver_dismisses_one_finding_from_the_digest(team, slack, serving)
         eventually(lambda: any("finding 2 dismissed" in each.text for each in slack.posted()))
         offered = slack.click(AIKO, digest, "dismiss")["blocks"][0]["element"]["options"]
         assert [each["value"] for each in offered] == ["1"]
+    assert team.events().count("dismissal.refused") == 1
     settled = [(each.resolution, each.resolved_by, each.until) for each in team.rows(Finding)]
     assert settled == [(None, "", None), ("dismissed", "cara", last_day)]

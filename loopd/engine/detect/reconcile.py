@@ -85,6 +85,8 @@ class Reconciler:
         if self.only:
             here = here.where(Finding.key == self.only)
         may_be_there = (col(Finding.state) == "open") | col(Finding.resolution).in_(["dismissed", "excepted"])
+        # A secret that only history holds is not reported twice, so it must be taken up again here.
+        may_be_there |= (col(Finding.resolution) == "dropped") & col(Finding.is_secret)
         known = {each.key: each for each in self.session.exec(here.where(may_be_there))}
         if others := reported.keys() - known.keys():
             for finding in self.session.exec(here.where(col(Finding.key).in_(others))):

@@ -41,6 +41,7 @@ def dismiss(engine: Engine, finding_id: int, voter: Voter, dismissal: Dismissal)
         finding = findings.find(session, finding_id)
         if finding.state == "closed":
             raise Refused(f"Finding {finding.id} is already closed. {findings.how_it_closed(finding)}")
+        _refuse_pull_request(config, finding)
         _check(finding, dismissal)
         reason = _fit_to_store(dismissal.reason, config)
         findings.close(finding, Settlement("dismissed", person, reason, dismissal.until, dismissal.kind))
@@ -116,10 +117,21 @@ def _approver(engine: Engine, finding_id: int, voter: Voter) -> str:
     person = quorum.name(settings, voter)
     if quorum.may_decide(settings, list(settings.approvers), voter):
         return person
+    record_refusal(engine, finding_id, person)
+    raise Refused(f"Only an approver may settle a finding, and {person} is not one.")
+
+
+def record_refusal(engine: Engine, finding_id: int, person: str) -> None:
     with engine.db.write() as session:
         finding = findings.find(session, finding_id)
         audit.record(session, "dismissal.refused", actor=person, loop=finding.loop, finding=finding.id)
-    raise Refused(f"Only an approver may settle a finding, and {person} is not one.")
+
+
+def _refuse_pull_request(config: Config, finding: Finding) -> None:
+    """Its status would stay pending, with nobody left to decide."""
+    loop = config.loops.get(finding.loop)
+    if loop and loop.gates_others:
+        raise Refused(f"Finding {finding.id} is a pull request. Approve it, reject it, or close it.")
 
 
 def _check(finding: Finding, dismissal: Dismissal) -> None:
