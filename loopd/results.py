@@ -91,6 +91,8 @@ class Objection:
     text: str
     is_secret: bool = False
     """Nobody can overrule it. Only an exception lets it through."""
+    commit: str = ""
+    """For a secret that only a pull request's history holds: the commit that added it."""
 
     @property
     def is_for_a_person(self) -> bool:

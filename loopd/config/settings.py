@@ -183,7 +183,10 @@ class Settings(Model):
         for key in ("slack", "login", "forge"):
             owners: dict[str, str] = {}
             for name, person in self.people.items():
-                if (account := getattr(person, key)) and owners.setdefault(account, name) != name:
+                account = getattr(person, key) or ""
+                if key == "forge":
+                    account = account.casefold()
+                if account and owners.setdefault(account, name) != name:
                     raise invalid(
                         f"This is {owners[account]}'s account too. List each person once.", "people", name
                     )

@@ -4,21 +4,24 @@ from datetime import date
 
 import pytest
 
+from loopd.engine.activation import activate
+from loopd.engine.detect import triage
+from loopd.engine.gate import decisions
 from loopd.engine.gate.quorum import Voter
+from loopd.engine.state import ticks
 from loopd.errors import Refused
 from loopd.slack import card
-from loopd.store.tables import StepLog, Tick
+from loopd.store.tables import Finding, StepLog, Tick
 from tests.forges.conftest import card_of
 from tests.support.forges.driver import LOOPD, READER, WRITER
 from tests.support.report import report
 from tests.support.slack import shown
-from tests.support.team import HARMLESS, eventually
+from tests.support.team import HARMLESS, OWNER, eventually
 
 REFUND = {"payments/refund.py": "LIMIT = 500\n"}
 STAND_IN_ONLY = pytest.mark.parametrize("hosted", ["github"], indirect=True)
-NOT_GITLAB = pytest.mark.parametrize(
-    "hosted", ["github", pytest.param("gitea", marks=pytest.mark.slow)], indirect=True
-)
+NOT_GITLAB = pytest.mark.parametrize("hosted", ["github", "gitea"], indirect=True)
+KEY = "AKIA" + "Q7MZ3XK9WB2LDR5T"
 
 
 def gate(team, people, detect=None, **keys):
@@ -39,6 +42,7 @@ def status(team, people, head):
     return check
 
 
+@pytest.mark.slow
 def test_each_push_is_judged_and_an_approval_carries_over_only_to_the_same_content(team, people):
     gate(team, people)
     _, head = propose(people, {"README.md": "Open daily.\n"})
@@ -83,7 +87,7 @@ def test_the_author_never_counts_nor_anyone_who_might_be_the_author(team, people
 
 
 @STAND_IN_ONLY
-@pytest.mark.parametrize("run_forks", [False, True])
+@pytest.mark.parametrize("run_forks", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_forks_code_is_run_only_if_the_loop_says_so(team, people, run_forks):
     gate(team, people, {"run_forks": run_forks}, checks=["true"])
     _, head = propose(people, {"README.md": "Open daily.\n"}, is_fork=True)
@@ -96,6 +100,7 @@ def test_a_forks_code_is_run_only_if_the_loop_says_so(team, people, run_forks):
         assert (team.decide().state, team.rows(StepLog)) == ("applied", [])
 
 
+@pytest.mark.slow
 @STAND_IN_ONLY
 def test_a_conflict_fails_and_those_that_wait_hold_up_no_other(team, people):
     team.settings(**people.settings, limits={"runs_per_day": 1})
@@ -112,6 +117,7 @@ def test_a_conflict_fails_and_those_that_wait_hold_up_no_other(team, people):
     )
 
 
+@pytest.mark.slow
 @STAND_IN_ONLY
 def test_loopds_own_pull_request_is_judged_only_once_a_person_pushes(team, people):
     gate(team, people)
@@ -121,6 +127,99 @@ def test_loopds_own_pull_request_is_judged_only_once_a_person_pushes(team, peopl
     assert status(team, people, people.push(people.pulls()[0].branch, REFUND)).state == "pending"
 
 
+@STAND_IN_ONLY
+def test_a_key_that_a_pull_request_adds_and_removes_cannot_be_approved(team, people):
+    gate(team, people)
+    leak = people.push("change", {"deploy.py": f"KEY = '{KEY}'\n"})
+    _, head = propose(people, {"deploy.py": "KEY = None\n"})
+    check = status(team, people, head)
+    assert check.state == "pending"
+    assert f"Commit {leak[:10]} put a secret in deploy.py" in check.description
+    assert KEY not in repr(team.pending())
+    with pytest.raises(Refused, match="nobody can overrule"):
+        team.decide()
+    with pytest.raises(Refused, match="is a pull request"):
+        triage.dismiss(team.engine, 1, OWNER, triage.Dismissal("accepted", "Known"))
+
+    team.policy(
+        exceptions=[
+            {
+                "rule": "secret-token",
+                "paths": ["deploy.py"],
+                "reason": "A sample",
+                "owner": "a",
+                "expires": date(2099, 1, 1),
+            }
+        ]
+    )
+    assert team.decide().state == "applied"
+
+
+@pytest.mark.slow
+@STAND_IN_ONLY
+def test_an_empty_commit_gets_round_neither_a_no_nor_the_classifier(team, people, tmp_path):
+    asked = tmp_path / "asked"
+    says_pii_once = f"""test -e {asked} || echo '{{"domain": "pii"}}'; touch {asked}"""
+    gate(team, people, classifier={"run": says_pii_once})
+    propose(people, {"README.md": "Open daily.\n"})
+    team.tick()
+    assert status(team, people, people.push("change", {})).state == "pending"
+    assert team.pending()[0].domains == ["pii"]
+    team.decide("reject")
+
+    _, head = propose(people, {"README.md": "Open daily.\n"}, "again")
+    assert "said no to this same change" in status(team, people, head).description
+    assert team.decide().state == "applied"
+
+
+@pytest.mark.slow
+@STAND_IN_ONLY
+def test_whoever_opens_a_second_pull_request_with_the_same_head_approves_neither(team, people):
+    known = {"reader": {"login": "reader", "forge": READER}}
+    team.settings(**people.settings, people=known, approvers={"default": {"who": ["reader"]}})
+    gate(team, people)
+    propose(people, REFUND)
+    team.tick()
+    people.open_pull("change", by=READER)
+    team.tick()
+    assert len(team.pending()) == 2
+    for approval in team.pending():
+        assert "only 0 can approve" in approval.shortfall
+        with pytest.raises(Refused, match="opened this pull request"):
+            decisions.decide(team.engine, approval.id, Voter(login="reader"), "approve")
+
+
+@pytest.mark.slow
+@STAND_IN_ONLY
+def test_loopds_own_commit_for_another_branch_is_judged_with_all_that_it_brings(team, people):
+    gate(team, people)
+    people.push("next", REFUND)
+    team.loop("own", repo=people.clone_url, branch="next", worker=HARMLESS, apply="pull-request")
+    team.tick("own")
+    branch = people.pulls()[0].branch
+    people.open_pull(branch)
+    assert status(team, people, people.tip(branch)).state == "pending"
+
+
+def test_two_people_cannot_share_a_forge_login_in_any_case(team):
+    team.settings(people={"a": {"login": "a", "forge": "Ana"}, "b": {"login": "b", "forge": "ana"}})
+    assert "a's account too" in activate(team.engine).problems[0].message
+
+
+@pytest.mark.slow
+@STAND_IN_ONLY
+def test_a_gate_that_is_rewritten_as_another_loop_lands_nobodys_pull_request(team, people, tmp_path):
+    mended = tmp_path / "mended"
+    team.policy(catalogue={"lint": {"message": "Lint.", "run": f"test -e {mended} || exit 7"}})
+    gate(team, people)
+    propose(people, {"README.md": "Open daily.\n"})
+    assert team.tick().state == "failed"
+    mended.touch()
+    team.loop(repo=people.clone_url, worker="true")
+    team.work()
+    assert people.branches() == {}
+
+
 def monitor(team, people):
     since = date(2000, 1, 1)
     team.loop("audit", repo=people.clone_url, detect={"unapproved": ["payments"], "since": since})
@@ -128,9 +227,10 @@ def monitor(team, people):
 
 def unapproved(team):
     team.tick("audit")
-    return [each["key"] for each in team.json("findings", "audit")]
+    return [each.key for each in team.rows(Finding, Finding.loop == "audit", Finding.state == "open")]
 
 
+@pytest.mark.slow
 @NOT_GITLAB
 def test_a_review_covers_what_it_saw_however_that_is_merged(team, people):
     monitor(team, people)
@@ -160,6 +260,7 @@ def test_a_review_covers_what_it_saw_however_that_is_merged(team, people):
     )
 
 
+@pytest.mark.slow
 @STAND_IN_ONLY
 @pytest.mark.parametrize("by", [WRITER, READER])
 def test_an_authors_or_a_readers_review_is_no_approval(team, people, by):
@@ -170,6 +271,25 @@ def test_an_authors_or_a_readers_review_is_no_approval(team, people, by):
     assert unapproved(team) == [people.tip("main")]
 
 
+@pytest.mark.slow
+@STAND_IN_ONLY
+def test_a_review_covers_neither_what_it_took_back_nor_a_state_on_the_way(team, people):
+    monitor(team, people)
+    people.push("change", {"payments/refund.py": "LIMIT = 50000\n"})
+    number, _ = propose(people, REFUND, by=LOOPD)
+    people.review(number, "approved")
+    people.push("change", {"payments/refund.py": "LIMIT = 50000\n"})
+    people.merge(number, "squash")
+    on_the_way = people.tip("main")
+
+    number, _ = propose(people, {"payments/fees.py": "FEE = 0\n"}, "fees", by=LOOPD)
+    people.review(number, "approved")
+    people.review(number, "changes-requested", "On second thought, no.")
+    people.merge(number)
+    assert unapproved(team) == [on_the_way, people.tip("main")]
+
+
+@pytest.mark.slow
 def test_an_approval_in_loopd_covers_its_edit_on_another_base(team, shop):
     lines = "".join(f"RATE_{number} = {number}\n" for number in range(20))
     shop.commit({"payments/rates.py": lines})
@@ -188,6 +308,49 @@ def test_an_approval_in_loopd_covers_its_edit_on_another_base(team, shop):
     assert "dismissed it as an accepted risk: “Seen”" in report(team)
 
 
-def test_a_misspelt_domain_is_an_error(team):
+def test_a_tick_for_one_finding_leaves_new_commits_to_the_next(team, shop):
+    team.loop("audit", detect={"unapproved": ["payments"], "since": date(2000, 1, 1)})
+    first = shop.commit(REFUND)
+    assert unapproved(team) == [first]
+    second = shop.commit({"payments/fees.py": "FEE = 0\n"})
+    ticks.fire(team.engine, "audit", "test", only=first)
+    team.work()
+    assert unapproved(team) == [first, second]
+
+
+@pytest.mark.slow
+def test_undoing_a_change_by_a_merge_or_by_force_is_seen_and_a_pull_is_not(team, shop):
+    team.loop("audit", detect={"unapproved": ["payments"], "since": date(2000, 1, 1)})
+    start = shop.git("rev-parse", "HEAD")
+    fix = shop.commit(REFUND)
+    assert unapproved(team) == [fix]
+
+    def pull_into_old_work(*how):
+        tip = shop.git("rev-parse", "HEAD")
+        shop.git("reset", "--hard", start)
+        shop.commit({f"{tip}.md": "Notes.\n"})
+        shop.git("merge", *how, "-m", "Pull", tip)
+        return shop.git("rev-parse", "HEAD")
+
+    pull_into_old_work()
+    assert unapproved(team) == [fix]
+    undone = pull_into_old_work("-s", "ours")
+    assert unapproved(team) == [fix, undone]
+
+    again = shop.commit(REFUND)
+    unapproved(team)
+    shop.git("commit", "--amend", "-m", "Other words")
+    reworded = shop.git("rev-parse", "HEAD")
+    assert unapproved(team) == [fix, undone, again, reworded]
+    shop.git("reset", "--hard", undone)
+    assert unapproved(team)[4:] == [f"{reworded}..{undone}"]
+
+
+def test_a_misspelt_domain_is_an_error_and_no_clean_night(team):
     team.loop(detect={"unapproved": ["payment"]})
-    assert "Did you mean payments?" in team.cli("validate").stderr + team.cli("validate").stdout
+    (problem,) = activate(team.engine).problems
+    assert "Did you mean payments?" in problem.message
+    ticks.fire(team.engine, "job", "test")
+    team.work()
+    (tick,) = team.rows(Tick)
+    assert (tick.state, tick.evidence[0]["result"]) == ("inconclusive", "inconclusive")

@@ -83,29 +83,20 @@ def _vote(engine: Engine, approval_id: str, voter: Voter, choice: Choice, reason
         refused = _refusal(session, config, approval, voter)
         if refused is None and choice == "approve" and approval.reason in TO_LAND:
             refused = overruling.refusal(approval.shown, config.policy_in(run.repo))
-            refused = refused or authors.refusal(config.settings, run, person)
+            refused = refused or authors.as_author(config.settings, run, person)
         if refused is None:
             reason = _fit_to_store(config, reason)
             _check_usage(approval, choice, reason)
             vote = Vote(approval_id=approval.id, person=person, choice=choice, reason=reason, **asdict(voter))
-            vote.asked_for_run = quorum.asked_for(config.settings, run, person)
+            not_independent = authors.as_asker(config.settings, run, person)
+            vote.asked_for_run = bool(not_independent)
             is_no = choice in ("reject", "revise")
             if is_no or quorum.counts_anywhere(config.settings, approval.domains, vote):
                 return _count(session, config, run, approval, vote)
-            refused = _not_independent(config, run, person)
+            refused = not_independent
         runs.record(session, run, "vote.refused", person, approval=approval.id, choice=choice, why=refused)
     # Outside the transaction, so that the refusal stays in the audit log.
     raise Refused(refused)
-
-
-def _not_independent(config: Config, run: Run, person: str) -> str:
-    alias = quorum.possible_alias(config.settings, run, person)
-    if alias and person not in run.asked_by:
-        return (
-            f"loopd cannot tell that {person} is not {alias}, who labelled this issue. "
-            "Give one of them a `forge` login under `people` in loopd.yaml."
-        )
-    return f"{person} asked for this run, so somebody else must approve it."
 
 
 def answer_from_forge(

@@ -5,6 +5,7 @@ import re
 from sqlmodel import Session, col, select
 
 from loopd.config.policy import Policy
+from loopd.engine.state import runs
 from loopd.results import Objection
 from loopd.store.tables import Approval, Proposal, Run
 from loopd.store.words import TO_LAND
@@ -16,12 +17,9 @@ _DURATION = re.compile(r"\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
 def latest_yes(session: Session, proposal: Proposal) -> Approval | None:
     """The run's newest approval, if it is a yes to this very content."""
     run = session.get_one(Run, proposal.run_id)
-    asked = select(Approval).where(Approval.run_id == Run.id, col(Approval.reason).in_(TO_LAND))
-    # Each push to somebody's pull request is a run of its own.
-    if run.their_head:
-        asked = asked.where(Run.loop == run.loop, Run.finding_id == run.finding_id)
-    else:
-        asked = asked.where(Run.id == run.id)
+    asked = select(Approval).where(
+        Approval.run_id == Run.id, runs.same_work_as(run), col(Approval.reason).in_(TO_LAND)
+    )
     newest_first = asked.order_by(col(Approval.proposal_id).desc(), col(Approval.created).desc())
     approval = session.exec(newest_first).first()
     if approval and approval.state == "approved" and approval.digest == proposal.digest:
@@ -40,10 +38,15 @@ def refusal(objections: list[Objection], policy: Policy) -> str | None:
     for each in objections:
         if _is_barred(each, policy):
             rule, path = _rule_and_path(each)
-            return (
-                f"{one_line(path)} holds a secret, which nobody can overrule. Ask for changes, or reject it. "
-                f"If it is no secret, add an exception to {rule} for that path, and then approve."
+            why = (
+                f"{one_line(path)} holds a secret, which nobody can overrule. Ask for changes, or reject it."
             )
+            if each.commit:
+                why = (
+                    f"Commit {each.commit[:10]} put a secret in {one_line(path)}, which nobody can overrule. "
+                    "Rotate it, and push the branch without that commit."
+                )
+            return f"{why} If it is no secret, add an exception to {rule} for that path, and then approve."
     return None
 
 

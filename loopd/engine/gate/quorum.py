@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from loopd.config.settings import Approvers, Settings
+from loopd.engine.gate import authors
 from loopd.store.tables import Run, Vote
 from loopd.store.words import Choice
 
@@ -65,25 +66,11 @@ def counts_anywhere(settings: Settings, domains: Sequence[str], vote: Vote) -> b
     return any(need.approved_by for need in tally(settings, domains, [vote], vote.choice))
 
 
-def asked_for(settings: Settings, run: Run, person: str) -> bool:
-    """The account that asked may have been given a name since."""
-    for asker in run.asked_by:
-        login = asker.partition("login:")[2]
-        forge = asker.partition("forge:")[2]
-        if person in (asker, settings.person(slack=asker, login=login, forge=forge)):
-            return True
-    return bool(possible_alias(settings, run, person))
-
-
-def possible_alias(settings: Settings, run: Run, person: str) -> str:
-    """A login on the forge that asked for the run, and that nothing tells apart from this person."""
-    if person in settings.people and settings.people[person].forge:
-        return ""
-    for asker in run.asked_by:
-        login = asker.partition("forge:")[2]
-        if login and settings.person(forge=login) not in settings.people:
-            return login
-    return ""
+def is_barred(settings: Settings, run: Run, approvers: Approvers, person: str) -> bool:
+    """Whether their approval would not count, although they are listed."""
+    if authors.as_author(settings, run, person):
+        return True
+    return bool(approvers.independent and authors.as_asker(settings, run, person))
 
 
 def listed(settings: Settings, domains: Sequence[str]) -> list[str]:
@@ -102,8 +89,7 @@ def still_may(settings: Settings, run: Run, need: Need) -> list[str]:
     names = []
     for who in need.approvers.who:
         person = settings.person(slack=who)
-        is_barred = need.approvers.independent and asked_for(settings, run, person)
-        if person not in need.approved_by and not is_barred:
+        if person not in need.approved_by and not is_barred(settings, run, need.approvers, person):
             names.append(person)
     return list(dict.fromkeys(names))
 

@@ -78,7 +78,21 @@ def _question(session: Session, config: Config, run: Run, proposal: Proposal) ->
     # A person who sent it back has not said yes to what came of that.
     if run.requests:
         return Question("always", "A person asked for changes to it.")
+    if run.their_head and (earlier := _run_that_got_a_no(session, run, proposal)):
+        return Question("always", f"A person said no to this same change, in run {earlier}.")
     return None
+
+
+def _run_that_got_a_no(session: Session, run: Run, proposal: Proposal) -> str | None:
+    """An empty commit or a new pull request is a new run, in which a flaky check may pass."""
+    rejected = select(Run.id).where(
+        Run.loop == run.loop,
+        Run.state == "rejected",
+        Run.repo == run.repo,
+        Proposal.id == Run.proposal_id,
+        Proposal.digest == proposal.digest,
+    )
+    return session.exec(rejected).first()
 
 
 def _has_old_dependencies(proposal: Proposal) -> bool:

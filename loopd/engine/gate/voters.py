@@ -75,7 +75,7 @@ def shortfall(settings: Settings, run: Run, approval: Approval, directory: Direc
             continue
         able = set()
         for name in _able(settings, need.approvers, directory):
-            if not (need.approvers.independent and quorum.asked_for(settings, run, name)):
+            if not quorum.is_barred(settings, run, need.approvers, name):
                 able.add(name)
             if len(able) == need.quorum:
                 break

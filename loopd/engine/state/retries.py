@@ -86,7 +86,8 @@ def _stopped_part_way(session: Session, run: Run) -> bool:
 
 def _holds_work(session: Session, run: Run, loop: Loop) -> bool:
     latest = run.kept_id or run.proposal_id
-    if latest is None or loop.branch != snapshots.loop_of(session, run).branch:
+    before = snapshots.loop_of(session, run)
+    if latest is None or loop.branch != before.branch or loop.gates_others != before.gates_others:
         return False
     # A commit that held a secret is deleted when its run ends.
     is_deleted = session.get_one(Proposal, latest).files and not session.get_one(Content, latest).bundle

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
+from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, select
 
 from loopd.config.folder import Config
@@ -46,6 +47,13 @@ def live_run(session: Session, finding: Finding) -> Run | None:
     return run if run.state in LIVE else None
 
 
+def same_work_as(run: Run) -> ColumnElement[bool]:
+    """Selects the run itself or, since each push to somebody's pull request is a run, all of those."""
+    if run.their_head:
+        return (col(Run.loop) == run.loop) & (col(Run.finding_id) == run.finding_id)
+    return col(Run.id) == run.id
+
+
 def record(session: Session, run: Run, event: str, actor: str = "loopd", **data: object) -> None:
     audit.record(session, event, actor=actor, loop=run.loop, run=run.id, **data)
 
@@ -63,7 +71,7 @@ def start(session: Session, config: Config, finding: Finding, actor: str = "loop
         loop_hash=snapshots.keep_loop(session, loop),
         policy_hash=snapshots.keep(session, config.policy.text),
         attempt_limit=1 if loop.gates_others else loop.max_attempts,
-        their_head=finding.revision if loop.gates_others else "",
+        their_head=finding.data.get("head", "") if loop.gates_others else "",
         asked_by=sorted({*finding.asked_by, actor} - {"loopd"}),
         by_hand=finding.by_hand,
     )

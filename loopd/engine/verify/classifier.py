@@ -14,7 +14,7 @@ from loopd.engine.verify import outcome, policy
 from loopd.engine.verify.outcome import Examination
 from loopd.results import Objection, Reading, Verdict
 from loopd.steps.task import Result
-from loopd.store.tables import Proposal
+from loopd.store.tables import Proposal, Run
 
 NAME = "classifier"
 
@@ -77,7 +77,9 @@ def _read(opened: OpenRun, classification: Classification) -> list[Reading]:
 
 def _known(opened: OpenRun) -> list[Reading]:
     """An answer holds for the whole run. A failure holds for its own proposal, which people decide on."""
-    of_run = select(Proposal.id, col(Proposal.readings)).where(Proposal.run_id == opened.run.id)
+    of_run = select(Proposal.id, col(Proposal.readings)).where(
+        Proposal.run_id == Run.id, runs.same_work_as(opened.run)
+    )
     known = []
     with opened.claim.engine.db.read() as session:
         for proposal_id, readings in session.exec(of_run):

@@ -1,19 +1,21 @@
 """What the policies that bind a run say of its proposal: domains, violations and questions."""
 
 from functools import partial
+from secrets import token_hex
 
 from loopd.change import Change
 from loopd.config.policy import Policy
 from loopd.engine.open_run import OpenRun
 from loopd.engine.verify import draft_trial, own_commands
 from loopd.engine.verify.outcome import Examination
-from loopd.engine.work import left_out
+from loopd.engine.work import left_out, theirs
 from loopd.errors import LoopdError
 from loopd.git.files import paths, with_utf16
 from loopd.policy.catalogue import entries
 from loopd.policy.domains.detect import detect
 from loopd.results import Objection
-from loopd.steps.scan import scan_change
+from loopd.steps.scan import Scan, scan_change
+from loopd.steps.scan_history import add_removed, scan_history
 from loopd.store.tables import Proposal
 from loopd.text import inert
 
@@ -45,15 +47,28 @@ def questions(opened: OpenRun, changes: list[Change]) -> dict[str, str]:
 def _violations(
     opened: OpenRun, proposal: Proposal, changes: list[Change], policy: Policy
 ) -> list[Objection]:
-    readable = with_utf16(opened.space.git, changes)
-    run_command = opened.runner.catalogue_runner(proposal.commit)
-    all_paths = partial(paths, opened.space.git, proposal.commit)
-    scan = scan_change(readable, opened.catalogue(policy), policy, run_command, all_paths)
+    scan = _scan(opened, proposal, changes, policy)
     for rule, cause in scan.broken.items():
         raise LoopdError(f"The catalogue entry {rule} could not be checked: {cause}")
     objections = []
     for each in scan.violations:
-        text = f"{each.path}:{each.line}: {each.message} [{each.rule}] {each.excerpt}"
+        place = f"{each.path}:{each.line}"
+        if each.commit:
+            place = f"{place} in commit {each.commit[:10]}"
+        text = inert(f"{place}: {each.message} [{each.rule}] {each.excerpt}".strip())
         is_secret = policy.catalogue[each.rule].is_secret
-        objections.append(Objection("catalogue", inert(each.key), inert(text.strip()), is_secret))
+        objections.append(Objection("catalogue", inert(each.key), text, is_secret, each.commit))
     return objections
+
+
+def _scan(opened: OpenRun, proposal: Proposal, changes: list[Change], policy: Policy) -> Scan:
+    git = opened.space.git
+    binding = opened.catalogue(policy)
+    run_command = opened.runner.catalogue_runner(proposal.commit)
+    all_paths = partial(paths, git, proposal.commit)
+    salt = token_hex()
+    scan = scan_change(with_utf16(git, changes), binding, policy, run_command, all_paths, salt)
+    if opened.run.their_head:
+        past = scan_history(git, theirs.commits(opened), binding, policy, salt, opened.claim.check)
+        add_removed(scan, past)
+    return scan

@@ -4,6 +4,7 @@ from loopd.engine.open_run import OpenRun
 from loopd.engine.work import proposals
 from loopd.engine.work.proposals import Draft
 from loopd.forges import hosting
+from loopd.git import history
 from loopd.git.proposal import merged
 
 
@@ -13,6 +14,18 @@ class NothingToJudge(Exception):
 
 def draft(opened: OpenRun) -> Draft:
     """What merging it into the branch's tip would make of that."""
+    commit = merged(opened.space, _fetched_head(opened))
+    if commit is None:
+        raise NothingToJudge(f"It conflicts with {opened.branch}. Resolve that, and push again.")
+    return proposals.from_commit(opened, commit, "", opened.run.data["url"])
+
+
+def commits(opened: OpenRun) -> list[str]:
+    """Those that a merge would put into the branch's history."""
+    return history.commits(opened.space.git, _fetched_head(opened), opened.space.base)
+
+
+def _fetched_head(opened: OpenRun) -> str:
     run = opened.run
     remote = opened.runner.remote
     assert remote
@@ -21,7 +34,4 @@ def draft(opened: OpenRun) -> Draft:
         has_head = remote.fetch_into(opened.space.git, ref, run.their_head)
     if not has_head:
         raise NothingToJudge("It has been pushed to since.")
-    commit = merged(opened.space, run.their_head)
-    if commit is None:
-        raise NothingToJudge(f"It conflicts with {opened.branch}. Resolve that, and push again.")
-    return proposals.from_commit(opened, commit, "", run.data["url"])
+    return run.their_head
