@@ -255,7 +255,7 @@ AGENT = Agent(
             events=tuple(_HOOK_EVENTS.split()),
             variables=("CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE"),
             denials=PERMISSION_DENIALS,
-            options=("onFailure", "async", "args"),
+            options=("onFailure", "async", "args", "if"),
             runs_in_bash=False,
         ),
         key_fault=_key_fault,

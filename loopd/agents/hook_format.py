@@ -29,7 +29,7 @@ class HookProtocol(NamedTuple):
     needs_exit_0: bool = False
     """Whether it ignores the JSON of a hook that failed."""
     options: tuple[str, ...] = ()
-    """Which of `onFailure`, `async` and `args` it heeds in a handler."""
+    """Which of `onFailure`, `async`, `args` and `if` it heeds in a handler."""
     runs_in_bash: bool = True
 
 

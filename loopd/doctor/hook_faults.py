@@ -3,10 +3,12 @@
 A fault is told only if none of the hook's code, helpers included, does the right thing.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from loopd.agents.guard_install import MARK
 from loopd.agents.hook_format import HookProtocol
 from loopd.doctor.hook_command import Hook, Script
 from loopd.doctor.matchers import TOOL_EVENT
@@ -24,6 +26,8 @@ _SHELL_READS_STDIN = re.compile(
 _PROGRAM_READS_STDIN = re.compile(r"(?i)stdin\b|readFileSync\(0|\binput\(\)|\bopen\(0|Console\]::In")
 _FIRST_ARGUMENT = re.compile(r"""(?m)^\w+=["']?\$\{?1(?!:-[\w./$])""")
 _FIELD_OF_THE_CALL = re.compile(r"""(?:\.|get\(["']|\[["'])(command|file_path)\b""")
+_IN_A_HOME = re.compile(r"""(?:\w+ )?["']?(/(?:Users|home)/[\w./-]+)(?:["']|$| )""")
+_SEVERAL_RULES = re.compile(r"[\w-]+(\([^()]*\))? *[|,]")
 _BASH_ONLY = re.compile(r"\[\[ |<<<")
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*+\"""")
 
@@ -46,9 +50,11 @@ class Fault(NamedTuple):
 def faults(hook: Hook) -> Iterator[Fault]:
     for script in hook.scripts:
         yield from _cannot_start(hook, script)
+    yield from _anothers_program(hook)
     protocol = hook.form.protocol
     if not protocol:
         return
+    yield from _never_true(hook)
     yield from _wrong_shell(hook, protocol)
     yield from _unset_folders(hook, protocol)
     if re.fullmatch(f"{TOOL_EVENT}|userpromptsubmit", hook.event):
@@ -72,6 +78,23 @@ def _cannot_start(hook: Hook, script: Script) -> Iterator[Fault]:
     if first_line.endswith(b"\r") and (script.is_direct or path.endswith(".sh")):
         cause = "fails on Linux and macOS, since its lines end in CRLF."
         yield Fault("line ends", f"{cause} Save it with LF.", path)
+
+
+def _anothers_program(hook: Hook) -> Iterator[Fault]:
+    found = _IN_A_HOME.match(hook.line)
+    if found and MARK not in hook.line and not os.path.lexists(found[1]):
+        cause = f"runs {found[1]}, which is in someone's home folder and not on this machine."
+        yield Fault("path", f"{cause} Commit it, or name it as it is on the PATH.")
+
+
+def _never_true(hook: Hook) -> Iterator[Fault]:
+    condition = hook.option("if")
+    if not condition:
+        return
+    if not re.fullmatch(f"{TOOL_EVENT}|permissiondenied", hook.event):
+        yield Fault("if", 'never runs, since "if" is true only of a tool call. Remove it.')
+    elif _SEVERAL_RULES.match(str(condition)):
+        yield Fault("if", 'never runs, since "if" takes one rule. Give each rule its own handler.')
 
 
 def _wrong_shell(hook: Hook, protocol: HookProtocol) -> Iterator[Fault]:

@@ -64,6 +64,8 @@ HOOKS = {
     "on-failure": Hook((GEMINI,), "exits 1", denies="exit 1", options=(("onFailure", "block"),)),
     "no-reason": Hook((CODEX,), "standard error", denies="echo No; exit 2"),
     "async": Hook((CLAUDE, CODEX), "async", options=(("async", True),)),
+    "one-rule": Hook(options=(("if", "Bash(touch *)"),)),
+    "two-rules": Hook((CLAUDE,), "one rule", options=(("if", "Bash(ls *)|Bash(touch *)"),)),
     "json-block": Hook(denies=BLOCK),
     "json-failed": Hook((CODEX,), "exits 1", denies=f"{BLOCK}; exit 1"),
     "json-deny": Hook((CLAUDE, CODEX), "form", denies=prints({"decision": "deny", "reason": "No"})),
@@ -145,6 +147,15 @@ def test_claude_code_runs_a_command_in_the_plain_shell(shop, tmp_path):
     assert (shop.path / "shell").read_text() == "/bin/sh\n"
 
 
+@pytest.mark.slow
+def test_claude_code_skips_a_hook_with_a_condition_and_no_tool_call(shop, tmp_path):
+    settings = hooks("Stop", command="touch stopped", **{"if": "Bash"})
+    (problem,) = problems(shop.path, {".claude/settings.json": settings})
+    assert "only of a tool call" in problem.message
+    run(CLAUDE, shop, tmp_path / "home", Shell("touch made"))
+    assert ((shop.path / "made").exists(), (shop.path / "stopped").exists()) == (True, False)
+
+
 def judged(root, command, files):
     return problems(root, {".claude/settings.json": hooks(command=command)} | files)
 
@@ -158,6 +169,7 @@ def judged(root, command, files):
         ("uv run a/g.py", '"""Use exit 2."""\nsys.exit(1)  # Not exit(2)', "exits 1"),
         ('cd "$CLAUDE_PROJECT_DIR" && A=1 timeout 5 ./a/g.py', "", "no run bit"),
         ('bash "${CLAUDE_PROJECT_DIR:-.}/a/gone.sh"', "", "not in the repository"),
+        ("/Users/gone/bin/guard check", "", "home folder"),
         ("${CLAUDE_PLUGIN_ROOT}/a/g.py", "", "never sets"),
     ],
 )
