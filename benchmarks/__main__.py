@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in ("guard", "proxy", "scan", "evals", "rule_changes", "pages", "audit", "overhead", "daemon"):
+for name in ("guard", "proxy", "scan", "evals", "rule_changes", "pages", "audit", "overhead", "daemon", "pull_requests"):
     print(f"\n== {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -6,7 +6,6 @@ network, which spares @vercel/agent-eval its apt-get, its downloads and a real C
 
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from benchmarks.measure import cpu_of_children
 from tests.support.agents import DOCKER_HOST, IMAGE, agent_env
 from tests.support.cli import LOOPD, clean_env
 from tests.support.needs import TOOLS
@@ -66,11 +66,6 @@ class Tool(NamedTuple):
     env: dict
     passed: str
     """What it prints if every trial passed."""
-
-
-def cpu_of_children():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def race(trials, *tools, clock=time.perf_counter):

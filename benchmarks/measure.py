@@ -9,6 +9,11 @@ def cpu_seconds():
     return sum(each.ru_utime + each.ru_stime for each in used)
 
 
+def cpu_of_children():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def medians(rounds, **rivals):
     """Seconds for each. They take turns, so that a busy machine slows them alike."""
     times = {name: [] for name in rivals}

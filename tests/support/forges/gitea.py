@@ -26,8 +26,9 @@ class Relay(BaseHTTPRequestHandler):
         url = self.server.target + self.path
         answer = requests.request(self.command, url, data=body, headers=dict(self.headers), timeout=60)
         self.send_response(answer.status_code)
-        if "Link" in answer.headers:
-            self.send_header("Link", answer.headers["Link"])
+        for name in ("Link", "X-Total-Count", "Content-Type"):
+            if name in answer.headers:
+                self.send_header(name, answer.headers[name])
         self.end_headers()
         self.wfile.write(answer.content)
 
