@@ -3,6 +3,19 @@
 import subprocess
 import sys
 
-for name in ("guard", "proxy", "scan", "evals", "rule_changes", "pages", "audit", "overhead", "daemon", "pull_requests"):
+NAMES = (
+    "guard",
+    "proxy",
+    "scan",
+    "evals",
+    "rule_changes",
+    "pages",
+    "audit",
+    "overhead",
+    "daemon",
+    "pull_requests",
+)
+
+for name in NAMES:
     print(f"\n== {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

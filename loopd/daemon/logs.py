@@ -52,7 +52,7 @@ def _said(event: str, actor: str, data: dict[str, Any]) -> str:
         case "proposal.verified":
             return f"objection: {data['objections'][0]}" if data["objections"] else "verified"
         case "approval.requested":
-            return f"needs a person ({data['reason']}): loopd approve {data['approval']}"
+            return _how_to_answer(data["reason"], data["approval"])
         case "vote.cast":
             return f"{actor} chose {data['choice']}"
         case "run.queued" | "run.running" | "tick.queued" | "tick.asked" | "proposal.made" | "apply.begun":
@@ -77,3 +77,9 @@ def start(*, as_json: bool) -> None:
         handler.addFilter(_worth_telling)
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.getLogger("loopd").setLevel(logging.INFO)
+
+
+def _how_to_answer(reason: str, approval: str) -> str:
+    if reason == "question":
+        return f"has a question: loopd revise {approval} --reason TEXT"
+    return f"needs a person ({reason}): loopd approve {approval}"

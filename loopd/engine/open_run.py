@@ -115,7 +115,7 @@ def open_run(claim: Claim) -> Iterator[OpenRun]:
     with claim.waiting_on_remote():
         is_lost = remote is not None and not all(remote.ensure(each.base, loop.branch) for each in work)
         branch, base = _fetch_base(remote, loop, run, None if is_lost else proposal or kept)
-    with workspace_on(engine.state / "work", remote, base) as space:
+    with workspace_on(engine.state / "work", remote, base, claim.waiting_on_remote) as space:
         if not is_lost:
             for bundle in bundles.values():
                 restore(space, bundle)

@@ -9,7 +9,7 @@ from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.config.policy import built_in
 from loopd.engine.detect import tick
-from loopd.engine.state import findings, jobs, notices, retries, runs
+from loopd.engine.state import findings, jobs, notices, pulls, retries, runs
 from loopd.engine.state.jobs import QUIET_FAILURES, Claim, Interrupted, Setback, Wait
 from loopd.errors import LoopdError, Unavailable
 from loopd.policy.catalogue.entries import mask_secrets
@@ -99,6 +99,8 @@ def _handle_failure(claim: Claim, error: Exception) -> None:
             tick.fail(session, config, job.subject, cause)
         elif run is None:
             jobs.enqueue(session, job.kind, job.subject, at=_next_try(job, error))
+            if job.kind in ("watch", "follow") and (job.failures >= QUIET_FAILURES or not may_pass):
+                pulls.tell_of_trouble(session, config, job.loop, cause)
         elif _takes_up_edit(session, config, job, run):
             log.info("Run %s goes on under its edited loop", run.id)
         elif may_pass:

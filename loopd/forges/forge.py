@@ -80,8 +80,11 @@ class Forge(Protocol):
 
     def close(self, number: int) -> None: ...
 
-    def merge(self, number: int, head: str) -> Merge:
-        """Only at `head`, and never past the branch's protection. Safe to repeat."""
+    def merge(self, number: int, head: str, message: str) -> Merge:
+        """Only at `head`, and never past the branch's protection. Safe to repeat.
+
+        `message` is that commit's. A squash keeps it, where the forge might take the description.
+        """
 
     # What people say on them
 

@@ -133,9 +133,11 @@ class Gitea(style.GitHubStyle):
         """Gitea holds even an admin to the branch's protection, unless asked to force."""
         return ""
 
-    def _merge(self, number: int, head: str) -> None:
+    def _merge(self, number: int, head: str, message: str) -> None:
         method = self._merge_method(_MERGE_METHODS)
-        self.client.write("POST", f"pulls/{number}/merge", Do=method, head_commit_id=head)
+        body = style.body_of_merge(method, message)
+        path = f"pulls/{number}/merge"
+        self.client.write("POST", path, Do=method, head_commit_id=head, MergeMessageField=body)
 
     def _reviews(self, number: int) -> list[Any]:
         return [each for each in self._unlinked(f"pulls/{number}/reviews") if each["state"] in _SUBMITTED]

@@ -134,9 +134,10 @@ class GitHub(style.GitHubStyle):
             return ""
         return f"GitHub gives its state as {data['mergeable_state']}."
 
-    def _merge(self, number: int, head: str) -> None:
+    def _merge(self, number: int, head: str, message: str) -> None:
         method = self._merge_method(_MERGE_METHODS)
-        self.client.write("PUT", f"pulls/{number}/merge", sha=head, merge_method=method)
+        body = style.body_of_merge(method, message)
+        self.client.write("PUT", f"pulls/{number}/merge", sha=head, merge_method=method, commit_message=body)
 
     def _issue(self, data: Any, label: str) -> Issue:
         # The text is read first, so that no edit to it can be later than what is known of edits.

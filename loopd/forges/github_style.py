@@ -136,6 +136,12 @@ def line_comment(data: Any, line: int | None, thread: str) -> Comment:
     return comment(data)._replace(id=f"line-{data['id']}", place=place)
 
 
+def body_of_merge(method: str, message: str) -> str:
+    """The forge writes the subject. A squash replaces the commit, so it takes over its trailers."""
+    subject, _, body = message.partition("\n\n")
+    return body if method == "squash" else subject
+
+
 def check_state(word: str) -> CheckState:
     """A word that loopd does not know is no pass."""
     return _CHECK_STATES.get(word, "failed")

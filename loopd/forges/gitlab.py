@@ -33,6 +33,8 @@ DEVELOPER = 30
 
 _DRAFT = re.compile(r"\A(?:Draft:|\[Draft\]|\(Draft\))\s*", re.IGNORECASE)
 _QUICK_ACTION = re.compile(r"^([^\S\n]*)/", re.MULTILINE)
+SUMMARY_WITHIN = timedelta(seconds=10)
+
 _STATES: dict[str, State] = {"opened": "open", "locked": "open", "merged": "merged", "closed": "closed"}
 _STATUSES: dict[CheckState, str] = {"pending": "pending", "passed": "success", "failed": "failed"}
 _CHECK_STATES: dict[str, CheckState] = {
@@ -130,7 +132,9 @@ class GitLab(RestForge):
     def feedback(self, number: int) -> Feedback:
         threads = list(self._list(f"{self.pulls}/{number}/discussions"))
         verdicts = [note for thread in threads for note in thread["notes"] if _is_verdict(note)]
-        return Feedback(self._reviews(number, verdicts), self._comments(threads))
+        comments = self._comments(threads)
+        reviews = [_with_summary(each, comments) for each in self._reviews(number, verdicts)]
+        return Feedback(reviews, comments)
 
     def comment(self, number: int, text: str) -> None:
         self._note(f"{self.pulls}/{number}", text)
@@ -201,8 +205,8 @@ class GitLab(RestForge):
             return ""
         return f"GitLab gives its state as {data['detailed_merge_status']}."
 
-    def _merge(self, number: int, head: str) -> None:
-        self.client.write("PUT", f"{self.pulls}/{number}/merge", sha=head)
+    def _merge(self, number: int, head: str, message: str) -> None:
+        self.client.write("PUT", f"{self.pulls}/{number}/merge", sha=head, squash_commit_message=message)
 
     def _is_pending(self, commit: str, name: str) -> bool:
         return any(each.name == name and each.state == "pending" for each in self.checks(commit))
@@ -280,6 +284,15 @@ class GitLab(RestForge):
 
 def _is_verdict(note: Any) -> bool:
     return bool(note["system"] and note["body"] in _VERDICTS)
+
+
+def _with_summary(review: Review, comments: list[Comment]) -> Review:
+    """GitLab posts a review's summary as a comment like any other, together with its verdict."""
+    for comment in sorted(comments, key=lambda each: abs(review.created - each.created)):
+        is_with_it = abs(review.created - comment.created) <= SUMMARY_WITHIN
+        if is_with_it and comment.author == review.author and comment.place is None:
+            return review._replace(text=comment.text)
+    return review
 
 
 def _place(thread: Any) -> Place | None:

@@ -41,7 +41,7 @@ class RestForge(ABC):
         """Why a merge of this pull request should not even be tried."""
 
     @abstractmethod
-    def _merge(self, number: int, head: str) -> None: ...
+    def _merge(self, number: int, head: str, message: str) -> None: ...
 
     @abstractmethod
     def _number_if_labelled(self, data: Any, label: str) -> int | None:
@@ -76,14 +76,14 @@ class RestForge(ABC):
         # Whatever changes during the listing moves to the first page, which has been read.
         return Changes(list(found.values()), dates[0] - self.overlap)
 
-    def merge(self, number: int, head: str) -> Merge:
+    def merge(self, number: int, head: str, message: str) -> Merge:
         data = self._raw(number)
         if settled := _settled(self._pull(data), head):
             return settled
         if obstacle := self._obstacle(data):
             return Merge("not-yet", obstacle)
         try:
-            self._merge(number, head)
+            self._merge(number, head, message)
         except Declined as error:
             if error.status not in self.not_yet:
                 raise

@@ -3,14 +3,14 @@
 import itertools
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from loopd.errors import LoopdError
 from loopd.git import agents_git, tree
 from loopd.git.remote import Remote
-from loopd.git.workspace import Spare, Workspace
+from loopd.git.workspace import Spare, Waiting, Workspace
 from loopd.locks import locked
 
 MAX_SPARES = 16
@@ -41,7 +41,9 @@ def workspace(
 
 
 @contextmanager
-def workspace_on(parent: Path, remote: Remote | None, base: str) -> Iterator[Workspace]:
+def workspace_on(
+    parent: Path, remote: Remote | None, base: str, waiting: Waiting = nullcontext
+) -> Iterator[Workspace]:
     """A workspace whose checkouts are as a developer's clone of `remote` would be.
 
     A large one is left for the next job on that remote, which then writes only what differs.
@@ -50,6 +52,7 @@ def workspace_on(parent: Path, remote: Remote | None, base: str) -> Iterator[Wor
         spare = _claim_spare(root)
         space = Workspace(root, remote.objects if remote else None, base)
         space.remote = remote
+        space.waiting_on_remote = waiting
         if spare:
             space.take_over(spare)
         try:

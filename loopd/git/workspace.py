@@ -2,7 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,8 @@ from loopd.git.remote import Remote
 
 KEPT_FROM_FILES = 500
 KEPT_FROM_BYTES = 10 << 20
+
+Waiting = Callable[[], AbstractContextManager[None]]
 
 
 class Workspace:
@@ -30,6 +33,8 @@ class Workspace:
         """Paths that `setup` made, which no proposal holds."""
         self.remote: Remote | None = None
         """With one, a checkout has the base's line endings, submodules and LFS files."""
+        self.waiting_on_remote: Waiting = nullcontext
+        """Entered while those are fetched."""
         self.submodules: dict[str, Workspace] = {}
         self.unfetched: dict[str, str] = {}
         """Why each of the other submodules was left empty."""
@@ -73,7 +78,8 @@ class Workspace:
         if self.remote and self._has_attributes and lfs.is_installed():
             pointers = lfs.pointers(self.git, commit)
             self.large_files = {path: pointers[path] for path in pointers if self._is_file(path)}
-            lfs.lay_out(self.git, self.remote, self._trusted, self.large_files)
+            with self.waiting_on_remote():
+                lfs.lay_out(self.git, self.remote, self._trusted, self.large_files)
         self._renew_own_git()
         self._clean_at = touched.moment(self.root)
 
@@ -120,7 +126,8 @@ class Workspace:
     def _add_submodule(self, path: str, submodule: submodules.Submodule) -> None:
         assert self.remote
         try:
-            remote = submodules.fetch(self.remote, submodule, self._depth + 1)
+            with self.waiting_on_remote():
+                remote = submodules.fetch(self.remote, submodule, self._depth + 1)
         except Refused as error:  # `setup` may be let in where the host is not.
             self.unfetched[path] = str(error)
             return
@@ -129,6 +136,7 @@ class Workspace:
         root = Path(tempfile.mkdtemp(prefix="submodule-", dir=self.root))
         inner = Workspace(root, remote.objects, submodule.commit, self.tree / path)
         inner.remote = remote
+        inner.waiting_on_remote = self.waiting_on_remote
         inner._trusted = submodule.trusted
         inner._depth = self._depth + 1
         self.submodules[path] = inner

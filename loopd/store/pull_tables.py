@@ -64,8 +64,8 @@ class Pull(Row, table=True):
     """Where the round that is under way was asked for."""
     replies: list[Reply] = records(Reply)
     """Comments that are yet to be posted."""
-    may_merge: bool = False
-    """It is green at `pushed`, and the run has been sent to merge it."""
+    seen_green: datetime | None = None
+    """When it was found green at `pushed`, and the run was sent to merge it."""
     target_seen: str = ""
     """The tip of the branch that it is for, when that was last seen to move."""
     next_look: datetime = Field(default_factory=now)

@@ -36,7 +36,7 @@ def test_a_pull_request_is_opened_once_updated_and_closed(hosted):
         forge.request_reviews(pull.number, ["nobody"])
     forge.update(pull.number, "Say less", "New body")
     assert forge.get(pull.number).is_draft
-    assert forge.merge(pull.number, pull.head).outcome == "not-yet"
+    assert forge.merge(pull.number, pull.head, "Title\n\nBody").outcome == "not-yet"
     forge.close(pull.number)
     assert ensure(forge, "loopd/a", now(), "main", "Again", "").state == "closed"
     assert hosted.pulls() == [
@@ -44,7 +44,7 @@ def test_a_pull_request_is_opened_once_updated_and_closed(hosted):
     ]
     assert forge.get(99) is None
     with pytest.raises(Refused, match="closed"):
-        forge.merge(pull.number, pull.head)
+        forge.merge(pull.number, pull.head, "Title\n\nBody")
 
 
 def test_a_merge_is_pinned_and_waits_for_the_branchs_protection(hosted):
@@ -53,14 +53,14 @@ def test_a_merge_is_pinned_and_waits_for_the_branchs_protection(hosted):
     base = hosted.tip("main")
     pull = opened(hosted)
     head = hosted.push("loopd/a", {"more.txt": "More\n"})
-    assert forge.merge(pull.number, pull.head).outcome == "head-moved"
+    assert forge.merge(pull.number, pull.head, "Title\n\nBody").outcome == "head-moved"
     eventually(lambda: forge.get(pull.number).conflicts is False)
-    waiting = forge.merge(pull.number, head)
+    waiting = forge.merge(pull.number, head, "Title\n\nBody")
     assert (waiting.outcome, hosted.tip("main")) == ("not-yet", base)
     assert waiting.reason
     hosted.review(pull.number, "approved")
-    eventually(lambda: forge.merge(pull.number, head).outcome == "merged")
-    assert forge.merge(pull.number, head).outcome == "merged"
+    eventually(lambda: forge.merge(pull.number, head, "Title\n\nBody").outcome == "merged")
+    assert forge.merge(pull.number, head, "Title\n\nBody").outcome == "merged"
     assert forge.get(pull.number).state == "merged"
     assert hosted.tip("main") != base
 
@@ -70,7 +70,7 @@ def test_a_conflict_shows(hosted):
     eventually(lambda: hosted.forge.get(pull.number).conflicts is False)
     hosted.push("main", {"README.md": "A shop.\nOther\n"})
     eventually(lambda: hosted.forge.get(pull.number).conflicts)
-    assert hosted.forge.merge(pull.number, pull.head).outcome == "not-yet"
+    assert hosted.forge.merge(pull.number, pull.head, "Title\n\nBody").outcome == "not-yet"
 
 
 def test_polling_misses_nothing_and_costs_one_request_when_idle(hosted):

@@ -1,51 +1,24 @@
 """One finding has one pull request, and loopd sees it through."""
 
-import json
-
 import pytest
 
-from loopd.forges import markdown
 from loopd.forges.markdown import harmless
-from loopd.store.tables import Finding, Notice, Remark, StepLog
+from loopd.store.tables import Finding, Notice, Remark
 from tests.forges.conftest import card_of
 from tests.support.forges.driver import READER, WRITER
 from tests.support.forges.stand_in import ROBOT
+from tests.support.pull_requests import WORKER, head, look, report, said, start, workers_run
 from tests.support.team import OWNER, PAYMENTS, eventually
 
-# It says what it was told, so that a test can read that in the pull request.
-WORKER = 'echo "$LOOPD_FINDING $LOOPD_ATTEMPT" | cksum > README.md; sed -n "/^- /,\\$p" "$LOOPD_PROMPT"'
+QUICK_ON_GITHUB = pytest.mark.parametrize(
+    "hosted",
+    ["github", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("gitlab", "gitea"))],
+    indirect=True,
+)
 STAND_IN_ONLY = pytest.mark.parametrize("hosted", ["github"], indirect=True)
 
 
-def start(team, people, options=None, **keys):
-    keys = {"worker": WORKER, "detect": "cat found", "limits": {"cooldown": "0s"}} | keys
-    team.loop(repo=people.clone_url, apply={"pull-request": options or {}}, **keys)
-    return report(team, people, 1)
-
-
-def report(team, people, revision):
-    team.write({"found": json.dumps({"key": "tea", "revision": revision}) if revision else ""})
-    people.pass_time()
-    return team.tick()
-
-
-def look(team, people):
-    people.pass_time()
-    return team.tick()
-
-
-def said(people, number=1):
-    return [each for each in people.forge.feedback(number).comments if markdown.is_loopds(each.text)]
-
-
-def head(people):
-    return people.tip(people.pulls()[0].branch)
-
-
-def workers_run(team):
-    return len(team.rows(StepLog, StepLog.role == "worker"))
-
-
+@pytest.mark.slow
 def test_a_new_revision_remakes_it_and_a_closed_finding_closes_it(team, people):
     start(team, people, {"labels": ["tidy"], "reviewers": [WRITER]}, limits={"open_runs": 1})
     first = head(people)
@@ -64,6 +37,7 @@ def test_a_new_revision_remakes_it_and_a_closed_finding_closes_it(team, people):
     assert not team.rows(Finding)[0].quiet
 
 
+@pytest.mark.slow
 def test_closing_it_mutes_that_revision_and_reopened_it_can_still_be_merged(team, people):
     start(team, people)
     people.close(1)
@@ -81,6 +55,7 @@ def test_closing_it_mutes_that_revision_and_reopened_it_can_still_be_merged(team
     assert [each.state for each in people.pulls()] == ["merged", "closed", "open"]
 
 
+@QUICK_ON_GITHUB
 def test_a_review_is_answered_once_in_its_threads_and_feeds_lessons(team, people):
     start(team, people)
     people.review(1, "changes-requested", "Too terse.", lines=[("README.md", 1, "Say which days.")])
@@ -103,6 +78,7 @@ def test_a_review_is_answered_once_in_its_threads_and_feeds_lessons(team, people
 
 @STAND_IN_ONLY
 @pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.slow
 def test_a_bot_is_heard_only_if_it_is_listed(team, people, listed):
     start(team, people, {"bots": [ROBOT] if listed else []})
     people.comment(1, "/loopd Again.", by=ROBOT)
@@ -110,6 +86,7 @@ def test_a_bot_is_heard_only_if_it_is_listed(team, people, listed):
     assert workers_run(team) == 1 + listed
 
 
+@pytest.mark.slow
 def test_red_ci_is_an_objection_unless_the_base_is_red_too(team, people):
     start(team, people)
     people.set_ci(people.tip("main"), "lint", "failed")
@@ -132,6 +109,7 @@ def test_red_ci_is_an_objection_unless_the_base_is_red_too(team, people):
     )
 
 
+@pytest.mark.slow
 def test_a_conflict_remakes_it_and_a_harmless_move_of_the_base_does_not(team, people):
     start(team, people)
     first = head(people)
@@ -143,12 +121,13 @@ def test_a_conflict_remakes_it_and_a_harmless_move_of_the_base_does_not(team, pe
     assert (run.state, run.base, workers_run(team), len(people.pulls())) == ("applied", moved, 2, 1)
 
 
+@QUICK_ON_GITHUB
 def test_a_persons_commit_is_never_overwritten(team, people):
     start(team, people)
     theirs = people.push(people.pulls()[0].branch, {"by-hand.txt": "mine"})
     people.comment(1, "/loopd More.")
     report(team, people, 2)
-    assert "A person has pushed" in team.json("findings")[0]["next"]
+    assert "A person has taken over" in team.json("findings")[0]["next"]
     report(team, people, 3)
     report(team, people, None)
     assert (head(people), people.pulls()[0].state) == (theirs, "open")
@@ -167,6 +146,7 @@ def test_each_push_passes_the_gate(team, people):
 
 
 @STAND_IN_ONLY
+@pytest.mark.slow
 def test_after_max_rounds_a_person_is_asked(team, people):
     start(team, people, {"max_rounds": 1})
     for _ in range(2):
@@ -179,6 +159,7 @@ def test_after_max_rounds_a_person_is_asked(team, people):
 
 
 @STAND_IN_ONLY
+@pytest.mark.slow
 def test_a_merge_during_a_round_ends_it(team, people):
     start(team, people, approval="always")
     team.decide()
@@ -189,6 +170,7 @@ def test_a_merge_during_a_round_ends_it(team, people):
     assert (run.state, run.pull_request, team.pending()) == ("applied", "merged", [])
 
 
+@pytest.mark.slow
 def test_when_green_asks_first_and_merges_only_what_is_green_and_allowed(team, people):
     lead = {"people": {"lead": {"login": OWNER.login}}, "approvers": {"default": {"who": ["lead"]}}}
     team.settings(**people.settings, **lead, slack={"channel": "C1", "api_url": "http://127.0.0.1:9/"})
@@ -206,6 +188,7 @@ def test_when_green_asks_first_and_merges_only_what_is_green_and_allowed(team, p
 
 
 @STAND_IN_ONLY
+@pytest.mark.slow
 def test_once_ci_has_settled_an_idle_pass_is_one_request(team, people):
     team.loop(repo=people.clone_url, detect="seq 3", worker=WORKER, apply="pull-request")
     team.tick()

@@ -1,7 +1,11 @@
+from contextlib import contextmanager
+
 import pytest
 
 from loopd.errors import Refused
 from loopd.git import named_urls, proposal
+from loopd.git.checkouts import workspace_on
+from loopd.git.remote import Remote
 from loopd.store.tables import StepLog
 from tests.support.repo import Repo
 
@@ -40,6 +44,21 @@ def test_workers_and_checks_see_submodules(team, shop, library, request, who):
     run = team.tick()
     assert run.state == "applied", run.detail
     assert shop.git("diff", "--name-only", "main", run.result) == "a"
+
+
+def test_a_slow_fetch_of_one_may_give_up_its_lane(shop, library, tmp_path):
+    remote = Remote.at(str(shop.path), tmp_path, tmp_path / "mirrors")
+    fetched = []
+
+    @contextmanager
+    def waiting():
+        yield
+        fetched.append(len(list(remote.mirror.parent.iterdir())))
+
+    _, base = remote.fetch(None)
+    with workspace_on(tmp_path / "work", remote, base, waiting) as space:
+        space.checkout(base)
+    assert fetched == [2, 3]
 
 
 def test_one_that_nobody_fetches_stops_the_run_before_its_worker(team, hosted):

@@ -54,7 +54,7 @@ def _detect_in_workspace(claim: Claim, config: Config, name: str, repo: str) -> 
         remote = engine.remote(repo, claim.stop)
         with claim.waiting_on_remote():
             _, base = remote.fetch(loop.branch)
-    with workspace_on(engine.state / "work", remote, base) as space:
+    with workspace_on(engine.state / "work", remote, base, claim.waiting_on_remote) as space:
         detection = DETECTORS[key](StepRunner(claim, config, name, loop, remote, space, repo=repo))
     detection.evidence["commit"] = base
     return detection

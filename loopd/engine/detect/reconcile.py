@@ -122,8 +122,8 @@ class Reconciler:
         elif is_removed:
             self._note_removal(finding)
         elif is_revised or is_back:
-            self._cancel_run(finding, "Its finding has a new revision.")
             findings.want_a_run(finding)
+            self._cancel_run(finding, "Its finding has a new revision.")
             self.news.revised.append(finding)
         describe(finding, found)
 

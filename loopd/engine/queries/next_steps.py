@@ -58,7 +58,7 @@ _ROTATE = "It stays open until someone rotates it, and says so with `loopd dismi
 _ALWAYS_THE_SAME: dict[Kind, str] = {
     "monitored": "It is in the loop's digest, and stays open until it is fixed or dismissed.",
     "unrotated": f"It is gone from the files, but history holds it. {_ROTATE}",
-    "taken-over": "A person has pushed to its pull request, so loopd leaves it until it is merged or closed.",
+    "taken-over": "A person has taken over its pull request, so it waits until that is merged or closed.",
 }
 
 

@@ -1,14 +1,20 @@
 """loopd's pull requests, as rows: which a finding has, and what is to be done on each."""
 
+from datetime import datetime, timedelta
+
 from sqlmodel import Session, col, select, update
 
-from loopd.engine.state import jobs
+from loopd.clock import now
+from loopd.config.folder import Config
+from loopd.engine.state import jobs, notices
+from loopd.store import audit, facts
 from loopd.store.columns import new_id
 from loopd.store.pull_tables import Pull, Reply, Thread
 from loopd.store.tables import Finding, Run
 from loopd.store.words import PullState
 
 CONVERSATION = Thread()
+TELL_EVERY = timedelta(days=1)
 
 # For queries on findings.
 _OPEN = select(Pull.id).where(Pull.finding_id == Finding.id, Pull.state == "open")
@@ -17,8 +23,13 @@ IS_TAKEN_OVER = _OPEN.where(col(Pull.taken_over)).exists()
 
 
 def open_for(session: Session, finding_id: int) -> Pull | None:
+    return next(iter(_all_open_for(session, finding_id)), None)
+
+
+def _all_open_for(session: Session, finding_id: int) -> list[Pull]:
+    """The latest first. There are more if an old one was reopened, or an earlier release made them."""
     of_finding = select(Pull).where(Pull.finding_id == finding_id, Pull.state == "open")
-    return session.exec(of_finding.order_by(col(Pull.created).desc())).first()
+    return list(session.exec(of_finding.order_by(col(Pull.created).desc())))
 
 
 def set_state(session: Session, pull: Pull, state: PullState) -> None:
@@ -48,7 +59,7 @@ def answer(session: Session, pull: Pull, text: str) -> None:
 
 
 def close_soon(session: Session, finding_id: int, why: str) -> None:
-    if pull := open_for(session, finding_id):
+    for pull in _all_open_for(session, finding_id):
         pull.closing = why
         follow(session, pull)
 
@@ -56,3 +67,14 @@ def close_soon(session: Session, finding_id: int, why: str) -> None:
 def keep_open(session: Session, finding_id: int) -> None:
     if pull := open_for(session, finding_id):
         pull.closing = ""
+
+
+def tell_of_trouble(session: Session, config: Config, loop: str, cause: str) -> None:
+    """Once a day for the loop, however many of its pull requests it affects."""
+    fact = f"pull-trouble:{loop}"
+    told = facts.get(session, fact)
+    if told and now() - datetime.fromisoformat(told) < TELL_EVERY:
+        return
+    facts.put(session, fact, now().isoformat())
+    audit.record(session, "pull-request.trouble", loop=loop, detail=cause)
+    notices.send(session, config, f"{loop} cannot look after its pull requests", cause, loop=loop)

@@ -75,6 +75,10 @@ def start(session: Session, config: Config, finding: Finding, actor: str = "loop
         asked_by=sorted({*finding.asked_by, actor} - {"loopd"}),
         by_hand=finding.by_hand,
     )
+    if pull := pulls.open_for(session, finding.id):
+        pull.closing = ""
+        # What people asked for there still stands.
+        run.reviews = session.get_one(Run, pull.run_id).reviews
     session.add(run)
     finding.wanted = False
     finding.asked_by = []
@@ -214,16 +218,23 @@ def _settle_finding(session: Session, config: Config, run: Run) -> None:
 
 
 def _settle_round(session: Session, run: Run) -> None:
-    """A round on a pull request has ended with no push. Why may be private, and stays off the forge."""
-    if run.pull_request != "open" or run.state == "applied":
+    """Work for an open pull request has ended with no push. Why may be private, and stays off the forge."""
+    if run.state == "applied" or run.pull_request not in (None, "open"):
         return
     pull = pulls.open_for(session, run.finding_id)
-    if pull is None or pull.run_id != run.id:
+    if pull is None or not pull.url or pull.taken_over:
         return
-    if run.state == "unchanged":
+    if run.state == "unchanged" and pull.run_id == run.id:
         pulls.close_soon(session, run.finding_id, "Nothing is left of this change.")
-    elif pull.to_answer:
-        pulls.say(session, pull, f"I have pushed nothing for that: run `{run.id}` ended as {run.state}.")
+        return
+    finding = session.get_one(Finding, run.finding_id)
+    is_about_to_close = run.state == "cancelled" and finding.state == "closed"
+    if not (finding.wanted or is_about_to_close):
+        text = (
+            f"I have pushed nothing: run `{run.id}` ended as {run.state}. "
+            f"I will do no more here until `loopd retry {run.id}`, or a new revision."
+        )
+        pulls.say(session, pull, text)
 
 
 def _failed_as_the_last_did(session: Session, run: Run) -> bool:

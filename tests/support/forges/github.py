@@ -28,6 +28,7 @@ class GitHub(StandIn):
 
     kind = "github"
     token = TOKEN
+    merge_setting = "allow_merge_commit"
     routes = (
         ("GET", "/user", "get_user"),
         ("GET", "/repos/team/renamed/(.*)", "get_renamed"),
@@ -93,7 +94,7 @@ class GitHub(StandIn):
         raise Answer(301, {}, {"Location": f"{REPO}/{rest}"})
 
     def get_repository(self, request):
-        return {"permissions": {"push": True}, "allow_merge_commit": True}
+        return {"permissions": {"push": True}, self.merge_setting: True}
 
     def get_permission(self, request, login):
         known = {LOOPD: "admin", WRITER: "write", READER: "read"}
@@ -183,11 +184,14 @@ class GitHub(StandIn):
 
     def put_merge(self, request, number):
         pull = self.topic(number, Pull)
-        if fields(request, 422, "", "sha merge_method").get("sha", pull.head) != pull.head:
+        body = fields(request, 422, "", "sha merge_method commit_message")
+        if body.get("sha", pull.head) != pull.head:
             raise Answer(409, {"message": "Head branch was modified. Review and try the merge again."})
         if pull.state != "open" or pull.draft or not self.merged_tree(pull):
             raise Answer(405, {"message": "Pull Request is not mergeable"})
-        self.merge(pull.number)
+        # As in a repository that is set to take the description.
+        message = f"{pull.title} (#{number})\n\n{body.get('commit_message', pull.body)}"
+        self.merge(pull.number, body.get("merge_method", "merge"), message)
         return {"merged": True}
 
     def post_reviewers(self, request, number):

@@ -195,7 +195,7 @@ class GitLab(StandIn):
         pull = self.topic(number, Pull)
         if self.merge_status(pull) != "mergeable":
             raise Answer(405, {"message": "405 Method Not Allowed"})
-        if fields(request, 400, "", "sha").get("sha", pull.head) != pull.head:
+        if fields(request, 400, "", "sha squash_commit_message").get("sha", pull.head) != pull.head:
             raise Answer(409, {"message": "SHA does not match HEAD of source branch"})
         self.merge(pull.number)
         return self.shown(pull)

@@ -140,14 +140,14 @@ class StandIn(Driver):
     def reopen(self, number):
         self.move(number, "open")
 
-    def merge(self, number, how="merge"):
+    def merge(self, number, how="merge", message="Merge"):
         with self.lock:
             self.notice_pushes()
             pull = self.topics[number]
             tree = self.merged_tree(pull)
             assert tree, "It conflicts."
             parents = ["-p", pull.base, "-p", pull.head] if how == "merge" else ["-p", pull.base]
-            commit = self.git("commit-tree", tree, *parents, "-m", "Merge").stdout
+            commit = self.git("commit-tree", tree, *parents, "-m", message).stdout
             self.git("update-ref", f"refs/heads/{pull.base}", commit.strip()).check_returncode()
             pull.merged_as = commit.strip()
             self.move(number, "merged")
@@ -156,6 +156,10 @@ class StandIn(Driver):
         pull = self.add(Pull, title, "", by, branch=branch, head=self.tip(branch), is_fork=is_fork)
         self.publish_head(pull)
         return pull.number
+
+    def retarget(self, number, branch):
+        self.topics[number].base = branch
+        self.record(number, "retarget", WRITER)
 
     def protect(self, branch="main"):
         self.protected.add(branch)

@@ -51,8 +51,11 @@ def hear(look: Look) -> Heard:
         is_command = markdown.is_command(comment.text)
         if any(_is_part_of(comment, each) for each in standing) or (is_command and is_heard(comment.author)):
             asks.append(Ask(comment.id, comment.author.login, _text(look, comment.text), _thread(comment)))
-    for review in standing:
-        if review.id not in answered:
+    for review in look.feedback.reviews:
+        if review.id in answered:
+            continue
+        is_command = markdown.is_command(review.text) and not review.is_dismissed
+        if review in standing or (is_command and is_heard(review.author)):
             text = _text(look, review.text) or NO_WORDS
             asks.append(Ask(review.id, review.author.login, text, CONVERSATION))
     return Heard(asks, blocks_merge=bool(standing))

@@ -7,8 +7,9 @@ from sqlmodel import Session
 from loopd.clock import now
 from loopd.engine.apply.pull_requests import endings, replies, rounds
 from loopd.engine.apply.pull_requests.look import Look
-from loopd.engine.state import holds
+from loopd.engine.state import holds, snapshots
 from loopd.engine.state.jobs import Claim
+from loopd.errors import Refused
 from loopd.forges import forge, hosting
 from loopd.store.pull_tables import Pull, Reply
 from loopd.store.tables import Finding, Run
@@ -51,6 +52,10 @@ def _take_in(look: Look) -> None:
     # From git: the forge's API shows a push a moment late.
     tip = look.remote.tip(look.pull.branch)[1] if state == "open" else None
     _notice_a_persons_push(look, tip)
+    if state == "open" and not look.pull.taken_over and _is_retargeted(look):
+        with look.claim.transaction() as session:
+            look.pull = session.get_one(Pull, look.pull.id)
+            endings.hand_over(session, look.config, look.pull, endings.RETARGETED)
     if look.seen and not look.is_held:
         replies.post_waiting(look)
     is_to_close = look.pull.closing and look.pull.state == "open" and state != "merged"
@@ -60,7 +65,9 @@ def _take_in(look: Look) -> None:
     with look.claim.transaction() as session:
         pull = session.get_one(Pull, look.pull.id)
         endings.take_state(session, look.config, pull, state)
-        pull.next_look = now() + LOOK_EVERY
+        pull.next_look = now()
+        if not look.is_held:
+            pull.next_look += LOOK_EVERY
         look.is_in_loopds_hands = _is_as_it_was(session, look)
 
 
@@ -72,7 +79,17 @@ def _notice_a_persons_push(look: Look, tip: str | None) -> None:
         look.pull = session.get_one(Pull, before.id)
         # Its run may have pushed since the row was read.
         if tip not in (look.pull.pushed, look.pull.pushing):
-            endings.hand_over(session, look.config, look.pull)
+            endings.hand_over(session, look.config, look.pull, endings.PUSHED_TO)
+
+
+def _is_retargeted(look: Look) -> bool:
+    """Nobody has approved it for that branch, and no replay would make it fit there."""
+    assert look.seen and look.run.branch
+    if look.seen.base == look.run.branch:
+        return False
+    with look.claim.engine.db.read() as session:
+        names_its_branch = bool(snapshots.loop_of(session, look.run).branch)
+    return names_its_branch or look.seen.base != look.remote.successor(look.run.branch, look.run.base)
 
 
 def _close(look: Look) -> bool:
@@ -86,7 +103,10 @@ def _close(look: Look) -> bool:
     if is_open:
         replies.post(look, [Reply(f"{pull.id}-closed", f"{pull.closing} So I am closing this.")])
         look.host.close(look.number)
-    look.remote.delete(pull.branch, expect=pull.pushed)
+    try:
+        look.remote.delete(pull.branch, expect=pull.pushed)
+    except Refused as refusal:
+        look.tell_of(refusal)
     return True
 
 

@@ -5,7 +5,9 @@ from functools import cached_property
 
 from loopd.config.folder import Config
 from loopd.config.pull_request import PullRequestOptions
+from loopd.engine.state import pulls
 from loopd.engine.state.jobs import Claim
+from loopd.errors import Refused
 from loopd.forges.forge import Forge
 from loopd.forges.values import Feedback, PullRequest
 from loopd.git.remote import Remote
@@ -36,3 +38,8 @@ class Look:
     def options(self) -> PullRequestOptions:
         """Today's."""
         return self.config.loop(self.pull.loop).pull_request
+
+    def tell_of(self, refusal: Refused) -> None:
+        """For what the look can go on without."""
+        with self.claim.transaction() as session:
+            pulls.tell_of_trouble(session, self.config, self.pull.loop, f"{self.pull.url}: {refusal}")

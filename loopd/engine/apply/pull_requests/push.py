@@ -29,7 +29,9 @@ def land(opened: OpenRun) -> None:
     seen = _on_the_forge(host, pull) if pull else None
     if pull and (seen.state != "open" if seen else pull.url):
         _ended_meanwhile(opened, pull, seen)
-    elif pull and seen and pull.may_merge and pull.pushed == opened.proposal.commit:
+    elif pull and seen and seen.base != opened.run.branch and seen.base != target_branch(opened):
+        _hand_over(opened, pull, endings.RETARGETED)
+    elif pull and seen and merging.is_due(pull, opened.proposal.commit):
         merging.merge(opened, host, pull, seen)
     elif pushed := _push(opened, pull):
         _publish(opened, host, pushed, seen)
@@ -54,6 +56,11 @@ def _ended_meanwhile(opened: OpenRun, pull: Pull, seen: PullRequest | None) -> N
             runs.schedule(session, opened.run, "apply")
 
 
+def _hand_over(opened: OpenRun, pull: Pull, why: str) -> None:
+    with opened.finishing() as session:
+        endings.hand_over(session, opened.config, session.get_one(Pull, pull.id), why)
+
+
 def _push(opened: OpenRun, pull: Pull | None) -> Pull | None:
     """Only over the commit that loopd pushed last. None if the job has ended."""
     remote = opened.runner.remote
@@ -61,8 +68,7 @@ def _push(opened: OpenRun, pull: Pull | None) -> Pull | None:
     commit = opened.proposal.commit
     tip = remote.tip(pull.branch)[1] if pull else None
     if pull and (pull.taken_over or tip not in (None, pull.pushed, pull.pushing)):
-        with opened.finishing() as session:
-            endings.hand_over(session, opened.config, session.get_one(Pull, pull.id))
+        _hand_over(opened, pull, endings.PUSHED_TO)
         return None
     if not landing.begin(opened):
         return None
@@ -140,7 +146,7 @@ def _record(session: Session, opened: OpenRun, pull: Pull, url: str, refusals: l
     pull.pushed = proposal.commit
     pull.pushing = ""
     pull.pushed_at = now()
-    pull.may_merge = False
+    pull.seen_green = None
     pull.target_seen = proposal.base
     pull.next_look = now()
     run.pull_request = "open"
@@ -153,5 +159,5 @@ def _record(session: Session, opened: OpenRun, pull: Pull, url: str, refusals: l
 def _take_over_from_last_run(session: Session, pull: Pull, commit: str) -> None:
     session.get_one(Run, pull.run_id).open = False
     pull.rounds = 0
-    pull.to_answer = []
-    pulls.say(session, pull, f"I remade this pull request as {commit}, for a new run on its finding.")
+    pull.to_answer = [*pull.to_answer, pulls.CONVERSATION]
+    pulls.answer(session, pull, f"I remade this pull request as {commit}, for a new run on its finding.")

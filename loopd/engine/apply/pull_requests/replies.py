@@ -11,22 +11,27 @@ from loopd.store.pull_tables import Pull, Reply
 
 def post_waiting(look: Look) -> None:
     waiting = look.pull.replies
-    if not waiting:
+    if not waiting or not post(look, waiting):
         return
-    post(look, waiting)
     with look.claim.transaction() as session:
         pull = session.get_one(Pull, look.pull.id)
         pull.replies = [each for each in pull.replies if each not in waiting]
 
 
-def post(look: Look, replies: Sequence[Reply]) -> None:
-    """Those that the forge does not show yet."""
+def post(look: Look, replies: Sequence[Reply]) -> bool:
+    """Those that the forge does not show yet. False if it refuses, as for a locked conversation."""
     said = "\n".join(each.text for each in look.feedback.comments)
     for reply in replies:
         mark = markdown.mark(reply.mark)
-        if mark not in said:
-            look.claim.check()
+        if mark in said:
+            continue
+        look.claim.check()
+        try:
             _post(look, reply, f"{reply.text}\n\n{mark}")
+        except Refused as refusal:
+            look.tell_of(refusal)
+            return False
+    return True
 
 
 def _post(look: Look, reply: Reply, text: str) -> None:

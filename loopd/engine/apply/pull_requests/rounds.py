@@ -18,6 +18,7 @@ from loopd.store.tables import Content, Proposal, Remark, Run
 from loopd.text import plural
 
 MAX_ASKS = 50
+"""In one round. The rest make the next."""
 WATCH_CI_FOR = timedelta(days=1)
 
 
@@ -46,7 +47,7 @@ def find_need(look: Look) -> Need:
     is_newly_red = verdict.state == "red" and _red_build(look.pull) not in look.pull.heard
     return Need(
         replay=verdict.state == "stale" and not heard.asks,
-        asks=heard.asks,
+        asks=heard.asks[:MAX_ASKS],
         red=ci.objections(look, verdict.failed) if is_newly_red else [],
         is_green=verdict.state == "green" and not heard.blocks_merge and not look.seen.is_draft,
         is_unsettled=verdict.state == "pending",
@@ -79,7 +80,7 @@ def meet(session: Session, look: Look, need: Need) -> None:
     elif need.asks or need.red:
         _start_round(session, look, pull, run, need)
     elif need.is_green and _merges_when_green(session, look, run):
-        pull.may_merge = True
+        pull.seen_green = now()
         runs.schedule(session, run, "apply")
         # A forge may need a moment before it will merge.
         if age < ci.TIME_TO_START:
@@ -102,7 +103,7 @@ def _reopen(session: Session, run: Run) -> None:
 def _start_round(session: Session, look: Look, pull: Pull, run: Run, need: Need) -> None:
     objections = [each.objection for each in need.asks]
     _reopen(session, run)
-    run.feedback = objections[:MAX_ASKS] + need.red
+    run.feedback = objections + need.red
     run.reviews = [*run.reviews, *objections][-MAX_ASKS:]
     pull.heard = [*pull.heard, *(each.id for each in need.asks)]
     pull.to_answer = [each.thread for each in need.asks]

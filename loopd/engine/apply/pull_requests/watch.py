@@ -7,7 +7,7 @@ from sqlmodel import Session, col, select
 from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.apply.pull_requests.endings import WATCH_EVERY
-from loopd.engine.state import jobs, pulls
+from loopd.engine.state import holds, jobs, pulls
 from loopd.engine.state.jobs import Claim
 from loopd.errors import LoopdError
 from loopd.forges import hosting
@@ -50,6 +50,9 @@ def _poll(claim: Claim, config: Config, repo: str) -> None:
     with claim.engine.db.read() as session:
         since = _watermark(session, fact, name, repo)
         watched = [(pull, run) for pull, run in _open_pulls(session, name) if pull.repo == repo]
+        # These stay due until the loop goes on. Meanwhile it is enough to see what is merged or closed.
+        if holds.reason(session, config, name):
+            watched = []
     remote = claim.engine.remote(repo, claim.stop)
     with claim.waiting_on_remote():
         changes = hosting.require(repo, config.settings).changes(since)

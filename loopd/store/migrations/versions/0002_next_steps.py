@@ -98,7 +98,7 @@ def _make_rows_for_pull_requests() -> None:
     blank = {
         sa.String: dict.fromkeys(["url", "state", "pushed", "pushing", "closing", "target_seen"], ""),
         sa.JSON: dict.fromkeys(["heard", "to_answer", "replies"], "[]"),
-        sa.Boolean: dict.fromkeys(["taken_over", "may_merge"], "0"),
+        sa.Boolean: {"taken_over": "0"},
         sa.Integer: {"rounds": "0"},
     }
     op.create_table(
@@ -112,6 +112,7 @@ def _make_rows_for_pull_requests() -> None:
             for name, default in defaults.items()
         ),
         *(sa.Column(name, TIME, nullable=False) for name in ("pushed_at", "next_look", "created")),
+        sa.Column("seen_green", TIME),
         sa.Index("pull_by_loop", "loop", "state"),
     )
     op.add_column("run", sa.Column("pull_request", sa.String()))
