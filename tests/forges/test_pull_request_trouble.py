@@ -34,7 +34,7 @@ def test_aimed_at_another_branch_it_is_not_merged(team, people):
 def test_a_change_for_another_branch_is_not_pushed_to_it_and_gets_its_turn(team, people):
     start(team, people)
     first = head(people)
-    people.push("next", {"other.txt": "unreleased"})
+    people.push("next", {"other.txt": "later"})
     team.loop(repo=people.clone_url, branch="next", detect="cat found", worker=WORKER, apply="pull-request")
     report(team, people, 2)
     assert head(people) == first

@@ -2,7 +2,7 @@
 
 from sqlmodel import Session
 
-from loopd.engine.apply.target import target_branch
+from loopd.engine.apply.target import fetch_target
 from loopd.engine.gate import asking, rules
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import runs, snapshots
@@ -43,7 +43,7 @@ def keeps_its_base(opened: OpenRun) -> bool:
     if remote is None or opened.loop.apply == "report":
         return True
     with opened.claim.waiting_on_remote():
-        _, tip = remote.fetch(target_branch(opened))
+        _, tip = fetch_target(opened)
     if not opened.base_is_lost and remote.descends(tip, opened.proposal.base):
         return True
     with opened.finishing() as session:

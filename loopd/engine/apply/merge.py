@@ -1,7 +1,7 @@
 """`apply: merge`."""
 
 from loopd.engine.apply import landing
-from loopd.engine.apply.target import target_branch
+from loopd.engine.apply.target import fetch_target
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import runs
 from loopd.errors import Refused
@@ -14,7 +14,7 @@ def land(opened: OpenRun) -> None:
     remote = opened.runner.remote
     proposal = opened.proposal
     assert remote and proposal
-    target, tip = remote.fetch(target_branch(opened))
+    target, tip = fetch_target(opened)
     if tip == proposal.base:
         _fast_forward(opened, remote, proposal, target)
     elif remote.descends(tip, proposal.commit):

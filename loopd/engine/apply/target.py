@@ -17,3 +17,13 @@ def target_branch(opened: OpenRun) -> str:
             opened.run.branch = branch
             runs.record(session, opened.run, "branch.renamed", was=was, branch=branch)
     return branch
+
+
+def fetch_target(opened: OpenRun) -> tuple[str, str]:
+    """That branch and its tip. Unless it was renamed, the remote is asked once."""
+    remote = opened.runner.remote
+    assert remote
+    branch, tip = remote.fetch(opened.loop.branch)
+    if branch == opened.run.branch:
+        return branch, tip
+    return remote.fetch(target_branch(opened))

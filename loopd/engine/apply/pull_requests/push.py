@@ -103,7 +103,8 @@ def _publish(opened: OpenRun, host: Forge, pull: Pull, seen: PullRequest | None)
         host.update(seen.number, title, body)
     else:
         draft = opened.loop.pull_request.draft
-        seen = forge.ensure(host, pull.branch, pull.created, target_branch(opened), title, body, draft)
+        assert opened.run.branch
+        seen = forge.ensure(host, pull.branch, pull.created, opened.run.branch, title, body, draft)
     refusals = _decorate(opened, host, pull, seen.number)
     with opened.finishing() as session:
         _record(session, opened, session.get_one(Pull, pull.id), seen.url, refusals)
