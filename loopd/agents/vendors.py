@@ -59,6 +59,10 @@ _OUTAGE = re.compile(
     r"|(?:unable to|cannot) connect|connection (?:error|refused)",
     re.IGNORECASE,
 )
+_UNKNOWN_MODEL = re.compile(
+    rf"{_STATUS}404\b|(?:model|entity).{{0,80}}not.(?:found|exist)|(?:unknown|invalid) model",
+    re.IGNORECASE,
+)
 _GOOGLES_DAILY_QUOTA = re.compile(r"PerDay|_per_day|daily quota")
 _GOOGLES_DAY = "America/Los_Angeles"
 _RESET_AT = re.compile(r'resets_?at"?: ?(\d{10})\b', re.IGNORECASE)
@@ -92,6 +96,11 @@ def is_rate_limit(message: str) -> bool:
 def is_outage(message: str) -> bool:
     """In a CLI's own words."""
     return bool(_OUTAGE.search(message))
+
+
+def is_unknown_model(message: str) -> bool:
+    """In a CLI's own words."""
+    return bool(_UNKNOWN_MODEL.search(message))
 
 
 def status_meant(error: str) -> int:

@@ -10,8 +10,7 @@ from loopd.forges import hosting
 
 
 def examine_forges(config: Config) -> Iterator[Problem]:
-    repos = {repo for loop in config.loops.values() if _uses_a_forge(loop) for repo in loop.repo}
-    for repo in sorted(repos):
+    for repo in repos_on_forges(config):
         try:
             lacking = hosting.require(repo, config.settings).lacks()
         except LoopdError as error:
@@ -20,6 +19,11 @@ def examine_forges(config: Config) -> Iterator[Problem]:
         if lacking:
             message = f"The forge's token lacks {', and '.join(lacking)}. Grant that on the forge."
             yield Problem("", SETTINGS, "forge", message, repo)
+
+
+def repos_on_forges(config: Config) -> list[str]:
+    loops = filter(_uses_a_forge, config.loops.values())
+    return sorted({repo for loop in loops for repo in loop.repo})
 
 
 def _uses_a_forge(loop: Loop) -> bool:

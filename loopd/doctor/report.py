@@ -1,7 +1,7 @@
 """What the doctor finds."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Problem(NamedTuple):
@@ -45,6 +45,17 @@ class Proof(NamedTuple):
     """The SKILL.md files that the model was offered."""
 
 
+class LiveCall(NamedTuple):
+    """What came of one call to a real service."""
+
+    service: Literal["model", "slack", "forge"]
+    name: str
+    passed: bool
+    message: str
+    """What it answered, or the cause and the fix."""
+    dollars: float | None = None
+
+
 @dataclass
 class Report:
     problems: list[Problem] = field(default_factory=list)
@@ -52,6 +63,14 @@ class Report:
     examined: dict[str, list[str]] = field(default_factory=dict)
     """The rule, skill and hook files, by agent."""
     advice: list[Advice] = field(default_factory=list)
+    live: list[LiveCall] = field(default_factory=list)
+
+    def add_call(self, call: LiveCall) -> None:
+        """A cause that is known already, such as a missing key, is not a second problem."""
+        self.live.append(call)
+        is_known = any(call.message in each.message for each in self.problems if each.kind != "live")
+        if not (call.passed or is_known):
+            self.problems.append(Problem("", "", "live", f"{call.name}: {call.message}"))
 
     def add(self, other: "Report", repo: str = "") -> None:
         problems = [each._replace(repo=repo) for each in other.problems]

@@ -128,6 +128,9 @@ class Slack:
             return Unavailable(f"Slack refuses {self.variable} ({code}). Set a valid one, and restart loopd.")
         if code == "missing_scope":
             return Declined(code, f"Give {self.variable} the scope {one_line(str(reply['needed']))}.")
+        if code == "invalid_blocks":
+            faults = one_line(" ".join(map(str, reply["errors"] or [])), 300)
+            return Declined(code, f"This is a fault in loopd's message. Please report it. {faults}")
         return Declined(code)
 
 

@@ -8,7 +8,7 @@ from loopd.engine.gate.quorum import Voter
 from loopd.engine.queries import options
 from loopd.engine.state import runs
 from loopd.errors import Refused
-from loopd.slack import dismissing, people, retry
+from loopd.slack import dismissing, people, retry, sample
 from loopd.slack.api import Json, connect
 from loopd.slack.blocks import label
 from loopd.store.tables import Approval, Run
@@ -28,7 +28,10 @@ def click(engine: Engine, payload: Json) -> str:
         return dismissing.click(engine, payload)
     if action not in _AT_ONCE | _WITH_A_REASON:
         raise Refused("loopd does not know that button.")
-    approval = _approval(engine, payload["actions"][0].get("value", ""))
+    approval_id = payload["actions"][0].get("value", "")
+    if approval_id == sample.ID:
+        return sample.ANSWER
+    approval = _approval(engine, approval_id)
     voter = _voter(engine, approval, payload["user"]["id"], action)
     if action in _AT_ONCE:
         directory = people.Directory(engine.config().settings)

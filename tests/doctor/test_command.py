@@ -177,3 +177,19 @@ def test_slack_is_checked_in_a_folder(team):
         team.settings(slack=slack, approvers={"default": {"who": ["U0123"]}})
         report = doctor(cwd=team.root)
     assert any("SLACK_BOT_TOKEN" in each["message"] for each in report["problems"])
+
+
+def test_live_names_a_missing_key_or_cli_once(team, bare_path):
+    team.settings(upstreams={"anthropic": "http://127.0.0.1:9"})
+    team.loop(worker=AGENT, repo=None, apply="report")
+    for env, cause in [({}, "has no key"), ({"ANTHROPIC_API_KEY": "dummy"}, "There is no claude")]:
+        report = doctor("--live", cwd=team.root, env=env)
+        (call,) = report["live"]
+        assert cause in call["message"]
+        assert "live" not in [each["kind"] for each in report["problems"]]
+
+
+def test_live_needs_a_loopd_folder(tmp_path):
+    done = loopd("doctor", "--live", cwd=tmp_path)
+    assert done.returncode == 2
+    assert "Run it in one" in done.stderr

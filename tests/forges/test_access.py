@@ -102,6 +102,18 @@ def test_the_doctor_says_what_a_token_lacks(hosted, team):
     assert next(iter(hosted.env)) in problem
 
 
+@on("github")
+def test_the_live_doctor_reads_the_forge_and_names_a_bad_token_once(hosted, team):
+    team.settings(**hosted.settings)
+    team.loop(repo=hosted.clone_url, worker=HARMLESS, apply="pull-request")
+    (call,) = team.json("doctor", "--live", env=hosted.env)["live"]
+    assert call["passed"]
+    assert f"knows loopd as {LOOPD}" in call["message"]
+    report = team.json("doctor", "--live", env=dict.fromkeys(hosted.env, "wrong"))
+    assert not report["live"][0]["passed"]
+    assert len(report["problems"]) == 1
+
+
 @pytest.mark.slow
 @on("gitea")
 def test_on_gitea_a_token_that_only_reads_lacks_each_scope(hosted, monkeypatch):
