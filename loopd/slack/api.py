@@ -123,7 +123,7 @@ class Slack:
             wait = headers(reply).get("retry-after", "")
             return _rate_limit(max(int(wait), 1) if wait.isdecimal() else 30)
         if reply.status_code != 200 or not re.fullmatch(r"\w+", code):
-            return Outage(f"Slack gave no usable answer (HTTP {reply.status_code}). loopd keeps trying.")
+            return Outage(f"Slack gave no usable answer (HTTP {reply.status_code}). A daemon retries.")
         if code in _BAD_TOKEN:
             return Unavailable(f"Slack refuses {self.variable} ({code}). Set a valid one, and restart loopd.")
         if code == "missing_scope":
@@ -140,7 +140,7 @@ def _network_failure(error: Exception) -> LoopdError:
         return Declined(f"HTTP {error.code}")
     reason = getattr(error, "reason", error)
     cause = one_line(scrub(str(reason)))
-    return Outage(f"Slack cannot be reached: {cause}. loopd keeps trying.", isinstance(reason, TimeoutError))
+    return Outage(f"Slack cannot be reached: {cause}. A daemon retries.", isinstance(reason, TimeoutError))
 
 
 def _rate_limit(wait: float) -> Declined:
