@@ -179,3 +179,15 @@ def test_long_lists_come_a_page_at_a_time(team):
         assert 'rel="next"' not in site.text("/runs?page=3")
         assert [site.text(f"/?{q}").count('class="lead"') for q in ("", "page=2", "q=LOOP-5")] == [50, 10, 11]
         assert "60 runs wait for a person" in site.text("/")
+
+
+def test_work_that_goes_on_after_an_answer_is_not_called_a_replay(team, site):
+    ask = "echo 'Up or down?' > $LOOPD_QUESTION"
+    team.loop(worker=f"if grep -q Answer: $LOOPD_PROMPT; then {HARMLESS}; echo All done.; else {ask}; fi")
+    team.tick()
+    run = team.decide("revise", reason="Down.")
+    attempts, _, timeline = words(site.text(f"/runs/{run.id}")).partition("Timeline")
+    assert "It asked a person a question. All done." in attempts
+    assert "Replayed" not in attempts
+    assert "answered" in timeline
+    assert "asked for changes" not in timeline
