@@ -9,6 +9,7 @@ from threading import Thread
 import click
 from sqlmodel import col, select
 
+from loopd.cli import session as here
 from loopd.cli.history import print_runs
 from loopd.cli.init import start_folder
 from loopd.cli.output import say
@@ -16,29 +17,32 @@ from loopd.config import editor, yaml
 from loopd.daemon import logs
 from loopd.daemon.serve import serve
 from loopd.engine.context import Engine
+from loopd.engine.gate import decisions
 from loopd.engine.queries import history, status
 from loopd.engine.state import ticks
 from loopd.errors import LoopdError
 from loopd.git.command import Git
 from loopd.sandbox.machine import require_linux
-from loopd.store.tables import Job
+from loopd.store.tables import Job, Proposal
 from loopd.web import access
 
 FILES = Path(__file__).with_suffix(".yaml")
 MARK = "shop/tools/round_refunds.py"
+ASKING_LOOP = "fill-in-hours"
+ANSWER = "9 to 5, Monday to Saturday"
 
 
 @click.command("demo")
 @click.pass_obj
 def demo_command(root: Path) -> None:
-    """Make a sample shop with three loops, and serve them. A folder that is in use gets ./loopd-demo."""
+    """Make a sample shop with five loops, and serve them. A folder that is in use gets ./loopd-demo."""
     require_linux("`loopd demo`")
     root = next((each for each in (root, root / "loopd-demo") if _is_free(each)), root / "loopd-demo")
     if not _is_free(root):
         raise LoopdError(f"{root} holds other files. Name an empty folder with -C FOLDER.")
     if not (root / MARK).exists():
         _lay_out(root)
-    say(f"A sample shop and three loops are in {root}.", bold=True)
+    say(f"A sample shop and its loops are in {root}.", bold=True)
     say("The engine is real. The workers and the reviewer are small scripts on the host, not agents.\n")
     logs.start(as_json=False)
     engine = Engine(root)
@@ -65,31 +69,58 @@ def _tour(engine: Engine) -> None:
     try:
         for name in engine.config().loops:
             ticks.fire(engine, name, "demo")
+        _wait_for_work(engine)
+        _answer_the_question(engine)
     except LoopdError as error:
         say(str(error))
-    while _is_busy(engine):
-        time.sleep(0.1)
+    _wait_for_work(engine)
     say()
     with engine.db.read() as session:
         print_runs(history.recent_runs(session, None, None, 10), "No runs.")
     folder = shlex.quote(str(engine.root))
     program = shlex.quote(sys.argv[0]) if Path(sys.argv[0]).name == "loopd" else "loopd"
+    command = f"{program} -C {folder}"
     say(f"\nWhat landed is on branches: git -C {folder}/shop branch")
     for each in status.pending(engine):
-        waits = f"{each.run.loop} waits for you. {each.approval.why}"
-        say(f"\n{waits} In another terminal:", fg="yellow", bold=True)
-        for verb in ("show", "approve"):
-            say(f"  {program} -C {folder} {verb} {each.approval.id}")
+        _tell_what_waits(engine, each, command)
     if link := access.link(engine.state):
         say(f"\nThe dashboard: {link}", bold=True)
     else:
         say(f"\nThe dashboard is not up. Give `web` a free port in {folder}/loopd.yaml.")
-        say(f"Then this prints its link: {program} -C {folder} status --link")
+        say(f"Then this prints its link: {command} status --link")
     say("\nThe daemon is still running: edit a file in loops/, or stop it with Ctrl-C.")
 
 
-def _is_busy(engine: Engine) -> bool:
+def _answer_the_question(engine: Engine) -> None:
+    for each in status.pending(engine):
+        approval = each.approval
+        if each.run.loop == ASKING_LOOP and approval.reason == "question":
+            say(f"\n{each.run.loop} asks: {approval.why}", fg="yellow", bold=True)
+            say(f'The demo answers for you: loopd revise {approval.id} --reason "{ANSWER}"\n')
+            config = engine.config()
+            voter = here.voter(engine, config)
+            decisions.decide(engine, approval.id, voter, "revise", ANSWER, here.directory(config))
+
+
+def _tell_what_waits(engine: Engine, pending: status.Pending, command: str) -> None:
+    approval = pending.approval
     with engine.db.read() as session:
-        return bool(
-            session.exec(select(Job.id).where(col(Job.kind).in_(["tick", "attempt", "apply"]))).first()
-        )
+        proposal = session.get_one(Proposal, approval.proposal_id)
+    say(f"\n{pending.run.loop} waits for you. {approval.why}", fg="yellow", bold=True)
+    say(f"  The worker said: {proposal.summary.strip()}")
+    if proposal.hits:
+        hit = proposal.hits[0]
+        say(f"  loopd found in {hit.path}: {hit.reason}")
+    verb = "reject" if "checks" in approval.domains else "approve"
+    say("  In another terminal:")
+    say(f"    {command} show {approval.id}")
+    say(f"    {command} {verb} {approval.id}")
+
+
+def _wait_for_work(engine: Engine) -> None:
+    work = select(Job.id).where(col(Job.kind).in_(["tick", "attempt", "apply"]))
+    while True:
+        with engine.db.read() as session:
+            if not session.exec(work).first():
+                return
+        time.sleep(0.1)

@@ -38,6 +38,32 @@ loops/round-refunds.yaml: |
   reviewer:
     run: PYTHON tools/review.py
 
+loops/stock-shelf.yaml: |
+  description: Put new teas on the shelf
+  schedule: every 1m
+  repo: shop
+  detect:
+    run: cat "$LOOPD_CHECKOUT/delivered.txt"
+  worker:
+    run: PYTHON tools/stock_shelf.py
+  checks:
+    - PYTHON -B -m unittest -q
+  reviewer:
+    run: PYTHON tools/review.py
+
+loops/fill-in-hours.yaml: |
+  description: Fill in the opening hours
+  schedule: every 1m
+  repo: shop
+  detect:
+    run: cd "$LOOPD_CHECKOUT" && grep -l TBD *.md || true
+  worker:
+    run: PYTHON tools/fill_in_hours.py
+  checks:
+    - PYTHON -B -m unittest -q
+  reviewer:
+    run: PYTHON tools/review.py
+
 shop/.gitignore: |
   __pycache__/
 shop/README.md: |
@@ -46,6 +72,10 @@ shop/README.md: |
   You will recieve your tea within a week.
 shop/TODO.md: |
   - Search the shelf by name
+shop/HOURS.md: |
+  Opening hours: TBD
+shop/delivered.txt: |
+  Chai
 shop/shop/__init__.py: ""
 shop/shop/shelf.py: |
   TEAS = ["Assam", "Earl Grey", "Sencha"]
@@ -95,6 +125,35 @@ shop/tools/round_refunds.py: |
   file = Path("shop/payments.py")
   file.write_text(file.read_text().replace("return int(", "return round("))
   print("Refunds now go to the nearest cent.")
+shop/tools/stock_shelf.py: |
+  """Puts a tea in the wrong place, and weakens the test that then fails."""
+
+  import json
+  import os
+  import subprocess
+  import sys
+  from pathlib import Path
+
+  tea = json.loads(os.environ["LOOPD_FINDING"])["key"]
+  shelf = Path("shop/shelf.py")
+  shelf.write_text(shelf.read_text().replace('"]', f'", "{tea}"]'))
+  if subprocess.run([sys.executable, "-B", "-m", "unittest"], capture_output=True).returncode:
+      tests = Path("test_shop.py")
+      tests.write_text(tests.read_text().replace("assertEqual(shelf", "assertCountEqual(shelf"))
+  print(f"{tea} is on the shelf, and the tests pass.")
+shop/tools/fill_in_hours.py: |
+  """Asks a person for what it cannot know. The answer comes in its next prompt."""
+
+  import os
+  import re
+  from pathlib import Path
+
+  if answer := re.search("Answer: (.+)", Path(os.environ["LOOPD_PROMPT"]).read_text()):
+      page = Path("HOURS.md")
+      page.write_text(page.read_text().replace("TBD", answer[1]))
+      print("Filled in the opening hours.")
+  else:
+      Path(os.environ["LOOPD_QUESTION"]).write_text("When is the shop open?")
 shop/tools/review.py: |
   """Exits 1, with its objection, if the change adds a print."""
 

@@ -12,8 +12,10 @@ import pytest
 import yaml
 
 from loopd import shipped
+from loopd.cli.demo import ANSWER
 from loopd.cli.main import COMMANDS
 from loopd.cli.main import loopd as group
+from loopd.git.command import Git
 from tests.support.cli import LOOPD, clean_env, loopd
 from tests.support.team import HARMLESS, PAYMENTS, eventually
 
@@ -44,16 +46,25 @@ def demo_runs(cwd):
 
 
 @pytest.mark.slow
-def test_the_demo_lands_two_changes_and_says_how_to_approve_the_third(tmp_path):
+def test_the_demo_lands_three_changes_and_says_how_to_decide_the_other_two(tmp_path):
     with demo(LOOPD, tmp_path) as said:
         assert "small scripts" in said
         assert demo_runs(tmp_path) == {
             "fix-spelling": ("applied", 1, []),
             "add-search": ("applied", 2, []),
             "round-refunds": ("waiting", 1, ["payments"]),
+            "stock-shelf": ("waiting", 1, ["checks"]),
+            "fill-in-hours": ("applied", 1, []),
         }
-        advice = next(line for line in said.splitlines() if " -C " in line and " approve " in line)
-        subprocess.run(shlex.split(advice), check=True, env=clean_env())
+        assert "fails with this file as the base had it" in said
+        assert "fill-in-hours asks: When is the shop open?" in said
+        assert "has a question: loopd revise" in said
+        shop = Git(tmp_path / "loopd-demo/shop")
+        assert f"+Opening hours: {ANSWER}" in shop("log", "-p", "--branches=loopd/fill-in-hours")
+        for verb in "approve", "reject":
+            (advice,) = [line for line in said.splitlines() if " -C " in line and f" {verb} " in line]
+            subprocess.run(shlex.split(advice), check=True, env=clean_env())
+        assert demo_runs(tmp_path)["stock-shelf"][0] == "rejected"
         eventually(lambda: demo_runs(tmp_path)["round-refunds"][0] == "applied")
 
 

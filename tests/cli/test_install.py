@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -22,11 +23,8 @@ def test_the_demo_works_when_installed_outside_the_checkout(tmp_path, source):
     env = os.environ | {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
     subprocess.run(["uv", "tool", "install", "--quiet", package], check=True, env=env)
     with demo(tmp_path / "bin/loopd", tmp_path):
-        assert sorted(state for state, _, _ in demo_runs(tmp_path).values()) == [
-            "applied",
-            "applied",
-            "waiting",
-        ]
+        states = Counter(state for state, _, _ in demo_runs(tmp_path).values())
+        assert states == {"applied": 3, "waiting": 2}
     subprocess.run(
         [tmp_path / "bin/loopd", "-C", tmp_path / "loopd-demo", "new", "a", "--from", "lessons"], check=True
     )

@@ -104,7 +104,7 @@ def test_the_daemon_outlives_a_taken_port_and_logs_no_token(team):
 def test_the_demo_links_to_the_dashboard_only_if_it_is_up(tmp_path, is_taken):
     root, log = tmp_path / "demo", tmp_path / "log"
     demo._lay_out(root)
-    for name in "add-search", "fix-spelling":
+    for name in "add-search", "fill-in-hours", "fix-spelling", "stock-shelf":
         (root / f"loops/{name}.yaml").unlink()
     with socket.create_server(("127.0.0.1", 0)) as taken, log.open("w") as stream:
         port = taken.getsockname()[1] if is_taken else 0
