@@ -103,11 +103,12 @@ def test_a_clock_that_jumps(team, tmp_path):
     }
     busy_loop(team)
     with team.daemon(env) as daemon:
-        for jump in ("+30d", "-30d"):
-            offset.write_text(jump)
-            lands(team, f"at {jump}")
+        offset.write_text("+30d")
+        lands(team, "ahead")
+        eventually(lambda: team.rows(Tick, Tick.state == "missed"))
+        offset.write_text("-30d")
+        lands(team, "behind")
         assert daemon.poll() is None
-    assert team.rows(Tick, Tick.state == "missed")
 
 
 @pytest.mark.slow

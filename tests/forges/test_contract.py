@@ -142,7 +142,8 @@ def test_a_line_comment_is_answered_in_its_thread_after_a_push(hosted):
     forge.reply(pull.number, remark.place, "Done.")
     _, reply = forge.feedback(pull.number).comments
     assert (reply.author.login, reply.text, reply.place.thread) == (LOOPD, "Done.", remark.place.thread)
-    assert (pull.url, "Say which days.") in forge.review_comments()
+    imported = [(each.pull_request, each.text, each.path) for each in forge.review_comments()]
+    assert (pull.url, "Say which days.", "README.md") in imported
 
 
 def test_what_loopd_writes_gives_the_forge_no_orders(hosted):
