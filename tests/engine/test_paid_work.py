@@ -10,6 +10,8 @@ from loopd.store.tables import Proposal, StepLog
 from tests.support.stand_in_agent import AGENT, NEVER_BEGAN, Session
 from tests.support.team import HARMLESS
 
+pytestmark = pytest.mark.slow
+
 HALF = "echo half >> work.txt"
 REST = "echo rest >> work.txt"
 

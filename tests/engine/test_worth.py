@@ -7,6 +7,8 @@ import pytest
 from loopd.store.tables import AuditEntry, Notice
 from tests.support.team import HARMLESS, PAYMENTS
 
+pytestmark = pytest.mark.slow
+
 NEW_FILE = "echo $LOOPD_RUN > $LOOPD_RUN.txt"
 
 
