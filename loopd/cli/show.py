@@ -71,7 +71,7 @@ def _head(story: Story) -> None:
     where = f"{run.repo} ({run.branch} at {run.base[:10]})" if run.base else run.repo
     for label, value in {
         "Repository": where,
-        "Landed as": run.result,
+        "Pull request" if run.pull_request else "Landed as": run.result,
         "Reverted by": run.reverted,
         "Started": ago(run.created),
     }.items():

@@ -10,6 +10,7 @@ from loopd.config.loop import Loop
 from loopd.config.policy import Policy, repo_identity
 from loopd.config.schema import validate
 from loopd.config.yaml import Document
+from loopd.doctor.forges import repos_on_forges
 from loopd.errors import LoopdError, Problem, Refused
 from loopd.forges import hosting, webhooks
 from loopd.git.remote import Remote
@@ -32,6 +33,15 @@ def warnings_for(config: Config) -> Iterator[Problem]:
             yield from _repositories(config, document, loop)
             yield from _signing_key(config, document, loop)
             yield from _hook(config, document, loop)
+    yield from _unknown_forges(config)
+
+
+def _unknown_forges(config: Config) -> Iterator[Problem]:
+    for repo in repos_on_forges(config):
+        try:
+            hosting.require(repo, config.settings)
+        except LoopdError as error:
+            yield Problem(SETTINGS, 1, str(error))
 
 
 def _hook(config: Config, document: Document, loop: Loop) -> Iterator[Problem]:

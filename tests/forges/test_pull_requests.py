@@ -147,6 +147,31 @@ def test_each_push_passes_the_gate(team, people):
 
 @STAND_IN_ONLY
 @pytest.mark.slow
+def test_approvers_are_shown_the_latest_request_wherever_it_was_made(team, people):
+    start(team, people, approval="always", worker='echo "Try $LOOPD_ATTEMPT" > README.md')
+    team.decide("revise", reason="Shorter.")
+    team.decide()
+    people.comment(1, "/loopd Now in French.")
+    run = look(team, people)
+    asked = card_of(team).briefing.revision
+    assert asked.words == f"{WRITER} asked on the pull request: Now in French."
+    assert asked.lines().excerpts[0].rows == ["- Try 2", "+ Try 3"]
+    assert f"Pull request: {run.result}" in team.cli("show", run.id).stdout
+
+    team.decide("revise", reason="In Welsh.")
+    assert card_of(team).briefing.revision.words == "In Welsh."
+
+
+def test_validate_warns_of_a_host_that_is_no_known_forge(team):
+    team.loop(repo="https://git.example.com/team/shop", worker="true", apply="pull-request")
+    (warning,) = team.json("validate")["warnings"]
+    assert "not on a known forge" in warning["message"]
+    team.settings(forges={"git.example.com": {"kind": "gitea"}})
+    assert team.json("validate")["warnings"] == []
+
+
+@STAND_IN_ONLY
+@pytest.mark.slow
 def test_after_max_rounds_a_person_is_asked(team, people):
     start(team, people, {"max_rounds": 1})
     for _ in range(2):

@@ -10,14 +10,14 @@ from loopd.config.folder import Config
 from loopd.config.loop import ApplyCommand
 from loopd.engine.apply.destinations import effect_of
 from loopd.engine.gate import overruling
-from loopd.engine.queries import excerpts, options, patches
+from loopd.engine.queries import excerpts, options, patches, sent_back
 from loopd.engine.queries.excerpts import Reason, Selection
 from loopd.engine.queries.history import Story
 from loopd.engine.queries.options import Option
 from loopd.engine.queries.patches import Patch
 from loopd.engine.state import snapshots
 from loopd.results import Measurement, Objection
-from loopd.store.tables import Approval, Content, Proposal, Run, Vote
+from loopd.store.tables import Approval, Content, Proposal, Run
 from loopd.store.words import TO_LAND
 from loopd.text import plural, scrub
 
@@ -51,7 +51,7 @@ class Test(NamedTuple):
 
 @dataclass(frozen=True)
 class Revision:
-    """A person sent an earlier proposal back."""
+    """An earlier proposal was sent back, by an approver or from its pull request."""
 
     request: str
     """Who did, and how, as in "lead asked for changes"."""
@@ -320,21 +320,11 @@ def _diff(session: Session, proposal: Proposal) -> str:
 
 
 def _revision(session: Session, proposal: Proposal, diff: str) -> Revision | None:
-    requests = select(Approval, Vote).where(
-        Approval.run_id == proposal.run_id,
-        Approval.proposal_id < proposal.id,
-        Vote.approval_id == Approval.id,
-        Vote.choice == "revise",
-    )
-    # An answer to a later question does not stand in for a request.
-    order = col(Approval.reason) == "question", col(Vote.id).desc()
-    latest = session.exec(requests.order_by(*order)).first()
-    if latest is None:
+    request = sent_back.latest(session, proposal)
+    if request is None:
         return None
-    approval, vote = latest
-    then = session.get_one(Proposal, approval.proposal_id)
+    then = request.proposal
     changed = patches.between(
         patches.parse(_diff(session, then)), patches.parse(diff), then.base == proposal.base
     )
-    request = f"{vote.person} {options.chosen(approval.reason, vote.choice).past}"
-    return Revision(request, vote.reason, changed, then.digest == proposal.digest)
+    return Revision(request.heading, request.words, changed, then.digest == proposal.digest)

@@ -116,7 +116,14 @@ def _start_round(session: Session, look: Look, pull: Pull, run: Run, need: Need)
             remark.proposal_id = run.proposal_id
             remark.path = ask.thread.path
             session.add(remark)
-    runs.record(session, run, "pull-request.objected", objections=run.feedback)
+    runs.record(
+        session,
+        run,
+        "pull-request.objected",
+        objections=run.feedback,
+        proposal=run.proposal_id,
+        attempt=run.attempts,
+    )
 
     pull.rounds += 1
     if pull.rounds <= look.options.max_rounds:
