@@ -139,7 +139,7 @@ def test_a_question_is_answered_in_a_form_and_cannot_be_approved(team, slack, se
     team.tick()
     key = team.pending()[0].id
     printed = team.cli("show", key).stdout
-    assert f"Answer: loopd revise {key}" in printed and "loopd approve" not in printed
+    assert f"Answer: loopd -C {team.root} revise {key}" in printed and f"approve {key}" not in printed
     with serving():
         message = slack.card()
         assert [each["text"]["text"] for each in message.elements("button")] == ["Answer", "Drop"]
