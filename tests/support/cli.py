@@ -28,7 +28,7 @@ def clean_env(**extra):
 def loopd(*args, cwd=None, stdin=None, env=None, timeout=120, process=False):
     """Run a command. A new process costs a second of imports, so quick tests must ask for one.
 
-    Slow tests get one, unless they use `clock`, which reaches no other process.
+    Slow tests get one, unless they use `clock` or the stand-in agent, which reach no other process.
     """
     command = [LOOPD, *map(str, args)]
     env = clean_env(**(env or {}))
@@ -43,7 +43,10 @@ def loopd(*args, cwd=None, stdin=None, env=None, timeout=120, process=False):
 
 
 def _stays_here():
-    return slow.is_quick() or "clock" in getattr(slow.running, "fixturenames", ())
+    if slow.running is None:
+        return False
+    has_clock = "clock" in slow.running.fixturenames
+    return slow.is_quick() or has_clock or "StandInAgent" in slow.names_used(slow.running)
 
 
 def _run_here(command, cwd, stdin, env):

@@ -18,7 +18,7 @@ running = None
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if _names(item) & NAMES or any(each in PARAMETERS for each in _parameters(item)):
+        if names_used(item) & NAMES or any(each in PARAMETERS for each in _parameters(item)):
             item.add_marker("slow")
 
 
@@ -37,7 +37,7 @@ def only_if_slow(what):
         pytest.fail(f"{what} is too slow for the quick tests. Add @pytest.mark.slow.")
 
 
-def _names(item):
+def names_used(item):
     functions = [item.function]
     for definitions in item._fixtureinfo.name2fixturedefs.values():
         functions.append(definitions[-1].func)
