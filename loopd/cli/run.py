@@ -91,9 +91,12 @@ def _report_tick(engine: Engine, tick_id: int, started: datetime, as_json: bool)
     with engine.db.read() as session:
         tick = session.get_one(Tick, tick_id)
         runs = _runs_since(session, tick.loop, tick.only, started)
-        why_none = f"The tick is {tick.state}: {plural(tick.findings, 'finding')}, and no run."
-        if tick.only and tick.state == "done" and not runs:
+        if tick.state == "failed":
+            why_none = "The tick failed, so it has no answer and started no run."
+        elif tick.only and tick.state == "done" and not runs:
             why_none = _next_steps(engine, session, tick.loop, tick.only)
+        else:
+            why_none = f"The tick is {tick.state}: {plural(tick.findings, 'finding')}, and no run."
         _print(session, runs, why_none, as_json)
     if as_json and tick.detail:
         say(tick.detail, err=True)

@@ -133,6 +133,12 @@ def test_exit_codes(team):
     assert [team.cli(*each.split()).returncode for each in commands] == [1, 3, 2, 2, 2, 2, 2, 2]
 
 
+def test_a_failed_tick_does_not_read_as_a_clean_one(team):
+    team.loop(detect="exit 7")
+    said = team.cli("run", "job").stdout
+    assert "The tick failed" in said and "0 findings" not in said
+
+
 def test_a_dry_run_prints_the_prompts_and_stores_nothing(team):
     team.loop(detect="echo tea", worker={"agent": "codex", "prompt": "Brew {{ finding.key }}."})
     assert "Brew tea." in team.cli("run", "job", "--dry-run").stdout
