@@ -87,6 +87,16 @@ class Feedback(NamedTuple):
     reviews: list[Review]
     comments: list[Comment]
 
+    def standing(self, verdict: Literal["approved", "changes-requested"]) -> list[Review]:
+        """Those with this verdict that were not dismissed, nor since reversed by their author."""
+        standing: list[Review] = []
+        for review in self.reviews:
+            if review.verdict not in (verdict, "commented"):
+                standing = [each for each in standing if each.author != review.author]
+            elif review.verdict == verdict and not review.is_dismissed:
+                standing.append(review)
+        return standing
+
 
 class ReviewComment(NamedTuple):
     pull_request: str

@@ -17,7 +17,7 @@ from loopd.change import Change, content_digest
 from loopd.engine.step_runner import StepRunner
 from loopd.forges import hosting
 from loopd.forges.forge import Forge
-from loopd.forges.values import PullRequest, Review
+from loopd.forges.values import PullRequest
 from loopd.git.diff import changes
 from loopd.results import Hit
 from loopd.store.tables import Approval, Content, Proposal, Run
@@ -145,7 +145,7 @@ class Approvals:
     def _approved_heads(self, host: Forge, pull: PullRequest, commit: SensitiveCommit) -> dict[str, Cover]:
         """What a reviewer with write access approved, or loopd's gate on that pull request."""
         heads = {}
-        for review in _standing_approvals(host.feedback(pull.number).reviews):
+        for review in host.feedback(pull.number).standing("approved"):
             is_anothers = review.author.login != pull.author.login and not review.author.is_bot
             if is_anothers and host.can_write(review.author):
                 heads[review.commit or pull.head] = Cover(reviewer=review.author.login, url=pull.url)
@@ -185,17 +185,6 @@ class Approvals:
 
 def _ends_with_start_of(seen: list[str], landed: list[str]) -> bool:
     return any(seen[-count:] == landed[:count] for count in range(1, len(landed) + 1))
-
-
-def _standing_approvals(reviews: list[Review]) -> list[Review]:
-    """Whoever goes on to ask for changes has taken their approval back."""
-    standing: list[Review] = []
-    for review in reviews:
-        if review.verdict == "changes-requested":
-            standing = [each for each in standing if each.author != review.author]
-        elif review.verdict == "approved" and not review.is_dismissed:
-            standing.append(review)
-    return standing
 
 
 def _has(edits: Iterable[str], commit: SensitiveCommit) -> bool:

@@ -43,7 +43,7 @@ def hear(look: Look) -> Heard:
         return bool(user.login) and not user.is_bot and look.host.can_write(user)
 
     answered = set(look.pull.heard)
-    standing = [each for each in _standing_requests(look.feedback.reviews) if is_heard(each.author)]
+    standing = [each for each in look.feedback.standing("changes-requested") if is_heard(each.author)]
     asks = []
     for comment in look.feedback.comments:
         if comment.id in answered or markdown.is_loopds(comment.text):
@@ -59,17 +59,6 @@ def hear(look: Look) -> Heard:
             text = _text(look, review.text) or NO_WORDS
             asks.append(Ask(review.id, review.author.login, text, CONVERSATION))
     return Heard(asks, blocks_merge=bool(standing))
-
-
-def _standing_requests(reviews: list[Review]) -> list[Review]:
-    """Requests for changes that were not dismissed, and whose author has not approved since."""
-    standing: list[Review] = []
-    for review in reviews:
-        if review.verdict == "approved":
-            standing = [each for each in standing if each.author != review.author]
-        elif review.verdict == "changes-requested" and not review.is_dismissed:
-            standing.append(review)
-    return standing
 
 
 def _is_part_of(comment: Comment, review: Review) -> bool:
