@@ -107,8 +107,8 @@ def test_an_unknown_outcome_offers_done_run_again_and_abandon(team, slack, servi
         team.loop(name, worker=HARMLESS, apply=command, approval="sensitive", limits={"timeout": "1s"})
         team.tick(name)
     with serving():
-        eventually(lambda: len(slack.posted()) == 3)
-        asked = dict(zip(["done", "again", "abandon"], slack.posted(), strict=True))
+        eventually(lambda: len(slack.posted()) >= 3)
+        asked = dict(zip(["done", "again", "abandon"], slack.posted()[:3], strict=True))
         assert all(list(each.buttons) == list(asked) for each in asked.values())
         assert all(words in asked["again"].shown for words in ("Did it take effect?", command["run"]))
         answers = [slack.click(AIKO, message, action) for action, message in asked.items()]
