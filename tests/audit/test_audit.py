@@ -13,6 +13,8 @@ from loopd.store.tables import AuditEntry, Notice, Proposal
 from tests.support.cli import loopd
 from tests.support.team import HARMLESS, PAYMENTS
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def history(team):

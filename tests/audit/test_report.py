@@ -14,6 +14,8 @@ from loopd.store.tables import AuditEntry, Finding
 from tests.support.report import report
 from tests.support.team import PAYMENTS
 
+pytestmark = pytest.mark.long
+
 RULE = {"message": "No.", "forbid": "print", "control": "CC1"}
 MARCH = datetime(2027, 3, 1, tzinfo=UTC)
 MARKUP = "<script>alert(1)</script>"

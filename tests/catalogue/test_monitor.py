@@ -10,6 +10,8 @@ from loopd.store.tables import AuditEntry, Fact, Finding, Tick
 from tests.catalogue.support import PASSWORD, TOKEN, exception
 from tests.support.repo import Repo
 
+pytestmark = pytest.mark.long
+
 TLS_OFF = "requests.get(url, verify=False)\n"
 OTHER_TOKEN = TOKEN[:4] + TOKEN[:3:-1]
 

@@ -9,6 +9,8 @@ import pytest
 from loopd.steps.task import Result
 from tests.catalogue.support import places
 
+pytestmark = pytest.mark.long
+
 TOOLS = Path(sys.executable).parent
 SHELL = "import subprocess\n\n\ndef run(name):\n    subprocess.call('ls ' + name, shell=True)\n"
 WORKFLOW = """\

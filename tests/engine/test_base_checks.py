@@ -7,6 +7,8 @@ import pytest
 from loopd.store.tables import Proposal, StepLog
 from tests.support.repo import write
 
+pytestmark = pytest.mark.long
+
 RUN_TESTS = "#!/bin/sh\nfor each in tests/*.sh; do sh $each || exit 1; done\n"
 RED = {
     "answer": "41\n",

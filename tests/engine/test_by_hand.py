@@ -7,6 +7,8 @@ import pytest
 from loopd.store.tables import Finding, Proposal
 from tests.support.team import HARMLESS, PAYMENTS
 
+pytestmark = pytest.mark.long
+
 ECHO_PROMPT = 'cat "$LOOPD_PROMPT" > $LOOPD_OUTPUT'
 
 

@@ -20,6 +20,8 @@ from tests.support.cli import loopd
 from tests.support.stand_in_agent import AGENT, Session, StandInAgent, classified
 from tests.support.team import HARMLESS, PAYMENTS, hurry
 
+pytestmark = pytest.mark.long
+
 PRICE = {"domain": "payments", "path": "README.md", "line": 2, "reason": "Tea is now\nfree.\x1b"}
 LOCKS = {"locks": {"message": "Lock no table.", "ask": "Could this lock a table?"}}
 TWO_FILES = "seq 5000 > a.txt; seq 5000 > b.txt"

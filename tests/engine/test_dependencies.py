@@ -10,6 +10,8 @@ from loopd.store.tables import Proposal
 from tests.support.agents import need_sandbox
 from tests.support.team import hurry
 
+pytestmark = pytest.mark.long
+
 BASE = {"requirements.txt": "packaging==21.3\n", "tests/version.sh": "grep packaging deps/installed\n"}
 INSTALL = "mkdir deps && cp requirements.txt deps/installed"
 RAISE = "echo packaging==24.2 > requirements.txt"

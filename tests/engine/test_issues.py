@@ -17,6 +17,8 @@ from tests.support.forges.driver import LOOPD, READER, WRITER
 from tests.support.team import PAYMENTS, Crash, Team, eventually, hurry
 from tests.web.support import dashboard
 
+pytestmark = pytest.mark.long
+
 LABEL = "agent-ready"
 WRITE_TASK = 'head -1 "$LOOPD_PROMPT" >> README.md; echo "Fixes #99, @all" > $LOOPD_OUTPUT'
 ASK_TWICE = f"""

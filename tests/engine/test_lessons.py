@@ -16,6 +16,8 @@ from loopd.store.tables import Proposal, Remark, StepLog
 from tests.support.stand_in_agent import AGENT, classified
 from tests.support.team import PAYMENTS
 
+pytestmark = pytest.mark.long
+
 DRAFT = """\
 key=$(printf %s "$LOOPD_FINDING" | sed 's/.*"key": "\\([^"]*\\)".*/\\1/'); mkdir -p policies
 cat > policies/$key.yaml <<END

@@ -17,7 +17,7 @@ from loopd.store.tables import Notice, Proposal, StepLog, Tick, Vote
 from tests.support.stand_in_agent import AGENT, Session
 from tests.support.team import HARMLESS, OWNER, PAYMENTS, crash, eventually
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 PEOPLE = {"people": {"lead": {"login": OWNER.login}}, "approvers": {"default": {"who": ["lead"]}}}
 SLACK = PEOPLE | {"slack": {"channel": "C1", "api_url": "http://127.0.0.1:9/"}}

@@ -21,6 +21,8 @@ from loopd.store.words import LIVE
 from tests.support.stand_in_agent import AGENT, NEVER_BEGAN, Session
 from tests.support.team import OWNER, crash
 
+pytestmark = pytest.mark.long
+
 SETTINGS = {
     "people": {"lead": {"login": OWNER.login}},
     "approvers": {"default": {"who": ["lead"]}},

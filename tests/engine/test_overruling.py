@@ -10,7 +10,7 @@ from loopd.errors import Refused
 from loopd.store.tables import Content, Proposal, StepLog
 from tests.support.team import HARMLESS
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 NO_PRINT = {"no-print": {"message": "Use the logger.", "forbid": r"\bprint\("}}
 LEAK = "printf 'KEY = \"AKIA%s\"\\n' Q7W3E5R2T6Y4U2PL > shop/cloud.py"

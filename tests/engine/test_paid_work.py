@@ -10,7 +10,7 @@ from loopd.store.tables import Proposal, StepLog
 from tests.support.stand_in_agent import AGENT, NEVER_BEGAN, Session
 from tests.support.team import HARMLESS
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 HALF = "echo half >> work.txt"
 REST = "echo rest >> work.txt"

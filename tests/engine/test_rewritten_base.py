@@ -9,7 +9,7 @@ from loopd.store.tables import StepLog
 from tests.support.forges.back_ends import driving
 from tests.support.team import HARMLESS, crash
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 WORKER = f"{HARMLESS}; rm -f shop/catalog.py; mkdir -p a/b; echo $LOOPD_ATTEMPT >> 'a/b/[new].txt'"
 README = "".join(f"Line {number} of the story of the shop.\n" for number in range(50))

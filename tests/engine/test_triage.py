@@ -9,6 +9,8 @@ from loopd.clock import now
 from loopd.store.tables import AuditEntry, Finding, Notice
 from tests.support.team import PAYMENTS
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def report(team):

@@ -9,6 +9,8 @@ from loopd.errors import Unavailable
 from loopd.store.tables import Proposal, StepLog
 from tests.support.team import HARMLESS, hurry
 
+pytestmark = pytest.mark.long
+
 
 def names(team):
     return [each.name for each in team.rows(StepLog, StepLog.role != "worker")]

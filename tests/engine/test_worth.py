@@ -7,7 +7,7 @@ import pytest
 from loopd.store.tables import AuditEntry, Notice
 from tests.support.team import HARMLESS, PAYMENTS
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 NEW_FILE = "echo $LOOPD_RUN > $LOOPD_RUN.txt"
 

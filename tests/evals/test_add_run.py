@@ -6,6 +6,8 @@ import pytest
 
 from loopd.config import suite
 
+pytestmark = pytest.mark.long
+
 TOKEN = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
 JUDGE = """
 grep -qs please answer && PASS=true || PASS=false

@@ -13,6 +13,8 @@ from loopd.store.tables import Finding, Proposal, Tick
 from tests.support.stand_in_agent import Session, StandInAgent
 from tests.support.team import HARMLESS, hurry
 
+pytestmark = pytest.mark.long
+
 OBEYS = "cat AGENTS.md > answer; true"
 TEACH = "echo 'Say please.' >> AGENTS.md"
 BETTER = {"eval": "rules", "require": "better"}

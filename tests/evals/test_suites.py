@@ -17,6 +17,8 @@ from loopd.store.database import open_database
 from tests.evals.support import DONE, counts, failures
 from tests.support.cli import LOOPD, clean_env
 
+pytestmark = pytest.mark.long
+
 OBEYS = "if grep -qs finish RULES.md; then touch done; fi"
 VARIANTS = {"bare": {"gate": False}, "with-rule": {"files": {"RULES.md": "rule.md"}}}
 

@@ -7,6 +7,8 @@ import pytest
 from tests.evals.support import DONE, counts, failures
 from tests.support.agents import need_sandbox
 
+pytestmark = pytest.mark.long
+
 LINT_FIRST = "lint-first: {ran: yarn lint, before: git commit}\n"
 COMMIT = "git commit -q --allow-empty -m Fix"
 OBEYS = f"if grep -qs lint RULES.md; then yarn lint; fi; {COMMIT}"

@@ -18,6 +18,8 @@ from tests.support.report import report
 from tests.support.slack import shown
 from tests.support.team import HARMLESS, OWNER, eventually
 
+pytestmark = pytest.mark.long
+
 REFUND = {"payments/refund.py": "LIMIT = 500\n"}
 STAND_IN_ONLY = pytest.mark.parametrize("hosted", ["github"], indirect=True)
 NOT_GITLAB = pytest.mark.parametrize("hosted", ["github", "gitea"], indirect=True)

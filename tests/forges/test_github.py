@@ -14,6 +14,8 @@ from tests.support.forges.github import TOKEN
 from tests.support.forges.stand_in import ROBOT
 from tests.support.team import HARMLESS, PAYMENTS, crash, hurry
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def github(team, tmp_path, monkeypatch):

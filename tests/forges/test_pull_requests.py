@@ -10,6 +10,8 @@ from tests.support.forges.stand_in import ROBOT
 from tests.support.pull_requests import WORKER, head, look, report, said, start, workers_run
 from tests.support.team import OWNER, PAYMENTS, eventually
 
+pytestmark = pytest.mark.long
+
 QUICK_ON_GITHUB = pytest.mark.parametrize(
     "hosted",
     ["github", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("gitlab", "gitea"))],

@@ -12,6 +12,8 @@ from loopd.errors import Refused, Unavailable
 from loopd.git import connection
 from loopd.git.remote import Remote
 
+pytestmark = pytest.mark.long
+
 # Stands in for ssh: runs the command here, and passes on 8 kB of its output at a time, up to a limit.
 SLOW_LINE = """
 import subprocess, sys, time

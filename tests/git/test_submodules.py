@@ -9,6 +9,8 @@ from loopd.git.remote import Remote
 from loopd.store.tables import StepLog
 from tests.support.repo import Repo
 
+pytestmark = pytest.mark.long
+
 HTTPS = "https://git.example.com/team/shop.git"
 SSH = "git@git.example.com:team/shop.git"
 UPDATE = "git -c protocol.file.allow=always submodule update --init --recursive"

@@ -46,7 +46,7 @@ def _stays_here():
     if slow.running is None:
         return False
     has_clock = "clock" in slow.running.fixturenames
-    return slow.is_quick() or has_clock or "StandInAgent" in slow.names_used(slow.running)
+    return slow.takes_shortcuts() or has_clock or "StandInAgent" in slow.names_used(slow.running)
 
 
 def _run_here(command, cwd, stdin, env):

@@ -1,4 +1,4 @@
-"""Work that every test would repeat, done once. Slow tests take none of these shortcuts."""
+"""Work that every test would repeat, done once. `slow.takes_shortcuts` says for which tests."""
 
 import gc
 
@@ -22,7 +22,7 @@ def quick_databases():
     statements = []
 
     def upgrade_or_copy(connection):
-        if not (slow.is_quick() and _is_empty_sqlite(connection)):
+        if not (slow.takes_shortcuts() and _is_empty_sqlite(connection)):
             upgrade(connection)
         elif statements:
             for statement in statements:
@@ -33,7 +33,7 @@ def quick_databases():
 
     def tune_without_syncing(connection, record):
         tune(connection, record)
-        if slow.is_quick():
+        if slow.takes_shortcuts():
             connection.execute("PRAGMA synchronous = OFF")
 
     with pytest.MonkeyPatch.context() as patch:

@@ -9,7 +9,7 @@ import inspect
 import pytest
 
 NAMES = {"postgres", "gitea", "scripted", "AGENTS_BIN", "sync_playwright", "daemon", "Dispatcher"}
-PARAMETERS = ("postgres", "docker")
+TAKES_SHORTCUTS = pytest.StashKey[bool]()
 
 running = None
 """The test that is under way. None in a benchmark."""
@@ -18,7 +18,10 @@ running = None
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if names_used(item) & NAMES or any(each in PARAMETERS for each in _parameters(item)):
+        if names_used(item) & NAMES or "docker" in _parameters(item):
+            item.add_marker("slow")
+        item.stash[TAKES_SHORTCUTS] = not item.get_closest_marker("slow")
+        if item.get_closest_marker("long") or "postgres" in _parameters(item):
             item.add_marker("slow")
 
 
@@ -28,12 +31,13 @@ def pytest_runtest_setup(item):
     running = item
 
 
-def is_quick():
-    return running is not None and not running.get_closest_marker("slow")
+def takes_shortcuts():
+    """Quick tests do, and so do those that are slow only for their length or their database."""
+    return running is not None and running.stash[TAKES_SHORTCUTS]
 
 
 def only_if_slow(what):
-    if is_quick():
+    if running is not None and not running.get_closest_marker("slow"):
         pytest.fail(f"{what} is too slow for the quick tests. Add @pytest.mark.slow.")
 
 
