@@ -14,7 +14,15 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)([^\s/@]{1,500})@")
 _SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?:_|$)", re.IGNORECASE)
 _CREDENTIAL = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!\w+://)\S{12,}")
+# Other names that look secret, such as TOKEN_TYPE or PROJECT_KEY, often hold an ordinary word.
+_PASSWORD_NAME = re.compile(r"(?:PASSWORD|PASSWD|SECRET|TOKEN|(?:SECRET|API)_?KEY)$", re.IGNORECASE)
 _WORD = re.compile(r"[A-Za-z][a-z]{0,14}|[A-Z]{1,15}")
+# Products' default passwords, and what people write in place of one. Shorter ones never count.
+_STOCK_WORDS = {
+    *("postgres", "postgresql", "rabbitmq", "minioadmin", "keycloak", "wordpress", "clickhouse", "cassandra"),
+    *("password", "changeme", "changeit", "administrator", "database", "localhost", "development"),
+    *("insecure", "placeholder", "redacted", "disabled", "required", "optional", "undefined"),
+}
 _SHORTEST = 8
 _LONGEST_WORD = 30
 REDACTED = "[secret]"
@@ -72,9 +80,16 @@ def digest(data: str | bytes) -> str:
     return hashlib.sha256(raw).hexdigest()
 
 
-def _is_telling(value: str) -> bool:
-    """Could it be in a text only because it leaked? A short value or a plain word may be there by chance."""
-    return len(value) >= _SHORTEST and not _WORD.fullmatch(value)
+def _is_telling(secret: str, name: str, value: str) -> bool:
+    """Could this secret of a variable be in a text only because it leaked, and not by chance?"""
+    if len(secret) < _SHORTEST or secret.lower() in _STOCK_WORDS:
+        return False
+    if not _WORD.fullmatch(secret):
+        return True
+    if secret == value:
+        return bool(_PASSWORD_NAME.search(name))
+    # A URL's password that is also its user, host or database is the project's name.
+    return secret not in re.split(r"\W", _URL_PASSWORD.sub(r"\1@", value))
 
 
 @lru_cache(maxsize=1024)
@@ -98,11 +113,12 @@ def _issued_tokens() -> list[str]:
 
 def secret_values(passed: Collection[str] = (), *, only_passed: bool = False) -> list[str]:
     """The secrets in loopd's environment, longest first. `passed` names variables handed to a command."""
-    found = set(_issued_tokens())
+    found = {token for token in _issued_tokens() if len(token) >= _SHORTEST}
     for name, value in os.environ.items():
         if name in passed or not only_passed:
-            found.update(_secrets_in(name, value, name in passed))
-    return sorted(filter(_is_telling, found), key=len, reverse=True)
+            secrets = _secrets_in(name, value, name in passed)
+            found.update(each for each in secrets if _is_telling(each, name, value))
+    return sorted(found, key=len, reverse=True)
 
 
 @lru_cache(maxsize=1024)
@@ -110,7 +126,7 @@ def _masks(name: str, value: str, passed: bool) -> dict[str, str]:
     """What to replace, and by what. A weak secret is known by what stands around it."""
     masks = {url[0]: f"{url[1]}{REDACTED}@" for url in _URL_PASSWORD.finditer(value)}
     for secret in _secrets_in(name, value, passed):
-        if _is_telling(secret):
+        if _is_telling(secret, name, value):
             masks[secret] = REDACTED
             masks[json.dumps(secret, ensure_ascii=False)[1:-1]] = REDACTED  # As an agent's CLI prints it.
         elif secret == value and len(secret) >= _SHORTEST:
