@@ -15,7 +15,9 @@ class Json(logging.Formatter):
         line = {"at": at, "level": record.levelname.lower(), "message": scrub(super().format(record))}
         if entry := getattr(record, "entry", None):
             line |= {key: entry[key] for key in ("loop", "run", "actor") if entry[key]}
-            line["data"] = json.loads(entry["data"])
+            data = line["data"] = json.loads(entry["data"])
+            if entry["event"] in ("tick.failed", "run.failed") or data.get("waits_for") == "trouble":
+                line["level"] = "warning"
         return json.dumps(
             line | {key: value for key in ("loop", "run") if (value := getattr(record, key, ""))}
         )

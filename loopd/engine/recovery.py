@@ -87,10 +87,21 @@ def _handle_failure(claim: Claim, error: Exception) -> None:
     job = claim.job
     is_bug = not isinstance(error, LoopdError | OSError)
     cause = scrub(f"loopd has a fault: {error!r}" if is_bug else str(error))
-    logged = one_line(mask_secrets(cause, built_in()))
-    log.warning("%s %s: %s", job.kind, job.subject, logged, exc_info=error if is_bug else None)
     may_pass = isinstance(error, Unavailable | OSError) or (is_bug and job.failures < QUIET_FAILURES)
+    is_logged = False
+    try:
+        is_logged = _settle_failure(claim, error, cause, may_pass)
+    finally:
+        # No audit entry holds a bug's traceback.
+        if is_bug or not is_logged:
+            line = one_line(mask_secrets(cause, built_in()))
+            log.warning("%s %s: %s", job.kind, job.subject, line, exc_info=error if is_bug else None)
 
+
+def _settle_failure(claim: Claim, error: Exception, cause: str, may_pass: bool) -> bool:
+    """Gives whether the log has the cause by now, as it has every audit entry."""
+    job = claim.job
+    is_logged = True
     with claim.transaction() as session:
         config = claim.engine.config(session)
         cause = mask_secrets(cause, config.policy)
@@ -99,10 +110,13 @@ def _handle_failure(claim: Claim, error: Exception) -> None:
             tick.fail(session, config, job.subject, cause)
         elif run is None:
             jobs.enqueue(session, job.kind, job.subject, at=_next_try(job, error))
+            # The outbox tells of Slack's outages itself.
+            is_logged = job.kind == "outbox" and isinstance(error, Unavailable)
             if job.kind in ("watch", "follow") and (job.failures >= QUIET_FAILURES or not may_pass):
                 pulls.tell_of_trouble(session, config, job.loop, cause)
         elif _takes_up_edit(session, config, job, run):
             log.info("Run %s goes on under its edited loop", run.id)
+            is_logged = False
         elif may_pass:
             detail = f"{cause}\nloopd will try again."
             runs.wait(session, run, run.stage, "trouble", detail, _next_try(job, error))
@@ -111,6 +125,7 @@ def _handle_failure(claim: Claim, error: Exception) -> None:
             run.failed_outside = True
             runs.end(session, config, run, "failed", cause)
         claim.finish(session, job.failures + 1)
+    return is_logged
 
 
 def _takes_up_edit(session: Session, config: Config, job: Job, run: Run) -> bool:

@@ -99,7 +99,8 @@ def move(
     run.ended = None
     run.open = True
     if is_new:
-        audit.record(session, f"run.{state}", loop=run.loop, run=run.id, stage=stage, detail=detail)
+        why = {"waits_for": waits_for} if waits_for else {}
+        audit.record(session, f"run.{state}", loop=run.loop, run=run.id, stage=stage, detail=detail, **why)
 
 
 def end(session: Session, run: Run, ending: Ending, detail: str, actor: str) -> None:
