@@ -12,11 +12,12 @@ from loopd.config import folder
 from loopd.doctor.examine import examine
 from loopd.doctor.live import call_forges, call_models
 from loopd.doctor.loops import examine_loops
-from loopd.doctor.report import LiveCall, Problem, Report
+from loopd.doctor.report import LiveCall, Problem, Report, Sound
 from loopd.errors import Exit
 from loopd.sandbox.machine import is_linux
 from loopd.text import one_line, plural, scrub
 
+_SLACK_IS_SOUND = "Both tokens work, loopd is in each channel, and each approver can decide."
 _WHY_UNTRIED = {
     "model": "No model was tried: no loop uses an agent, or none that --agent names.",
     "forge": "No forge was tried: no loop uses pull requests, statuses or issues.",
@@ -56,6 +57,7 @@ def doctor_command(root: Path, repo: Path | None, agents: tuple[str, ...], live:
         report = examine(repo or root, named)
     report.problems = [each._replace(message=scrub(each.message)) for each in report.problems]
     report.advice = [each._replace(message=scrub(each.message)) for each in report.advice]
+    report.sound = [each._replace(name=scrub(each.name)) for each in report.sound]
     if as_json:
         print_json(
             {
@@ -63,6 +65,7 @@ def doctor_command(root: Path, repo: Path | None, agents: tuple[str, ...], live:
                 "advice": [each._asdict() for each in report.advice],
                 "proved": [each._asdict() for each in report.proved],
                 "examined": report.examined,
+                "sound": [each._asdict() for each in report.sound],
                 "live": [each._asdict() for each in report.live],
             }
         )
@@ -79,6 +82,8 @@ def _examine_folder(root: Path, agents: list[str], live: bool) -> Report:
 
         causes = diagnosis.problems(config.settings, [loop.channel for loop in config.loops.values()])
         report.problems += [Problem("", folder.SETTINGS, "slack", cause) for cause in causes]
+        if not causes:
+            report.sound.append(Sound("slack", "Slack", _SLACK_IS_SOUND))
     if live:
         for call in _live_calls(config, agents):
             report.add_call(call._replace(name=scrub(call.name), message=scrub(call.message)))
@@ -108,6 +113,8 @@ def _print(report: Report, live: bool) -> None:
                 say("  Settings and skills were left out. Install bubblewrap and socat to try them.")
         if not proofs:
             say(f"  Not proved by running it: {_why_unproved(report, agent)}.", dim=True)
+    for each in report.sound:
+        say(one_line(f"{each.name}: {each.message}", 2000), fg="green")
     if live:
         _print_calls(report.live)
     for advice in report.advice:

@@ -1,24 +1,28 @@
 """The doctor, on a forge: may its token do what the loops need?"""
 
-from collections.abc import Iterator
-
 from loopd.config.folder import SETTINGS, Config
 from loopd.config.loop import Loop
-from loopd.doctor.report import Problem
+from loopd.doctor.report import Problem, Report, Sound
 from loopd.errors import LoopdError
 from loopd.forges import hosting
 
 
-def examine_forges(config: Config) -> Iterator[Problem]:
+def examine_forges(config: Config) -> Report:
+    report = Report()
     for repo in repos_on_forges(config):
         try:
             lacking = hosting.require(repo, config.settings).lacks()
         except LoopdError as error:
-            yield Problem("", SETTINGS, "forge", str(error), repo)
+            report.problems.append(Problem("", SETTINGS, "forge", str(error), repo))
             continue
         if lacking:
             message = f"The forge's token lacks {', and '.join(lacking)}. Grant that on the forge."
-            yield Problem("", SETTINGS, "forge", message, repo)
+            report.problems.append(Problem("", SETTINGS, "forge", message, repo))
+        else:
+            report.sound.append(
+                Sound("forge", repo, "The forge takes the token, and no right is seen to be missing.")
+            )
+    return report
 
 
 def repos_on_forges(config: Config) -> list[str]:

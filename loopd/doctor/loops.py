@@ -22,10 +22,9 @@ from loopd.steps.upstream import upstream_for
 
 
 def examine_loops(config: Config, agents: Sequence[str]) -> Report:
-    report = Report()
+    report = examine_forges(config)
     for each in config.problems:
         report.problems.append(Problem("", each.file, "settings", f"Line {each.line}: {each.message}"))
-    report.problems += examine_forges(config)
     files = {Path(file).stem: file for file in config.documents if not file.startswith("policies/")}
     done: set[str] = set()
     for name, loop in sorted(config.loops.items()):

@@ -45,6 +45,14 @@ class Proof(NamedTuple):
     """The SKILL.md files that the model was offered."""
 
 
+class Sound(NamedTuple):
+    """A service that was asked about its set-up, and had no fault."""
+
+    service: Literal["slack", "forge"]
+    name: str
+    message: str
+
+
 class LiveCall(NamedTuple):
     """What came of one call to a real service."""
 
@@ -63,6 +71,7 @@ class Report:
     examined: dict[str, list[str]] = field(default_factory=dict)
     """The rule, skill and hook files, by agent."""
     advice: list[Advice] = field(default_factory=list)
+    sound: list[Sound] = field(default_factory=list)
     live: list[LiveCall] = field(default_factory=list)
 
     def add_call(self, call: LiveCall) -> None:

@@ -32,6 +32,7 @@ _PREFIXES = {BOT: "xoxb-", APP: "xapp-"}
 _NOT_REPEATABLE = {"chat_postMessage", "files_upload_v2", "views_open"}
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 _UNSURE = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_CHECK_ADDRESS = "Check slack.api_url in loopd.yaml, and any proxy on the way. A daemon retries."
 _FIXES = {
     "not_in_channel": "Type `/invite @loopd` there.",
     "channel_not_found": "Check its id and, if it is private, type `/invite @loopd` there.",
@@ -123,7 +124,8 @@ class Slack:
             wait = headers(reply).get("retry-after", "")
             return _rate_limit(max(int(wait), 1) if wait.isdecimal() else 30)
         if reply.status_code != 200 or not re.fullmatch(r"\w+", code):
-            return Outage(f"Slack gave no usable answer (HTTP {reply.status_code}). A daemon retries.")
+            fix = "A daemon retries." if reply.status_code >= 500 else _CHECK_ADDRESS
+            return Outage(f"Slack gave no usable answer (HTTP {reply.status_code}). {fix}")
         if code in _BAD_TOKEN:
             return Unavailable(f"Slack refuses {self.variable} ({code}). Set a valid one, and restart loopd.")
         if code == "missing_scope":
@@ -140,7 +142,7 @@ def _network_failure(error: Exception) -> LoopdError:
         return Declined(f"HTTP {error.code}")
     reason = getattr(error, "reason", error)
     cause = one_line(scrub(str(reason)))
-    return Outage(f"Slack cannot be reached: {cause}. A daemon retries.", isinstance(reason, TimeoutError))
+    return Outage(f"Slack cannot be reached: {cause}. {_CHECK_ADDRESS}", isinstance(reason, TimeoutError))
 
 
 def _rate_limit(wait: float) -> Declined:

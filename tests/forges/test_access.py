@@ -91,7 +91,8 @@ def test_the_doctor_says_what_a_token_lacks(hosted, team):
 
     team.settings(**hosted.settings)
     team.loop(repo=hosted.clone_url, worker=HARMLESS, apply="pull-request")
-    assert problems(hosted.env) == []
+    said = team.cli("doctor", env=hosted.env)
+    assert (said.returncode, f"{hosted.clone_url}: The forge takes the token" in said.stdout) == (0, True)
     hosted.forbidden = ["POST .*/pulls"]
     hosted.scopes = ["read_api"]
     (problem,) = problems(hosted.env)

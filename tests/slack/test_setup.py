@@ -32,6 +32,24 @@ def test_diagnosis_passes_a_sound_setup_and_posts_nothing(slack):
     assert not slack.sockets
 
 
+def test_the_doctor_says_that_slack_is_sound_or_that_its_address_is_wrong(team, slack):
+    assert "Slack: Both tokens work" in team.cli("doctor", env=slack.env).stdout
+    settings = slack.settings()
+    settings["slack"]["api_url"] = f"{slack.url}/elsewhere/"
+    team.settings(**settings)
+    report = team.json("doctor", env=slack.env)
+    assert "(HTTP 404). Check slack.api_url" in report["problems"][0]["message"]
+    assert report["sound"] == []
+
+
+def test_an_outage_is_logged_once_however_often_it_is_met(team, slack, deliver, caplog):
+    team.tick()
+    slack.down = True
+    deliver()
+    deliver()
+    assert caplog.text.count("HTTP 503") == 1
+
+
 def test_diagnosis_names_each_fault(slack):
     payments = {"who": ["cara", GROUP], "quorum": 2, "channel": PAYMENTS_ROOM}
     settings = Settings(**slack.settings(payments=payments, auth={"who": [GUEST, "SGONE"]}))
