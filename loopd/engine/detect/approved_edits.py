@@ -132,6 +132,11 @@ class Approvals:
         # One that was merged later may have had nothing to do with it.
         return Cover(url=pull.url) if pull.merged_as == commit.id else Cover()
 
+    def opened_by(self, commit: SensitiveCommit) -> str:
+        """The login behind the pull request that was merged as this commit. Ask for its cover first."""
+        pull = self._merged.get(commit.id)
+        return pull.author.login if pull else ""
+
     def _that_brought(self, host: Forge, commit: SensitiveCommit) -> PullRequest | None:
         """The one that was merged as this commit or, for a rebase, as the nearest after it."""
         if self._merged_since is None or commit.at < self._merged_since:

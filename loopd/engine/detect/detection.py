@@ -48,6 +48,8 @@ class Detection:
     unknown: set[str] = field(default_factory=set)
     """Keys that stay as they are."""
     unknown_prefixes: tuple[str, ...] = ()
+    reports_once: bool = False
+    """It reads only what is new, so each finding stays open until a person settles it."""
     inconclusive: str = ""
     """Why finding nothing more does not mean clean."""
     evidence: dict[str, Any] = field(default_factory=dict)
@@ -67,4 +69,4 @@ class Detection:
             evidence[figure] = evidence.get(figure, 0) + 1
 
     def is_unsure_of(self, key: str) -> bool:
-        return key in self.unknown or key.startswith(self.unknown_prefixes)
+        return self.reports_once or key in self.unknown or key.startswith(self.unknown_prefixes)

@@ -50,7 +50,7 @@ class Reconciler:
         for found in detection.found:
             if self.only in ("", inert(found.key)):
                 reported.setdefault(inert(found.key), found)
-        known = self._known(repo, reported)
+        known = self._known(repo, reported, detection.reports_once)
         for key, finding in known.items():
             finding.is_secret |= detection.is_secret(key)
             if key not in reported:
@@ -79,14 +79,15 @@ class Reconciler:
         for event, changed in self.news.by_event().items():
             findings.record(self.session, event, changed)
 
-    def _known(self, repo: str, reported: dict[str, Found]) -> dict[str, Finding]:
+    def _known(self, repo: str, reported: dict[str, Found], reports_once: bool) -> dict[str, Finding]:
         """Of those that ticks may change: each that may still be there, and the others that are reported."""
         here = select(Finding).where(Finding.loop == self.loop, Finding.repo == repo, ~col(Finding.by_hand))
         if self.only:
             here = here.where(Finding.key == self.only)
         may_be_there = (col(Finding.state) == "open") | col(Finding.resolution).in_(["dismissed", "excepted"])
-        # A secret that only history holds is not reported twice, so it must be taken up again here.
-        may_be_there |= (col(Finding.resolution) == "dropped") & col(Finding.is_secret)
+        # What is not reported twice, such as a secret that only history holds, must be taken up again here.
+        is_dropped = col(Finding.resolution) == "dropped"
+        may_be_there |= is_dropped if reports_once else is_dropped & col(Finding.is_secret)
         known = {each.key: each for each in self.session.exec(here.where(may_be_there))}
         if others := reported.keys() - known.keys():
             for finding in self.session.exec(here.where(col(Finding.key).in_(others))):
@@ -135,6 +136,8 @@ class Reconciler:
 
     def _miss(self, finding: Finding, detection: Detection) -> None:
         """It was not reported. That means fixed only if the detector looked, and it is no secret."""
+        if detection.reports_once and finding.resolution == "dropped":
+            self._reopen(finding)
         how = detection.why_missing(finding.key)
         is_absent = how.resolution == "fixed"
         if is_absent and detection.is_unsure_of(finding.key):

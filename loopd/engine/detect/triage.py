@@ -9,7 +9,7 @@ from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine import control
 from loopd.engine.context import Engine
-from loopd.engine.detect import digest
+from loopd.engine.detect import digest, makers
 from loopd.engine.gate import quorum
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.state import findings, jobs, notices, pulls, runs
@@ -36,6 +36,7 @@ class Dismissal:
 
 def dismiss(engine: Engine, finding_id: int, voter: Voter, dismissal: Dismissal) -> Finding:
     person = _approver(engine, finding_id, voter)
+    is_own = _own_commit(engine, finding_id, person)
     with engine.db.write() as session:
         config = engine.config(session)
         finding = findings.find(session, finding_id)
@@ -45,12 +46,14 @@ def dismiss(engine: Engine, finding_id: int, voter: Voter, dismissal: Dismissal)
         _check(finding, dismissal)
         reason = _fit_to_store(dismissal.reason, config)
         findings.close(finding, Settlement("dismissed", person, reason, dismissal.until, dismissal.kind))
-        findings.record(session, "dismissed", [finding], person)
+        findings.record(session, "dismissed", [finding], person, by_author=is_own)
         if run := runs.live_run(session, finding):
             control.stop_run(session, config, run, f"{person} dismissed its finding.", person)
         pulls.close_soon(session, finding.id, "What this was for has been dismissed.")
         _plan_expiry(session, finding.loop)
         text = f"{finding.title}\n{findings.how_it_closed(finding)}"
+        if is_own:
+            text += f"\n{person} wrote or merged this commit, and no other approver could settle it."
         notices.send(
             session, config, f"{finding.loop}: finding {finding.id} dismissed", text, loop=finding.loop
         )
@@ -119,6 +122,19 @@ def _approver(engine: Engine, finding_id: int, voter: Voter) -> str:
         return person
     record_refusal(engine, finding_id, person)
     raise Refused(f"Only an approver may settle a finding, and {person} is not one.")
+
+
+def _own_commit(engine: Engine, finding_id: int, person: str) -> bool:
+    """Whether the finding is about a commit of theirs. If that bars them, they are refused, on the record."""
+    with engine.db.read() as session:
+        config = engine.config(session)
+        finding = findings.find(session, finding_id)
+    if finding.state == "closed" or not makers.is_own(config.settings, finding, person):
+        return False
+    if why := makers.why_barred(config.settings, finding, person):
+        record_refusal(engine, finding_id, person)
+        raise Refused(why)
+    return True
 
 
 def record_refusal(engine: Engine, finding_id: int, person: str) -> None:

@@ -7,6 +7,7 @@ from sqlmodel import Session, func, select
 
 from loopd.change import Change
 from loopd.clock import now
+from loopd.engine.detect import makers
 from loopd.engine.detect.approved_edits import Approvals, Cover, SensitiveCommit
 from loopd.engine.detect.detection import Detection, Found
 from loopd.engine.step_runner import StepRunner
@@ -50,32 +51,38 @@ def detect(runner: StepRunner) -> Detection:
         last = Progress(*facts.get(session, fact, [[], "", ""]))
     progress = Progress(domains, since.isoformat(), runner.space.base)
     asks_the_same = (last.domains, last.since) == (progress.domains, progress.since)
+    has_last = bool(last.commit) and runner.remote.has(last.commit)
+    was_forced = has_last and not runner.remote.descends(progress.commit, last.commit)
 
-    unapproved = []
-    if not (asks_the_same and runner.remote.has(last.commit)):
+    if not (asks_the_same and has_last):
         # A commit's date is whatever its maker says, so it decides only where history cannot.
         commits = _log(runner, "--first-parent", f"--since-as-filter={progress.since}")
-    elif runner.remote.descends(progress.commit, last.commit):
-        commits = _line_from(runner, last.commit)
-    else:
+    elif was_forced:
         commits = _log(runner, "--first-parent", f"^{last.commit}")
-        unapproved += _undone_by_force(runner, last.commit, domains)
+    else:
+        commits = _line_from(runner, last.commit)
 
+    forced = _undone_by_force(runner, last.commit, domains) if was_forced else []
     approvals = Approvals(runner, [each.id for each in commits])
+    unapproved = [*forced]
     recorded = []
     for commit in reversed(commits):
         if sensitive := _sensitive(runner, commit, domains):
             cover = approvals.cover(sensitive)
             recorded.append(_for_the_log(runner, commit, sensitive, cover))
             if not cover.is_approved:
-                unapproved.append(_found(runner, commit, sensitive))
+                unapproved.append(_found(runner, commit, sensitive, approvals.opened_by(sensitive)))
     asked = {"domains": domains, "since": progress.since}
     return Detection(
         unapproved,
-        # A commit does not go away. Its finding stays open until a person settles it.
-        unknown_prefixes=("",),
+        reports_once=True,
         inconclusive="\n".join(f"There is no domain named {name}." for name in misspelt),
-        evidence={"asked": asked, "commits": len(commits), "changes": recorded},
+        evidence={
+            "asked": asked,
+            "commits": len(commits),
+            "changes": recorded,
+            "forced": [each.fields for each in forced],
+        },
         remember={fact: list(progress)},
     )
 
@@ -157,12 +164,13 @@ def _subject(runner: StepRunner, commit: _Commit) -> str:
     return one_line(runner.masked(scrub(commit.subject)), 100)
 
 
-def _found(runner: StepRunner, commit: _Commit, sensitive: SensitiveCommit) -> Found:
+def _found(runner: StepRunner, commit: _Commit, sensitive: SensitiveCommit, opened_by: str) -> Found:
     domains = ", ".join(sensitive.domains)
     author = one_line(commit.author, 60)
     title = f"{commit.id[:10]} by {author} touches {domains}, unapproved: {_subject(runner, commit)}"
     data = {
         "author": author,
+        "made_by": makers.names(runner.space.git, sensitive.parent, commit.id, opened_by),
         "date": commit.at.isoformat(),
         "domains": sensitive.domains,
         "paths": [scrub(path) for path in list(sensitive.edits)[:MAX_PATHS]],

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, or_, select
@@ -94,7 +94,9 @@ def how_it_closed(finding: Finding) -> str:
     return ""
 
 
-def record(session: Session, event: Event, changed: Sequence[Finding], actor: str = "loopd") -> None:
+def record(
+    session: Session, event: Event, changed: Sequence[Finding], actor: str = "loopd", **data: Any
+) -> None:
     """One audit entry for each repository. The findings are all of one loop."""
     session.flush()  # for the ids of new ones
     for repo in dict.fromkeys(each.repo for each in changed):
@@ -107,6 +109,7 @@ def record(session: Session, event: Event, changed: Sequence[Finding], actor: st
             repo=repo,
             keys=[each.key for each in here],
             findings=[_for_the_log(each) for each in here],
+            **data,
         )
 
 
