@@ -73,7 +73,7 @@ def test_a_night_is_clean_only_if_it_was_examined(team, shop, go_to):
     go_to(9, hour=12)
     go_to(10, hour=12)
     assert days(team, since=1) == [
-        *("not-yet", "not-yet", "clean", "missed", "clean"),
+        *("not-yet", "not-yet", "clean", "down", "clean"),
         *("skipped", "failed", "inconclusive", "findings", "removed"),
     ]
     assert "There is a gap on 7 of 10 days" in report(team, "--since", "2027-03-01")
@@ -88,7 +88,10 @@ def test_neither_silence_nor_catching_up_fills_a_night(team, go_to):
     go_to(3, hour=1)
     go_to(3)
     go_to(5, hour=12, up=False)
-    assert days(team) == ["clean", "missed", "clean", "missed", "missed"]
+    assert days(team) == ["clean", "down", "clean", "missed", "missed"]
+    go_to(7, hour=12)
+    assert days(team, until=6) == ["clean", "down", "clean", "down", "down"]
+    assert "Missed, because loopd was not running." in report(team)
 
 
 def test_days_are_the_teams_and_one_that_was_not_due_is_neither_clean_nor_a_gap(team, go_to):
@@ -135,6 +138,9 @@ def test_who_was_entitled_is_as_it_was_at_the_decision(team, go_to):
     assert "payments: one of first, second" in said
     assert "loopd refused a vote by third" in said
     assert "Loosened:" in said
+    summary = said.partition("How to verify this")[0]
+    assert "2 Mar 2027: second was added as an approver" in summary
+    assert "3 Mar 2027: first was removed as an approver" in summary
     assert said.count(MARKUP) == 2
     assert "<script" not in (team.root / "report.html").read_text()
     assert "Waiting since 1 Mar 2027" in report(team, "--until", "2027-03-01")
@@ -223,4 +229,5 @@ def test_a_control_that_no_scan_uses_is_named(team):
     team.loop("scan", detect={"catalogue": ["secrets"]})
     team.tick("scan")
     assert "loopd has rules for CC1;" in report(team)
+    assert "That says nothing against the approval of changes" in report(team)
     assert "No scan uses no-print" in str(team.json("validate"))

@@ -1,6 +1,6 @@
 """The gate on other people's pull requests, and the monitor of what got past it."""
 
-from datetime import date
+from datetime import UTC, date, datetime
 
 import pytest
 
@@ -14,6 +14,7 @@ from loopd.slack import card
 from loopd.store.tables import Finding, StepLog, Tick
 from tests.forges.conftest import card_of
 from tests.support.forges.driver import LOOPD, READER, WRITER
+from tests.support.repo import Repo
 from tests.support.report import report
 from tests.support.slack import shown
 from tests.support.team import HARMLESS, OWNER, eventually
@@ -271,6 +272,7 @@ def test_an_authors_or_a_readers_review_is_no_approval(team, people, by):
     people.review(number, "approved", by=by)
     people.merge(number)
     assert unapproved(team) == [people.tip("main")]
+    assert team.rows(Finding)[0].data["made_by"][0] == WRITER
 
 
 @pytest.mark.slow
@@ -346,6 +348,84 @@ def test_undoing_a_change_by_a_merge_or_by_force_is_seen_and_a_pull_is_not(team,
     assert unapproved(team) == [fix, undone, again, reworded]
     shop.git("reset", "--hard", undone)
     assert unapproved(team)[4:] == [f"{reworded}..{undone}"]
+    said = report(team)
+    assert "5 changes went in with no approval" in said
+    assert "The branch's history was overwritten" in said
+
+
+def test_findings_come_back_with_their_repository_unless_they_were_dismissed(team, shop, tmp_path):
+    detect = {"unapproved": ["payments"], "since": date(2000, 1, 1)}
+    team.loop("audit", detect=detect)
+    shop.commit(REFUND)
+    left = shop.commit({"payments/fees.py": "FEE = 0\n"})
+    unapproved(team)
+    triage.dismiss(team.engine, 1, OWNER, triage.Dismissal("accepted", "Seen"))
+    other = Repo(tmp_path / "other", REFUND)
+    team.loop("audit", detect=detect, repo=str(other.path))
+    assert unapproved(team) == [other.git("rev-parse", "HEAD")]
+    team.loop("audit", detect=detect)
+    assert unapproved(team) == [left]
+
+
+def test_whoever_made_a_commit_settles_it_only_if_nobody_else_can(team, shop):
+    def dismiss(finding, by, **approvers):
+        people = {"writer": {"login": "writer", "forge": "first-last"}, "other": {"login": "other"}}
+        team.settings(people=people, approvers={"default": approvers})
+        activate(team.engine)
+        triage.dismiss(team.engine, finding, Voter(login=by), triage.Dismissal("accepted", "Seen"))
+
+    team.loop("audit", detect={"unapproved": ["payments"], "since": date(2000, 1, 1)})
+    shop.commit(REFUND)
+    shop.git("commit", "--amend", "--no-edit", "--author", "First Last <a@example.com>")
+    shop.git("checkout", "-b", "side")
+    shop.commit({"payments/fees.py": "FEE = 0\n"})
+    shop.git("commit", "--amend", "--no-edit", "--author", "F <12+first-last@example.com>")
+    shop.git("checkout", "main")
+    shop.git("merge", "--no-ff", "-m", "Merge", "side")
+    unapproved(team)
+    for finding in (1, 2):
+        with pytest.raises(Refused, match=r"writer wrote or merged this commit.*Ask other"):
+            dismiss(finding, "writer", who=["writer", "other"])
+    with pytest.raises(Refused, match="independent"):
+        dismiss(1, "writer", who=["writer"], independent=True)
+    assert team.events().count("dismissal.refused") == 3
+
+    dismiss(1, "other", who=["writer", "other"])
+    assert "wrote or merged" not in report(team)
+    dismiss(2, "writer", who=["writer"])
+    said = report(team)
+    assert "1 dismissal came from whoever wrote or merged the change" in said
+    assert said.count("Not independent: writer wrote or merged this change") == 3
+
+
+@STAND_IN_ONLY
+def test_the_report_says_when_the_gate_was_not_running(team, people, clock):
+    def go_to(hour, minute=0):
+        clock.move_to(datetime(2027, 3, 1, hour, minute, tzinfo=UTC))
+        team.work()
+        ticks.record_due(team.engine, ["job"])
+        team.work()
+
+    gate(team, people, schedule="every 1h")
+    go_to(0, 30)
+    go_to(1)
+    team.cli("pause", "job")
+    go_to(2)
+    go_to(2, 30)
+    team.cli("resume", "job")
+    people.forbidden = ["GET .*/pulls"]
+    go_to(3)
+    go_to(4)
+    people.forbidden = []
+    go_to(5)
+    go_to(9)
+    clock.move_to(datetime(2027, 3, 1, 12, tzinfo=UTC))
+    said = report(team).replace("1 Mar 2027, ", "")
+    assert "The approval gate stopped 4 times" in said
+    assert "01:00 to 02:30: job was paused by" in said
+    assert "03:00 to 05:00: Failed." in said
+    assert "06:00 to 09:00: loopd was not running." in said
+    assert "10:00 to the end of the period: loopd recorded nothing" in said
 
 
 def test_a_misspelt_domain_is_an_error_and_no_clean_night(team):

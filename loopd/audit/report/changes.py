@@ -45,7 +45,7 @@ class Approval:
 
 @dataclass(slots=True)
 class Change:
-    """A run, or a commit that was found on the branch."""
+    """A run, or a commit or forced push that was found on the branch."""
 
     at: datetime
     seq: int
@@ -64,13 +64,14 @@ class Change:
     """Who approved it on the forge."""
     is_theirs: bool = False
     """It is somebody else's pull request."""
+    is_forced_push: bool = False
     is_covered: bool = False
     ending: Ending | None = None
     detail: str = ""
     result: str = ""
     pull_request: PullState | None = None
     on_branch: str = ""
-    """The commit as which it was later seen there."""
+    """The commit as which it was later seen there. For a forced push, OLD..NEW."""
 
     @property
     def is_unapproved(self) -> bool:
@@ -121,6 +122,8 @@ class Changes:
     def take_commits(self, tick: Logged) -> None:
         """Those that `detect.unapproved` saw on a branch. Call it once the runs have been taken."""
         for seen in tick.data.get("evidence") or []:
+            for each in seen.get("forced", []):
+                self._commits.setdefault((seen["repo"], each["key"]), _forced_push(tick, seen["repo"], each))
             for each in seen.get("changes", []):
                 if approval := self._approvals.get(each["approval"]):
                     self._runs[approval.run].on_branch = each["commit"]
@@ -200,4 +203,20 @@ def _commit(tick: Logged, repo: str, seen: dict[str, Any]) -> Change:
         is_covered=bool(seen["reviewer"] or seen["approval"]),
         ending="applied",
         on_branch=seen["commit"],
+    )
+
+
+def _forced_push(tick: Logged, repo: str, seen: dict[str, Any]) -> Change:
+    return Change(
+        tick.at,
+        tick.seq,
+        last=tick.at,
+        loop=tick.loop,
+        title=seen["title"],
+        repo=repo,
+        domains=seen["domains"],
+        paths=seen["paths"],
+        is_forced_push=True,
+        ending="applied",
+        on_branch=seen["key"],
     )

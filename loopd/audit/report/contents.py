@@ -13,6 +13,7 @@ from loopd.audit.report.coverage import Control, Coverage, Day, Place
 from loopd.audit.report.findings import Finding, Findings, Settled
 from loopd.audit.report.gaps import Gap
 from loopd.audit.report.log import EVENT, LOOP, Log, before
+from loopd.audit.report.outages import Outage, Outages
 from loopd.audit.report.period import Period
 from loopd.audit.report.versions import Entitled, Excepted, GateChange, Versions
 
@@ -23,6 +24,7 @@ class Contents:
     calendars: dict[Control, dict[Place, dict[date, Day]]]
     gaps: list[Gap]
     interruptions: list[Gap]
+    outages: list[Outage]
     rules: dict[Control, set[str]]
     duties: dict[str, Duty]
     ended_before: list[tuple[Control, Place]]
@@ -52,12 +54,14 @@ def gather(log: Log, versions: Versions, period: Period) -> Contents:
         sensitive.take(entry)
 
     covered = Coverage(log, versions, period)
+    stopped = Outages(versions, period)
     found = Findings(versions, period)
     for entry in log.entries(_ticks_and_findings(log, versions, period)):
         if entry.event in findings.EVENTS:
             found.take(entry)
             continue
         covered.take(entry)
+        stopped.take(entry)
         if entry.at in period:
             sensitive.take_commits(entry)
 
@@ -79,6 +83,7 @@ def gather(log: Log, versions: Versions, period: Period) -> Contents:
         calendars,
         gaps=gaps.listed(calendars, "gap"),
         interruptions=gaps.listed(calendars, "interrupted"),
+        outages=stopped.within(),
         rules=covered.rules,
         duties=covered.duties,
         ended_before=covered.ended_before(),
@@ -101,6 +106,12 @@ def gather(log: Log, versions: Versions, period: Period) -> Contents:
 def _ticks_and_findings(log: Log, versions: Versions, period: Period) -> ColumnElement[bool]:
     """Loops that only do work write most of the log, so they are left out where they are known."""
     is_tick = EVENT.in_(coverage.TICKS) & ~before(period.start) & before(period.end + coverage.LATE)
+    # Why a tick was missed is recorded when loopd comes back, which may be after the period.
+    is_tick |= (EVENT == "tick.missed") & ~before(period.start)
+    monitors = {
+        loop for each in versions.all for loop, duty in (each.duties or {}).items() if duty.kind != "gate"
+    }
+    is_tick |= (EVENT == "tick.queued") & LOOP.in_(monitors) & ~before(period.start)
     is_finding = EVENT.in_(findings.EVENTS) & before(period.end)
     if any(each.duties is None for each in versions.all):
         return is_tick | is_finding

@@ -19,7 +19,18 @@ LATE = timedelta(hours=6)
 _INSTANT = timedelta(microseconds=1)
 
 Mark = Literal["clean", "findings", "interrupted", "gap", "not-due"]
-Cause = Literal["missed", "skipped", "failed", "inconclusive", "not-yet", "removed", "unscheduled", "unknown"]
+Cause = Literal[
+    "down",
+    "late",
+    "missed",
+    "skipped",
+    "failed",
+    "inconclusive",
+    "not-yet",
+    "removed",
+    "unscheduled",
+    "unknown",
+]
 
 
 class Control(NamedTuple):
@@ -87,10 +98,16 @@ class Coverage:
             after = datetime.fromisoformat(tick.data["after"])
             for part in self.period.split(after + _INSTANT, due + _INSTANT):
                 if not duty.schedule or _is_due(duty.schedule, duty.zone, part):
-                    self._trouble(tick, duty, duty.repos, part.day, Trouble("missed", "", tick.seq))
+                    self._trouble(tick, duty, duty.repos, part.day, Trouble("down", "", tick.seq))
             return
-        moment = tick.at if tick.at - due > LATE else due
-        if moment not in self.period:
+        is_late = tick.at - due > LATE
+        is_queued = tick.event == "tick.queued"
+        if is_late and due in self.period:
+            # A daemon that is up queues a tick at once.
+            trouble = Trouble("down" if is_queued else "late", "", tick.seq)
+            self._trouble(tick, duty, duty.repos, self.period.day_of(due), trouble)
+        moment = tick.at if is_late else due
+        if is_queued or moment not in self.period:
             return
         day = self.period.day_of(moment)
         for seen in tick.data.get("evidence") or []:

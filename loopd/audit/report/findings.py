@@ -37,6 +37,8 @@ class Settled:
     reason: str = ""
     until: str | None = None
     dismissed_as: DismissedAs | None = None
+    by_author: bool = False
+    """Whoever dismissed it had written or merged its commit."""
     ended: datetime | None = None
     """When a dismissal stopped holding."""
 
@@ -156,4 +158,5 @@ def _end_dismissal(finding: Finding, at: datetime) -> None:
 
 def _settled(entry: Logged, fields: dict[str, Any]) -> Settled:
     details = {key: fields[key] for key in ("by", "reason", "until", "dismissed_as") if key in fields}
-    return Settled(fields.get("resolution", "unknown"), entry.at, entry.seq, **details)
+    by_author = entry.data.get("by_author", False)
+    return Settled(fields.get("resolution", "unknown"), entry.at, entry.seq, by_author=by_author, **details)

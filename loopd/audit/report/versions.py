@@ -27,6 +27,10 @@ class Entitled(NamedTuple):
     quorum: int = 1
     independent: bool = False
 
+    @property
+    def listed(self) -> tuple[str, ...]:
+        return self.people + self.groups
+
 
 @dataclass
 class Version:
@@ -70,6 +74,13 @@ class Excepted:
         return min(self.removed or expiry, expiry)
 
 
+class ApproverChange(NamedTuple):
+    who: str
+    is_group: bool
+    domain: str
+    is_added: bool
+
+
 @dataclass
 class GateChange:
     entry: Logged
@@ -78,6 +89,7 @@ class GateChange:
     loosened: list[str] = field(default_factory=list)
     approvers: list[Entitled] = field(default_factory=list)
     """All of them afterwards, if any changed."""
+    approver_changes: list[ApproverChange] = field(default_factory=list)
 
 
 class Versions:
@@ -125,10 +137,22 @@ class Versions:
         change = GateChange(version.entry, is_first=not self.all)
         if version.approvers and (change.is_first or version.approvers != self.all[-1].approvers):
             change.approvers = list(version.approvers.values())
+        if self.all:
+            change.approver_changes = list(_approver_changes(self.all[-1], version))
         if self.all and not version.entry.data["files"]:
             change.is_upgrade = version.policy != self.all[-1].policy
         self.changes.append(change)
         self.all.append(version)
+
+
+def _approver_changes(before: Version, after: Version) -> Iterator[ApproverChange]:
+    if before.approvers is None or after.approvers is None:
+        return
+    domains = list(before.approvers | after.approvers)
+    for old, new in zip(before.entitled(domains) or [], after.entitled(domains) or [], strict=True):
+        for who in dict.fromkeys(old.listed + new.listed):
+            if (who in old.listed) != (who in new.listed):
+                yield ApproverChange(who, who in old.groups + new.groups, new.domain, who in new.listed)
 
 
 def _version(log: Log, entry: Logged) -> Version:
