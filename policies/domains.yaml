@@ -1,5 +1,5 @@
 # The built-in domains. Plurals and verb endings are matched, as is any identifier style.
-# docs/domains.md says what each key does.
+# docs/reference/policy-files.md says what each key does.
 domains:
   pii:
     description: >-

@@ -1,4 +1,4 @@
-# Commands that cannot be undone. docs/guard.md explains the patterns.
+# Commands that cannot be undone. docs/reference/policy-files.md explains the patterns.
 guard:
   delete-outside:
     deletes: outside

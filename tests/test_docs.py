@@ -12,7 +12,7 @@ from pydantic import BaseModel, RootModel
 from loopd import shipped
 from loopd.cli.main import loopd
 from loopd.config import yaml
-from loopd.config.fixture import Checks
+from loopd.config.fixture import Check, Checks
 from loopd.config.loop import Loop
 from loopd.config.policy import Policy
 from loopd.config.schema import validate
@@ -20,8 +20,10 @@ from loopd.config.settings import Settings
 from loopd.config.suite import Suite
 
 ROOT = shipped.PACKAGE.parent
-MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = sorted({*MANUAL, *ROOT.glob("*.md")})
+REFERENCE = ROOT / "docs/reference"
+COMMANDS = REFERENCE / "commands.md"
 MODELS = {
     r"loopd\.yaml": Settings,
     r"loops/.*": Loop,
@@ -29,9 +31,22 @@ MODELS = {
     r".*/EVAL\.yaml": Checks,
     r"evals/.*": Suite,
 }
+KEY_TABLES = {
+    Settings: ["settings.md", "sandboxes.md", "loop-file.md"],
+    Loop: ["loop-file.md", "sandboxes.md", "settings.md"],
+    Policy: ["policy-files.md"],
+    Checks: ["eval-files.md"],
+    Suite: ["eval-files.md", "sandboxes.md", "loop-file.md"],
+}
+"""Each file's own page of the reference, and then the pages of the sections that it shares."""
 SAID_ONCE_FOR_ALL = {"--json"}
 
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+every_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
 
 def code(page):
@@ -111,6 +126,28 @@ def test_every_key_is_documented(model):
     assert not missing, f"Show each in a YAML block of its file, or as `section.key`: {sorted(missing)}"
 
 
+def rows(page):
+    """The code spans in the first column of a page's tables."""
+    cells = re.findall(r"(?m)^\| (.*?) \|", (REFERENCE / page).read_text())
+    return {span.partition(":")[0] for cell in cells for span in re.findall(r"`([^`]+)`", cell)}
+
+
+@pytest.mark.parametrize("model", MODELS.values())
+def test_every_key_has_a_row_in_the_reference(model):
+    own, *shared = map(rows, KEY_TABLES[model])
+    listed = own.union(*shared)
+    same_keys = {"reviewer": "worker", "judge": "worker"}
+    missing = set()
+    for section, parent, key in keys(model):
+        if section is Check or not parent:
+            found = key in own or key in {row.partition(".")[0] for row in own}
+        else:
+            found = f"{same_keys.get(parent, parent)}.{key}" in listed
+        if not found:
+            missing.add(f"{parent}.{key}".lstrip("."))
+    assert not missing, f"Give each a row in docs/reference/{KEY_TABLES[model][0]}: {sorted(missing)}"
+
+
 def commands(group=loopd, prefix=""):
     for name in group.list_commands(None):
         command = group.get_command(None, name)
@@ -119,15 +156,12 @@ def commands(group=loopd, prefix=""):
             yield from commands(command, f"{prefix}{name} ")
 
 
-def options_on(page, names):
-    """Each command that a page names, with the options on its line, or in the lone spans that follow it."""
+def listed_options(names):
+    """Each command in the reference, with the options in its span, or in the lone spans that follow it."""
     longest_first = "|".join(sorted(names, key=len, reverse=True))
-    start = r"\bloopd (?:-C \S+ )?"
-    if page.name == "reference.md":
-        start += "|^"
     name = ""
-    for text in code(page):
-        if match := re.search(rf"(?:{start})({longest_first})(?![\w.:/-])([^|;&#]*)", text):
+    for text in code(COMMANDS):
+        if match := re.match(rf"({longest_first})(?![\w.:/-])(.*)", text):
             name, text = match.groups()
         elif not text.startswith("-"):
             continue
@@ -137,9 +171,8 @@ def options_on(page, names):
 def test_every_command_and_option_is_documented():
     known = dict(commands())
     shown = {}
-    for page in MANUAL:
-        for name, options in options_on(page, known):
-            shown.setdefault(name, set(SAID_ONCE_FOR_ALL)).update(options)
+    for name, options in listed_options(known):
+        shown.setdefault(name, set(SAID_ONCE_FOR_ALL)).update(options)
     missing = []
     for name, command in known.items():
         if name not in shown and not isinstance(command, click.Group):
@@ -148,9 +181,9 @@ def test_every_command_and_option_is_documented():
             spellings = {*option.opts, *option.secondary_opts}
             if isinstance(option, click.Option) and not spellings & shown.get(name, set()):
                 missing.append(f"{name} {option.opts[0]}")
-    reference = " ".join(code(ROOT / "docs/reference.md"))
+    reference = " ".join(code(COMMANDS))
     missing += [each.opts[0] for each in loopd.params if each.opts[0] not in re.findall(r"--?\w+", reference)]
-    assert not missing, f"Show each in code, after its command: {missing}"
+    assert not missing, f"Show each in docs/reference/commands.md, after its command: {missing}"
 
 
 @every_page
@@ -164,7 +197,7 @@ def test_every_import_path_works(page):
             assert is_a_file or pkgutil.resolve_name(match[1])
 
 
-@pytest.mark.parametrize("page", [*MANUAL, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*MANUAL, ROOT / "CONTRIBUTING.md"], ids=name_of)
 def test_every_file_of_this_repository_that_is_named_exists(page):
     """Elsewhere a path may be the reader's, so only these folders count. The architecture names only ours."""
     ours = r"(\.ci|benchmarks|deploy|examples|loopd|systemd)/|tests/.*\.py"
@@ -180,3 +213,19 @@ def test_every_file_of_this_repository_that_is_named_exists(page):
         if not any(found):
             missing.append(path)
     assert not missing
+
+
+def test_the_readme_lists_every_page():
+    linked = set(re.findall(r"\]\((docs/[\w./-]+)\)", (ROOT / "README.md").read_text()))
+    assert not {name_of(page) for page in ROOT.glob("docs/**/*.md")} - linked
+
+
+def test_every_page_that_the_source_names_exists():
+    """Our pages have lower-case names. One such as docs/AGENTS.md is the reader's."""
+    sources = ["loopd/**/*.py", "loopd/**/*.html", "loops/*", "policies/*", "systemd/*", "deploy/*"]
+    named = set()
+    for pattern in [*sources, "examples/*.y*ml", "Dockerfile"]:
+        for file in ROOT.glob(pattern):
+            named.update(re.findall(r"\bdocs/[a-z/-]+\.md", file.read_text()))
+    assert named
+    assert not [page for page in named if not (ROOT / page).exists()]

@@ -22,7 +22,7 @@ jobs:
     steps:
       - run: echo "${{ github.event.issue.title }}"
 """
-# As docs/catalogue.md gives them.
+# As docs/reference/policy-files.md gives them.
 REAL = {
     "ruff check --select S --output-format sarif .": ("app/tool.py", SHELL, 5, "S602"),
     "bandit -q -r -f sarif .": ("app/tool.py", SHELL, 5, "B602"),

@@ -14,7 +14,7 @@ from tests.support.team import PAYMENTS, Team, eventually
 
 
 def test_the_docs_hold_the_shipped_manifest():
-    page = (Path(__file__).parents[2] / "docs/slack.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/slack.md").read_text()
     assert json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1]) == MANIFEST
 
 

@@ -1,6 +1,6 @@
 """The signs that a change to one file is about one domain.
 
-docs/domains.md has an example of each.
+docs/reference/domains.md has an example of each.
 """
 
 from collections.abc import Iterator, Sequence

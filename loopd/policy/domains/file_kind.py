@@ -8,7 +8,7 @@ from loopd.change import Change
 from loopd.policy.domains.outline import IMPORT
 
 Kind = Literal["document", "test", "listing", "code"]
-"""Settings and data are code. docs/domains.md says how each kind is judged."""
+"""Settings and data are code. docs/reference/domains.md says how each kind is judged."""
 
 
 def _globs(text: str) -> re.Pattern[str]:
