@@ -90,6 +90,8 @@ def _diff(rows: list[str], indent: str = "") -> None:
 
 def _briefing(told: Briefing) -> None:
     say(f"\n{told.what}", bold=True)
+    if told.pull_request:
+        say(f"Open pull request: {told.pull_request}")
     for sentence in told.why:
         say(sentence)
     _reasons(told.other_reasons)

@@ -105,6 +105,7 @@ class GitHubStyle(RestForge):
             created=time_of(data),
             updated=time_of(data, "updated_at"),
             merged_as=data.get("merge_commit_sha") or "",
+            body=data.get("body") or "",
         )
 
 

@@ -198,6 +198,7 @@ class GitLab(RestForge):
             created=time_of(data),
             updated=time_of(data, "updated_at"),
             merged_as=data.get("merge_commit_sha") or data.get("squash_commit_sha") or data["sha"] or "",
+            body=data.get("description") or "",
         )
 
     def _obstacle(self, data: Any) -> str:

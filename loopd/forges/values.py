@@ -34,6 +34,7 @@ class PullRequest(NamedTuple):
     updated: datetime
     merged_as: str = ""
     """Once it is merged: the last commit that it put on `base`."""
+    body: str = ""
 
 
 class Changes(NamedTuple):

@@ -144,10 +144,23 @@ def _blocks(card: Card, heading: str, room: Room) -> list[Json]:
 def _purpose(told: Briefing, room: Room) -> list[Line]:
     return [
         [short(told.what, 250)],
+        _pull_request(told),
         *([short(sentence, 400)] for sentence in told.why),
         *evidence.reasons(told.other_reasons, room),
         [short(told.consequence, 400)],
     ]
+
+
+def _pull_request(told: Briefing) -> Line:
+    if not told.pull_request:
+        return []
+    return ["Open pull request: ", _link_or_text(told.pull_request)]
+
+
+def _link_or_text(text: str) -> str | Json:
+    if text.startswith(("https://", "http://")) and len(text) < 300:
+        return {"type": "link", "url": text}
+    return short(text, 400)
 
 
 def _votes(card: Card, room: Room) -> list[Line]:
@@ -190,8 +203,7 @@ def _ending(card: Card) -> list[Line]:
         return [["It went back to the worker. The next proposal gets its own message."]]
     if not run.ended:
         return []
-    is_page = run.result.startswith(("https://", "http://")) and len(run.result) < 300
-    result = {"type": "link", "url": run.result} if is_page else short(run.result or run.detail, 400)
+    result = _link_or_text(run.result) if run.result else short(run.detail, 400)
     return [[bold(f"Run {run.state}: "), result]]
 
 

@@ -52,6 +52,11 @@ class Pull(Row, table=True):
     pushing: str = ""
     """One that it has begun to push, and that may have arrived."""
     pushed_at: datetime = Field(default_factory=now)
+    title: str = ""
+    description: str = ""
+    """Both as loopd last wrote them. Whatever else the forge shows is a person's."""
+    reviews: list[str] = json_list()
+    """What people had asked for when loopd pushed last."""
     taken_over: bool = False
     """A person has pushed to it, so loopd no longer does."""
     closing: str = ""

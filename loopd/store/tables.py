@@ -184,7 +184,7 @@ class Run(Row, table=True):
     """The worker's questions, each with a person's answer."""
     reviews: list[str] = json_list()
     """What people asked for on its pull request, which holds for every later attempt."""
-    their_head: str = ""
+    their_head: str = Field(default="", index=True)
     """The commit that it judges, if its proposal is somebody else's pull request."""
     pull_request: PullState | None = word(None)
     dollars: float = 0

@@ -1,15 +1,21 @@
 """A pull request that meets a refusal, an outage, a pause, or a person who does the unexpected."""
 
+import json
+from datetime import timedelta
 from unittest.mock import Mock
 
 import pytest
 
+from loopd.clock import now
 from loopd.engine import control
 from loopd.engine.apply.pull_requests import rounds
-from loopd.store.tables import AuditEntry, Job, Proposal
+from loopd.slack import card
+from loopd.store.tables import AuditEntry, Finding, Job, Proposal
+from tests.forges.conftest import card_of
 from tests.support.forges.driver import READER
 from tests.support.pull_requests import WORKER, head, look, report, said, start, workers_run
 from tests.support.team import PAYMENTS, hurry
+from tests.web.support import dashboard
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("hosted", ["github"], indirect=True)]
 
@@ -81,6 +87,70 @@ def test_a_new_revision_that_fails_is_told_on_it(team, people):
     start(team, people, worker=f"echo $LOOPD_FINDING | grep -q 2 && exit 1; {WORKER}", max_attempts=1)
     run = report(team, people, 2)
     assert [f"`{run.id}` ended as failed" in each.text for each in said(people)] == [True]
+    people.comment(1, "/loopd Shorter.")
+    look(team, people)
+    look(team, people)
+    assert ["kept your request" in each.text for each in said(people)] == [False, True]
+    team.loop(repo=people.clone_url, detect="cat found", worker=WORKER, apply="pull-request")
+    look(team, people)
+    assert "Shorter." in people.pulls()[0].body
+
+
+def test_after_a_no_a_new_request_starts_from_what_was_pushed_and_meets_the_gate(team, people):
+    start(team, people, worker=f'grep -q refunds "$LOOPD_PROMPT" && {{ {PAYMENTS}; }}; {WORKER}')
+    people.comment(1, "/loopd Add refunds.")
+    look(team, people)
+    team.decide("reject")
+    people.comment(1, "/loopd Do it anyway.", by=READER)
+    assert look(team, people).state == "rejected"
+    people.comment(1, "/loopd Shorter.")
+    assert look(team, people).state == "waiting"
+    assert team.decide().state == "applied"
+    assert people.git("diff", "--name-only", "main", head(people)).stdout.split() == ["README.md"]
+    assert "Shorter." in said(people)[-1].text and not team.rows(Finding)[0].quiet
+
+
+def test_after_a_failed_round_a_new_request_is_met_with_the_old_one(team, people):
+    start(team, people)
+    people.git("config", "receive.denyNonFastForwards", "true")
+    people.comment(1, "/loopd Shorter.")
+    assert look(team, people).state == "failed"
+    people.git("config", "receive.denyNonFastForwards", "false")
+    people.comment(1, "/loopd In French.")
+    assert look(team, people).state == "applied"
+    assert all(each in said(people)[-1].text for each in (head(people), "Shorter.", "In French."))
+
+
+@pytest.mark.parametrize("detect", ["cat found", None])
+def test_a_branch_whose_pull_request_was_refused_goes_once_no_retry_is_left(team, people, detect):
+    people.forbidden.append("POST .*/pulls$")
+    run = start(team, people, detect=detect)
+    assert (run.state, list(people.branches())) == ("failed", [f"loopd/job/{run.id}"])
+    report(team, people, None)
+    assert f"loopd/job/{run.id}" not in people.branches()
+
+
+@pytest.mark.parametrize("was_opened", [False, True])
+def test_a_cancelled_run_leaves_no_branch_without_a_pull_request(team, people, was_opened):
+    people.mishaps.append((was_opened, 503, {"Retry-After": "60"}))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("loopd.engine.recovery._next_try", Mock(return_value=now() + timedelta(hours=1)))
+        run = start(team, people)
+    control.cancel(team.engine, run.id, "owner")
+    team.work()
+    assert (len(people.branches()), len(people.pulls())) == (was_opened, was_opened)
+    report(team, people, None)
+    assert (people.branches(), [each.state for each in people.pulls()]) == ({}, ["closed"] * was_opened)
+
+
+def test_an_approval_for_a_new_revision_links_the_open_pull_request(team, people):
+    start(team, people, approval="always")
+    url = team.decide().result
+    run = report(team, people, 2)
+    assert json.dumps({"type": "link", "url": url}) in json.dumps(card.render(card_of(team)))
+    assert f"Open pull request: {url}" in team.cli("show", run.id).stdout
+    with dashboard(team) as site:
+        assert f'<a href="{url}">' in site.get(f"/runs/{run.id}").text
 
 
 def test_a_new_revision_keeps_what_was_asked_for_and_answers_it(team, people):

@@ -136,6 +136,29 @@ def test_a_persons_commit_is_never_overwritten(team, people):
     assert ["leave it to you" in each.text for each in said(people)] == [True, False]
 
 
+@QUICK_ON_GITHUB
+def test_a_persons_words_in_the_title_and_description_are_never_lost(team, people):
+    def after_a_round():
+        people.comment(1, "/loopd Again.")
+        look(team, people)
+        return people.pulls()[0]
+
+    start(team, people)
+    first = head(people)
+    people.edit_pull(
+        1, "SHOP-7 Tea", f"Mine.\n\n{people.pulls()[0].body}\n\nAlso mine.".replace("\n", "\r\n")
+    )
+    pull = after_a_round()
+    assert (pull.title, first in pull.body, head(people) in pull.body) == ("SHOP-7 Tea", False, True)
+    assert pull.body.startswith("Mine.") and pull.body.endswith("Also mine.")
+
+    edited = pull.body.replace("the loop has none", "I ran them by hand")
+    people.edit_pull(1, text=edited)
+    for _ in range(2):
+        body = after_a_round().body
+        assert (body.startswith(edited), head(people) in body, body.count("made commit")) == (True, True, 2)
+
+
 @STAND_IN_ONLY
 def test_each_push_passes_the_gate(team, people):
     start(team, people, worker=f'test "$LOOPD_ATTEMPT" = 1 || {{ {PAYMENTS}; }}; {WORKER}')
@@ -182,6 +205,10 @@ def test_after_max_rounds_a_person_is_asked(team, people):
     assert (team.pending()[0].reason, workers_run(team)) == ("max-rounds", 2)
     told = card_of(team).briefing
     assert "CI failed" in told.tests[0].printed and "CI failed" not in " ".join(told.why)
+    team.decide("reject")
+    people.comment(1, "/loopd Go on.")
+    look(team, people)
+    assert (team.pending()[0].reason, workers_run(team)) == ("max-rounds", 2)
     assert (team.decide().state, workers_run(team)) == ("applied", 3)
 
 

@@ -15,10 +15,10 @@ from loopd.engine.queries.excerpts import Reason, Selection
 from loopd.engine.queries.history import Story
 from loopd.engine.queries.options import Option
 from loopd.engine.queries.patches import Patch
-from loopd.engine.state import snapshots
+from loopd.engine.state import pulls, snapshots
 from loopd.results import Measurement, Objection
 from loopd.store.tables import Approval, Content, Proposal, Run
-from loopd.store.words import TO_LAND
+from loopd.store.words import LIVE, TO_LAND
 from loopd.text import plural, scrub
 
 MARKS = {
@@ -84,6 +84,8 @@ class Briefing:
     """Why nobody may approve it."""
     output_is_data: bool = False
     """A command will read it, so every character counts. Otherwise it is Markdown."""
+    pull_request: str = ""
+    """The URL of the open one that it would be pushed to."""
 
     @cached_property
     def patches(self) -> list[Patch]:
@@ -312,7 +314,13 @@ def _read(
         revision=_revision(session, proposal, diff),
         barred=barred or "",
         output_is_data=isinstance(loop.apply, ApplyCommand),
+        pull_request=_open_pull_request(session, run),
     )
+
+
+def _open_pull_request(session: Session, run: Run) -> str:
+    pull = pulls.open_for(session, run.finding_id) if run.state in LIVE else None
+    return pull.url if pull else ""
 
 
 def _diff(session: Session, proposal: Proposal) -> str:

@@ -26,7 +26,7 @@ def retry(session: Session, config: Config, run: Run, actor: str) -> Run | None:
             return None
         findings.reopen(finding)
         findings.record(session, "opened", [finding], actor)
-    if is_current and _stopped_part_way(session, run) and _holds_work(session, run, loop):
+    if is_current and _stopped_part_way(session, run) and holds_work(session, run, loop):
         finding.wanted = False
         if actor != "loopd":
             run.asked_by = sorted({*run.asked_by, actor})
@@ -56,7 +56,7 @@ def retry_failed(
         if run.intent and isinstance(snapshots.loop_of(session, run).apply, ApplyCommand):
             continue
         run.failed_outside = False
-        if _holds_work(session, run, config.loop(run.loop)):
+        if holds_work(session, run, config.loop(run.loop)):
             retry(session, config, run, "loopd")
         else:
             runs.record(session, run, "run.retried")
@@ -70,7 +70,7 @@ def take_up_edit(session: Session, config: Config, run: Run) -> bool:
     loop = config.loops.get(run.loop)
     if not loop or not loop.worker or run.intent or snapshots.keep_loop(session, loop) == run.loop_hash:
         return False
-    if (run.kept_id or run.proposal_id) and not _holds_work(session, run, loop):
+    if (run.kept_id or run.proposal_id) and not holds_work(session, run, loop):
         return False
     _resume(session, config, run, loop)
     return True
@@ -84,7 +84,7 @@ def _stopped_part_way(session: Session, run: Run) -> bool:
     return run.state == "failed"
 
 
-def _holds_work(session: Session, run: Run, loop: Loop) -> bool:
+def holds_work(session: Session, run: Run, loop: Loop) -> bool:
     latest = run.kept_id or run.proposal_id
     before = snapshots.loop_of(session, run)
     if latest is None or loop.branch != before.branch or loop.gates_others != before.gates_others:

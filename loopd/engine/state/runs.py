@@ -99,7 +99,15 @@ def start(session: Session, config: Config, finding: Finding, actor: str = "loop
         policy=run.policy_hash,
     )
     _enqueue(session, run, jobs.AT_ONCE)
+    if run.their_head and _has_passed_before(session, run):
+        _show_on_their_pull_request(session, run)
     return run
+
+
+def _has_passed_before(session: Session, run: Run) -> bool:
+    """Then its commit is green already, for a diff that may not be this one."""
+    passed = select(Run.id).where(Run.their_head == run.their_head, Run.repo == run.repo, col(Run.intent))
+    return session.exec(passed).first() is not None
 
 
 def schedule(session: Session, run: Run, stage: Stage) -> None:
@@ -222,6 +230,8 @@ def _settle_round(session: Session, run: Run) -> None:
     if run.state == "applied" or run.pull_request not in (None, "open"):
         return
     pull = pulls.open_for(session, run.finding_id)
+    if pull and not pull.url:
+        pulls.follow(session, pull)  # Its branch may be left over.
     if pull is None or not pull.url or pull.taken_over:
         return
     if run.state == "unchanged" and pull.run_id == run.id:
@@ -230,10 +240,10 @@ def _settle_round(session: Session, run: Run) -> None:
     finding = session.get_one(Finding, run.finding_id)
     is_about_to_close = run.state == "cancelled" and finding.state == "closed"
     if not (finding.wanted or is_about_to_close):
-        text = (
-            f"I have pushed nothing: run `{run.id}` ended as {run.state}. "
-            f"I will do no more here until `loopd retry {run.id}`, or a new revision."
-        )
+        until = f"`loopd retry {run.id}`, or a new revision"
+        if pull.run_id == run.id:
+            until = f"a new request here, {until}"
+        text = f"I have pushed nothing: run `{run.id}` ended as {run.state}. I will do no more until {until}."
         pulls.say(session, pull, text)
 
 

@@ -69,6 +69,8 @@ TRANSITIONS: dict[Stage | Ending, Exits] = {
 
 # Once a run has a pull request, what becomes of that ends the run, wherever it is.
 BY_PULL_REQUEST: tuple[Ending, ...] = ("applied", "rejected", "cancelled")
+# While that is open, a person's request there starts another round, however the last one ended.
+BY_REQUEST: tuple[Stage, ...] = ("work",)
 
 
 class NotAllowed(Exception):
@@ -88,7 +90,10 @@ def move(
     waits_for: WaitReason | None = None,
 ) -> None:
     here = position(run)
-    if stage != here and stage not in TRANSITIONS[here].stages:
+    allowed = TRANSITIONS[here].stages
+    if run.state in ENDED and run.pull_request == "open":
+        allowed += BY_REQUEST
+    if stage != here and stage not in allowed:
         raise NotAllowed(f"Run {run.id} cannot go from {here} to {stage}.")
     detail = clip(scrub(detail), MAX_DETAIL)
     is_new = (state, stage, detail) != (run.state, run.stage, run.detail)

@@ -8,6 +8,7 @@
     set_ci(commit, name, state, log)
     open_pull(branch, title, by)               gives its number
     close(number), reopen(number), merge(number, how)    how is merge or squash, and on Gitea also rebase
+    retarget(number, branch), edit_pull(number, title, text)
     protect(branch)                            a merge then needs one approval
     open_issue(title, text, by)                gives its number
     label(number, name, by), unlabel(number, name)

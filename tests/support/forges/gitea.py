@@ -113,6 +113,12 @@ class Gitea(Driver):
     def reopen(self, number):
         self.api("PATCH", f"pulls/{number}", WRITER, state="open")
 
+    def retarget(self, number, branch):
+        self.api("PATCH", f"pulls/{number}", WRITER, base=branch)
+
+    def edit_pull(self, number, title=None, text=None):
+        self.api("PATCH", f"pulls/{number}", WRITER, title=title, body=text)
+
     def open_pull(self, branch, title="A change", by=WRITER):
         return self.api("POST", "pulls", by, head=branch, base="main", title=title)["number"]
 

@@ -185,6 +185,8 @@ class StandIn(Driver):
             topic.body = text
             self.record(number, "edit", topic.by)
 
+    edit_pull = edit_issue
+
     def pass_time(self):
         self.passed += timedelta(seconds=1)
 

@@ -10,6 +10,7 @@ from loopd.store.tables import Proposal
 from loopd.text import one_line
 
 MAX_LISTED = 20
+SINCE_THE_EDIT = "---\n\n**loopd has pushed since the text above was written. This is the change now:**"
 
 
 def title(opened: OpenRun) -> str:
@@ -32,6 +33,25 @@ def body(opened: OpenRun) -> str:
         _origin(opened, proposal),
     ]
     return "\n\n".join(part for part in parts if part)
+
+
+def around_edits(shown: str, last_written: str, new: str) -> str:
+    """Replaces loopd's text if that is still whole, and otherwise adds to what a person has made of it."""
+    shown = _as_stored(shown)
+    last_written = _as_stored(last_written)
+    new = _as_stored(new)
+    if last_written and last_written in shown:
+        return shown.replace(last_written, new, 1)
+    if new in shown:
+        return shown
+    if not shown:
+        return new
+    return f"{shown}\n\n{SINCE_THE_EDIT}\n\n{new}"
+
+
+def _as_stored(text: str) -> str:
+    """A browser sends other line endings, and a forge may trim."""
+    return text.replace("\r\n", "\n").strip()
 
 
 def _closes(opened: OpenRun) -> str:

@@ -7,6 +7,7 @@ from sqlmodel import Session, col, select
 from loopd.config.folder import Config
 from loopd.engine.state import notices, pulls, runs
 from loopd.engine.work.proposals import drop_kept
+from loopd.forges.values import PullRequest
 from loopd.store.pull_tables import Pull
 from loopd.store.tables import Finding, Proposal, Run
 from loopd.store.words import PullState
@@ -17,6 +18,17 @@ PUSHED_TO = "Someone has pushed to this branch"
 RETARGETED = "This pull request is for another branch than my change is"
 
 
+def adopt(session: Session, pull: Pull, seen: PullRequest) -> None:
+    """The forge opened it, though loopd never heard so."""
+    pull.url = seen.url
+    if seen.head == pull.pushing:
+        pull.pushed = pull.pushing
+    run = session.get_one(Run, pull.run_id)
+    run.result = seen.url
+    run.pull_request = "open"
+    run.open = True
+
+
 def take_state(session: Session, config: Config, pull: Pull, state: PullState) -> None:
     """The forge says that it is in this state."""
     if pull.state in (state, "merged"):
@@ -24,7 +36,7 @@ def take_state(session: Session, config: Config, pull: Pull, state: PullState) -
     run = session.get_one(Run, pull.run_id)
     pulls.set_state(session, pull, state)
     pull.to_answer = []
-    _drop_unpushed_work(session, run, pull)
+    drop_unpushed_work(session, run, pull)
     runs.record(session, run, f"pull-request.{state}", result=pull.url)
     if state == "closed" and pull.closing:
         runs.settle_by_pull_request(session, config, run, "cancelled", f"loopd closed it. {pull.closing}")
@@ -40,7 +52,7 @@ def take_state(session: Session, config: Config, pull: Pull, state: PullState) -
         notices.send(session, config, title, pull.url, loop=run.loop, run=run.id)
 
 
-def _drop_unpushed_work(session: Session, run: Run, pull: Pull) -> None:
+def drop_unpushed_work(session: Session, run: Run, pull: Pull) -> None:
     """A round's proposal may be unverified, or rejected. It must not pass for what was applied."""
     arrived = select(Proposal).where(
         Proposal.run_id == run.id,

@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlmodel import Session
 
 from loopd.clock import now
-from loopd.engine.apply.pull_requests import endings, replies, rounds
+from loopd.engine.apply.pull_requests import endings, leftovers, replies, rounds
 from loopd.engine.apply.pull_requests.look import Look
 from loopd.engine.state import holds, snapshots
 from loopd.engine.state.jobs import Claim
@@ -13,12 +13,14 @@ from loopd.errors import Refused
 from loopd.forges import forge, hosting
 from loopd.store.pull_tables import Pull, Reply
 from loopd.store.tables import Finding, Run
+from loopd.store.words import LIVE
 
 LOOK_EVERY = timedelta(hours=1)
 
 
 def follow_job(claim: Claim) -> None:
     with claim.waiting_on_remote():
+        leftovers.clear(claim)
         look = _begin(claim)
         if look:
             _take_in(look)
@@ -38,13 +40,14 @@ def _begin(claim: Claim) -> Look | None:
         config = engine.config(session)
         pull = session.get_one(Pull, claim.job.subject)
         run = session.get_one(Run, pull.run_id)
+        last_run = session.get_one(Run, session.get_one(Finding, pull.finding_id).last_run)
         is_held = holds.reason(session, config, pull.loop) is not None
     if not pull.url:
         return None
     host = hosting.require(pull.repo, config.settings)
     number = forge.number_in(pull.url)
     remote = engine.remote(pull.repo, claim.stop)
-    return Look(claim, config, host, remote, pull, run, number, host.get(number), is_held)
+    return Look(claim, config, host, remote, pull, run, last_run, number, host.get(number), is_held)
 
 
 def _take_in(look: Look) -> None:
@@ -104,22 +107,22 @@ def _close(look: Look) -> bool:
         replies.post(look, [Reply(f"{pull.id}-closed", f"{pull.closing} So I am closing this.")])
         look.host.close(look.number)
     try:
-        look.remote.delete(pull.branch, expect=pull.pushed)
+        leftovers.delete_branch(look.remote, pull)
     except Refused as refusal:
         look.tell_of(refusal)
     return True
 
 
 def _is_as_it_was(session: Session, look: Look) -> bool:
-    """Whether it is open at the commit that was looked at, and its run has nothing else to do."""
+    """Whether it is open at the commit that was looked at, and no run has anything else to do."""
     pull = session.get_one(Pull, look.pull.id)
     finding = session.get_one(Finding, pull.finding_id)
+    run = session.get_one(Run, finding.last_run)
     return (
         pull.state == "open"
         and pull.pushed == look.pull.pushed
         and not (pull.taken_over or pull.closing or finding.wanted)
-        and finding.last_run == look.run.id
-        and look.run.state == "applied"
-        and session.get_one(Run, look.run.id).state == "applied"
+        and run.state not in LIVE
+        and (run.id, run.state) == (look.last_run.id, look.last_run.state)
         and holds.reason(session, look.claim.engine.config(session), pull.loop) is None
     )

@@ -23,6 +23,9 @@ class Look:
     remote: Remote
     pull: Pull
     run: Run
+    """The one that pushed to it last."""
+    last_run: Run
+    """Its finding's: the same, or a later one that has not pushed."""
     number: int
     seen: PullRequest | None
     """None if it was deleted."""

@@ -6,7 +6,7 @@ from sqlmodel import Session
 
 from loopd.clock import now
 from loopd.engine.apply import branch, landing
-from loopd.engine.apply.pull_requests import description, endings, merging
+from loopd.engine.apply.pull_requests import description, endings, leftovers, merging
 from loopd.engine.apply.status import GATE_STATUS, passed
 from loopd.engine.apply.target import target_branch
 from loopd.engine.open_run import OpenRun
@@ -26,6 +26,7 @@ def land(opened: OpenRun) -> None:
     host = hosting.require(opened.run.repo, opened.config.settings)
     with opened.claim.engine.db.read() as session:
         pull = pulls.open_for(session, opened.run.finding_id)
+        leftovers.wait_until_cleared(session, pull)
     seen = _on_the_forge(host, pull) if pull else None
     if pull and (seen.state != "open" if seen else pull.url):
         _ended_meanwhile(opened, pull, seen)
@@ -48,8 +49,7 @@ def _ended_meanwhile(opened: OpenRun, pull: Pull, seen: PullRequest | None) -> N
     with opened.finishing() as session:
         pull = session.get_one(Pull, pull.id)
         if seen and not pull.url:
-            pull.url = seen.url
-            session.get_one(Run, pull.run_id).result = seen.url
+            endings.adopt(session, pull, seen)
         endings.take_state(session, opened.config, pull, seen.state if seen else "closed")
         if opened.run.state in LIVE:
             opened.run.intent = False
@@ -99,15 +99,36 @@ def _publish(opened: OpenRun, host: Forge, pull: Pull, seen: PullRequest | None)
     """Each step is safe to repeat."""
     title = description.title(opened)
     body = description.body(opened)
+    refusals = []
     if seen:
-        host.update(seen.number, title, body)
+        try:
+            _describe(host, pull, seen.number, title, body)
+        except Refused as refusal:
+            refusals.append(f"Its description could not be set. {refusal}")
+            title = pull.title
+            body = pull.description
     else:
         draft = opened.loop.pull_request.draft
         assert opened.run.branch
         seen = forge.ensure(host, pull.branch, pull.created, opened.run.branch, title, body, draft)
-    refusals = _decorate(opened, host, pull, seen.number)
+    refusals += _decorate(opened, host, pull, seen.number)
     with opened.finishing() as session:
-        _record(session, opened, session.get_one(Pull, pull.id), seen.url, refusals)
+        pull = session.get_one(Pull, pull.id)
+        pull.title = title
+        pull.description = body
+        _record(session, opened, pull, seen.url, refusals)
+
+
+def _describe(host: Forge, pull: Pull, number: int, title: str, body: str) -> None:
+    """Keeps what people have written. That is read afresh, since the push took time."""
+    shown = host.get(number)
+    if shown is None:
+        return
+    if shown.title != pull.title:
+        title = shown.title
+    body = description.around_edits(shown.body, pull.description, body)
+    if (title, body) != (shown.title, shown.body):
+        host.update(number, title, body)
 
 
 def _decorate(opened: OpenRun, host: Forge, pull: Pull, number: int) -> list[str]:
@@ -146,6 +167,7 @@ def _record(session: Session, opened: OpenRun, pull: Pull, url: str, refusals: l
     pull.run_id = run.id
     pull.pushed = proposal.commit
     pull.pushing = ""
+    pull.reviews = run.reviews
     pull.pushed_at = now()
     pull.seen_green = None
     pull.target_seen = proposal.base

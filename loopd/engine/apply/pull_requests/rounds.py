@@ -6,15 +6,15 @@ from datetime import timedelta
 from sqlmodel import Session
 
 from loopd.clock import now
-from loopd.engine.apply.pull_requests import ci, feedback
+from loopd.engine.apply.pull_requests import ci, endings, feedback
 from loopd.engine.apply.pull_requests.feedback import Ask
 from loopd.engine.apply.pull_requests.look import Look
 from loopd.engine.gate import asking
-from loopd.engine.state import pulls, runs, snapshots
+from loopd.engine.state import approvals, pulls, retries, runs, snapshots
 from loopd.git.checkouts import workspace
 from loopd.git.proposal import merged, restore
 from loopd.store.pull_tables import Pull
-from loopd.store.tables import Content, Proposal, Remark, Run
+from loopd.store.tables import Content, Finding, Proposal, Remark, Run
 from loopd.text import plural
 
 MAX_ASKS = 50
@@ -35,6 +35,9 @@ class Need:
 
 
 def find_need(look: Look) -> Need:
+    # After a no or a failure, loopd goes on only if a person asks.
+    if look.last_run.id != look.run.id or look.run.state != "applied":
+        return Need(asks=feedback.hear(look).asks[:MAX_ASKS])
     with look.claim.engine.db.read() as session:
         proposal = session.get_one(Proposal, look.run.proposal_id)
     assert look.seen
@@ -77,6 +80,8 @@ def meet(session: Session, look: Look, need: Need) -> None:
     if need.replay:
         _reopen(session, run)
         runs.schedule(session, run, "replay")
+    elif need.asks and look.last_run.id != run.id:
+        _keep_for_next_run(session, pull, session.get_one(Run, look.last_run.id), need.asks)
     elif need.asks or need.red:
         _start_round(session, look, pull, run, need)
     elif need.is_green and _merges_when_green(session, look, run):
@@ -100,13 +105,48 @@ def _reopen(session: Session, run: Run) -> None:
     run.attempt_limit = run.attempts + snapshots.loop_of(session, run).max_attempts
 
 
+def _keep_for_next_run(session: Session, pull: Pull, last_run: Run, asks: list[Ask]) -> None:
+    """What is pushed is out of date, and the run that was to replace it has ended without a push."""
+    for run in (session.get_one(Run, pull.run_id), last_run):
+        run.reviews = [*run.reviews, *(each.objection for each in asks)][-MAX_ASKS:]
+    pull.heard = [*pull.heard, *(each.id for each in asks)]
+    text = (
+        f"Run `{last_run.id}` was to remake this pull request, and ended as {last_run.state}. "
+        f"I have kept your request for `loopd retry {last_run.id}`, or a new revision."
+    )
+    for thread in dict.fromkeys(each.thread for each in asks):
+        pull.to_answer = [*pull.to_answer, thread]
+        pulls.say(session, pull, text, thread)
+
+
+def _take_up_again(session: Session, pull: Pull, run: Run) -> None:
+    """Its last round ended with no push. A failed one's work is kept; a no drops the request too."""
+    if run.state == "rejected" and not _was_stopped_at_max_rounds(session, run):
+        run.reviews = pull.reviews
+        pull.to_answer = []
+    has_work = run.proposal_id and retries.holds_work(session, run, snapshots.loop_of(session, run))
+    if not (run.state == "failed" and has_work):
+        endings.drop_unpushed_work(session, run, pull)
+    run.failed_outside = False
+    session.get_one(Finding, run.finding_id).quiet = False
+
+
+def _was_stopped_at_max_rounds(session: Session, run: Run) -> bool:
+    asked = approvals.of_run(session, run)
+    return bool(asked) and asked[-1].reason == "max-rounds" and asked[-1].state not in ("approved", "revised")
+
+
 def _start_round(session: Session, look: Look, pull: Pull, run: Run, need: Need) -> None:
     objections = [each.objection for each in need.asks]
+    if run.state != "applied":
+        _take_up_again(session, pull, run)
+        if _was_stopped_at_max_rounds(session, run):
+            pull.rounds = look.options.max_rounds
     _reopen(session, run)
     run.feedback = objections + need.red
     run.reviews = [*run.reviews, *objections][-MAX_ASKS:]
     pull.heard = [*pull.heard, *(each.id for each in need.asks)]
-    pull.to_answer = [each.thread for each in need.asks]
+    pull.to_answer = [*pull.to_answer, *(each.thread for each in need.asks)]
     if need.red:
         pull.heard = [*pull.heard, _red_build(pull)]
         pull.to_answer = [*pull.to_answer, pulls.CONVERSATION]

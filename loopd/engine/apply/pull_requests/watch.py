@@ -6,6 +6,7 @@ from sqlmodel import Session, col, select
 
 from loopd.clock import now
 from loopd.config.folder import Config
+from loopd.engine.apply.pull_requests import leftovers
 from loopd.engine.apply.pull_requests.endings import WATCH_EVERY
 from loopd.engine.state import holds, jobs, pulls
 from loopd.engine.state.jobs import Claim
@@ -31,6 +32,7 @@ def watch_job(claim: Claim) -> None:
         raise failures[0]
     # A closed one may be reopened, but the loop's ticks are often enough to see that.
     with claim.commit() as session:
+        leftovers.look_for(session, name)
         if _open_pulls(session, name):
             jobs.enqueue(session, "watch", name, name, now() + WATCH_EVERY)
 
