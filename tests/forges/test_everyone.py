@@ -40,6 +40,7 @@ def status(team, people, head):
     """After a tick. The forge's API may show a push a moment late."""
     eventually(lambda: any(each.head == head for each in people.forge.open_pulls()))
     team.tick()
+    assert team.rows(Tick)[-1].state == "done"
     (check,) = people.forge.checks(head)
     assert check.name == "loopd/gate"
     return check
@@ -65,6 +66,56 @@ def test_each_push_is_judged_and_an_approval_carries_over_only_to_the_same_conte
     said = report(team)
     assert said.count("Approved by the account owner") == 2
     assert said.count("for an earlier version with the same content") == 1
+
+
+@pytest.mark.slow
+@NOT_GITLAB
+def test_green_does_not_follow_a_pull_request_to_another_branch(team, people):
+    gate(team, people)
+    people.push("release", {"release.txt": "1"})
+    people.push("main", REFUND)
+    number, head = propose(people, {"README.md": "Open daily.\n"})
+    assert status(team, people, head).state == "passed"
+    people.retarget(number, "release")
+    assert people.forge.checks(head)[0].state == "passed"
+    check = status(team, people, head)
+    assert (check.state, "now for release" in check.description) == ("failed", True)
+    people.retarget(number, "main")
+    assert status(team, people, head).state == "passed"
+
+    team.loop(
+        "other", repo=people.clone_url, branch="release", detect={"pull_requests": True}, apply="status"
+    )
+    people.retarget(number, "release")
+    assert team.tick("other").domains == ["payments"]
+    assert status(team, people, head).state == "pending"
+
+
+@pytest.mark.slow
+@STAND_IN_ONLY
+def test_it_is_judged_again_only_when_a_move_of_the_branch_alters_its_diff(team, people):
+    lines = "".join(f"RATE_{number} = {number}\n" for number in range(20))
+    gate(team, people)
+    people.push("main", {"rates.py": lines})
+    _, head = propose(people, {"rates.py": f"{lines}LAST = 1\n"})
+    team.tick()
+    people.push("main", {"rates.py": f"FIRST = 0\n{lines}"})
+    assert (status(team, people, head).state, len(team.runs())) == ("passed", 1)
+    people.push("main", {"rates.py": None, "payments/rates.py": lines})
+    for _ in range(2):
+        assert (status(team, people, head).state, len(team.runs())) == ("pending", 2)
+
+
+@pytest.mark.slow
+@STAND_IN_ONLY
+def test_it_is_judged_again_when_it_would_bring_back_what_a_forced_push_removed(team, people):
+    gate(team, people)
+    before = people.tip("main")
+    people.push("main", REFUND)
+    _, head = propose(people, {"README.md": "Open daily.\n"})
+    assert status(team, people, head).state == "passed"
+    people.git("update-ref", "refs/heads/main", before)
+    assert status(team, people, head).state == "pending"
 
 
 @STAND_IN_ONLY

@@ -41,7 +41,8 @@ def _standing(session: Session, run: Run) -> Check | None:
     finding = session.get_one(Finding, run.finding_id)
     if finding.state == "closed" or finding.wanted or finding.last_run != run.id:
         return None
-    if run.state == "applied":
+    is_posting = run.intent and (run.state, run.stage) == ("running", "apply")
+    if run.state == "applied" or is_posting:
         return passed(run)
     if run.waits_for == "person":
         return Check(GATE_STATUS, "pending", f"Waiting for approval. {run.detail}")

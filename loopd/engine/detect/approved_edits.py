@@ -49,7 +49,7 @@ class SensitiveCommit(NamedTuple):
         hits: list[Hit],
     ) -> Self:
         paths = {hit.path for hit in hits}
-        edits = {each.path: _edit(runner, each) for each in changed if each.path in paths}
+        edits = {each.path: edit_of(runner, each) for each in changed if each.path in paths}
         domains = sorted({hit.domain for hit in hits})
         return cls(commit, parent, at, domains, content_digest(changed, ""), edits)
 
@@ -67,7 +67,7 @@ class Cover(NamedTuple):
         return bool(self.approval or self.reviewer)
 
 
-def _edit(runner: StepRunner, change: Change) -> str:
+def edit_of(runner: StepRunner, change: Change) -> str:
     if change.opaque:
         return digest(repr([change.path, change.blobs]))
     # As a proposal's diff is stored.
@@ -166,7 +166,7 @@ class Approvals:
         if not fork_point:
             return False
         whole = changes(git, fork_point.decode().strip(), head)
-        if _has([_edit(self.runner, each) for each in whole if each.path in commit.edits], commit):
+        if _has([edit_of(self.runner, each) for each in whole if each.path in commit.edits], commit):
             return True
         # A reviewer sees where the commits lead. So an edit counts only if the later ones came with it.
         seen = self._edits_in_turn(commit, "--no-merges", head)
@@ -184,7 +184,7 @@ class Approvals:
         for each in reversed(listing.split()):
             for change in changes(git, f"{each}^", each):
                 if change.path in edits:
-                    edits[change.path].append(_edit(self.runner, change))
+                    edits[change.path].append(edit_of(self.runner, change))
         return edits
 
 

@@ -14,6 +14,8 @@ class NothingToJudge(Exception):
 
 def draft(opened: OpenRun) -> Draft:
     """What merging it into the branch's tip would make of that."""
+    if other := opened.run.data.get("other_branch"):
+        raise NothingToJudge(f"It was judged for {opened.branch}, and is now for {other}, which has no gate.")
     commit = merged(opened.space, _fetched_head(opened))
     if commit is None:
         raise NothingToJudge(f"It conflicts with {opened.branch}. Resolve that, and push again.")
