@@ -27,11 +27,19 @@ _TEXT = {
 }
 
 
-def values(git: Git, tree: str, paths: Collection[str], *names: str) -> dict[str, set[str]]:
-    """For each path that has any of these attributes, those, as NAME=VALUE."""
+def values(git: Git, trees: Collection[str], paths: Collection[str], *names: str) -> dict[str, set[str]]:
+    """For each path that has any of these attributes in any of the trees, those, as NAME=VALUE."""
     folders = {folder for path in paths for folder in PurePosixPath(path).parents}
-    if not git.sizes(f"{tree}:{folder / FILE}" for folder in folders):
-        return {}
+    tree_of = {f"{tree}:{folder / FILE}": tree for tree in trees for folder in folders}
+    found = defaultdict(set)
+    for tree in {tree_of[file] for file in git.sizes(tree_of)}:
+        for path, name, value in _checked(git, tree, paths, names):
+            if value not in ("unspecified", "unset"):
+                found[path].add(f"{name}={value}")
+    return dict(found)
+
+
+def _checked(git: Git, tree: str, paths: Iterable[str], names: Iterable[str]) -> Iterator[tuple[str, ...]]:
     objects = git("rev-parse", "--path-format=absolute", "--git-path", "objects")
     with TemporaryDirectory(prefix="loopd-attributes-") as scratch:
         directory.create(Path(scratch), git("rev-parse", tree), attributes=b"")
@@ -40,11 +48,7 @@ def values(git: Git, tree: str, paths: Collection[str], *names: str) -> dict[str
         reader("read-tree", tree)
         command = ("check-attr", "--cached", "--stdin", "-z", *names)
         fields = split(reader.raw(*command, stdin=joined(paths)))
-    found = defaultdict(set)
-    for path, name, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
-        if value not in ("unspecified", "unset"):
-            found[path].add(f"{name}={value}")
-    return dict(found)
+    return zip(fields[::3], fields[1::3], fields[2::3], strict=True)
 
 
 def line_endings(git: Git, commit: str, paths: Iterable[str]) -> bytes:

@@ -33,6 +33,11 @@ def staged(git: Git, base: str) -> tuple[list[str], str]:
     return split(listing + b"\0")[1::2], _text(patch)
 
 
+def paths(git: Git, base: str, head: str) -> list[str]:
+    """Those at which two trees differ."""
+    return split(git.raw(*_DIFF, "-z", "--name-only", base, head))
+
+
 class _Entry(NamedTuple):
     """A changed path, with git's mode and object id on each side."""
 
@@ -68,11 +73,12 @@ def changes(git: Git, base: str, head: str) -> list[Change]:
     for batch, size in _batches(entries, readable):
         bytes_left -= size
         is_compared = bytes_left >= 0 and lines_left >= 0
-        blobs = dict(_read(git, [entry.new_id for entry in batch], readable))
-        hunks = {}
         if is_compared:
-            blobs.update(_read(git, [entry.old_id for entry in batch], readable))
+            blobs = _read(git, [blob for entry in batch for blob in entry.ids], readable)
             hunks = _hunks(git, [entry for entry in batch if _is_text(entry, blobs, too_large)])
+        else:
+            blobs = _read(git, [entry.new_id for entry in batch], readable)
+            hunks = {}
         for entry in batch:
             opaque = _why_opaque(entry, blobs, too_large, filtered)
             if is_compared and lines_left >= 0:
@@ -103,9 +109,9 @@ def _batches(entries: list[_Entry], sizes: dict[str, int]) -> Iterator[tuple[lis
     yield batch, total
 
 
-def _read(git: Git, names: list[str], readable: Container[str]) -> Iterator[tuple[str, bytes]]:
+def _read(git: Git, names: list[str], readable: Container[str]) -> dict[str, bytes]:
     wanted = [name for name in dict.fromkeys(names) if name in readable]
-    return zip(wanted, git.blobs(wanted), strict=True)
+    return dict(zip(wanted, git.blobs(wanted), strict=True))
 
 
 def _is_binary(entry: _Entry, blobs: dict[str, bytes]) -> bool:
@@ -167,11 +173,8 @@ def _text(data: bytes) -> str:
 
 def _filtered(git: Git, trees: tuple[str, str], entries: list[_Entry]) -> set[str]:
     """The paths whose stored bytes are not what a checkout of either tree shows."""
-    paths = [entry.path for entry in entries]
-    found: set[str] = set()
-    for tree in trees:
-        found.update(attributes.values(git, tree, paths, "filter", "working-tree-encoding"))
-    return found
+    changed = [entry.path for entry in entries]
+    return set(attributes.values(git, trees, changed, "filter", "working-tree-encoding"))
 
 
 def _with_origins(git: Git, base: str, head: str, found: dict[str, Change]) -> dict[str, Change]:

@@ -31,7 +31,7 @@ def is_installed() -> bool:
 
 def among(git: Git, tree: str, paths: Collection[str]) -> set[str]:
     """Those of the paths that this tree's attributes give to LFS."""
-    found = attributes.values(git, tree, paths, "filter")
+    found = attributes.values(git, [tree], paths, "filter")
     return {path for path in found if "filter=lfs" in found[path]}
 
 
@@ -70,11 +70,10 @@ def pointer_to(file: Path, by_size: Mapping[int, list[Pointer]]) -> Pointer | No
     return next((each for each in by_size[status.st_size] if each.oid == oid), None)
 
 
-def new_contents(git: Git, base: str, tree: str) -> list[str]:
+def new_contents(git: Git, base: str, tree: str, changed: list[str]) -> list[str]:
     """The LFS paths of `tree` that hold something which the base does not have in LFS."""
-    command = ("diff-tree", "-r", "-z", "--no-renames", "--name-only", base, tree)
-    paths = split(git.raw(*command))
-    if any(Path(path).name == attributes.FILE for path in paths):
+    paths = changed
+    if any(Path(path).name == attributes.FILE for path in changed):
         paths = files.paths(git, tree)
     marked = among(git, tree, paths)
     if not marked:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from loopd.change import Change
-from loopd.git import generated, ignore, lfs, staging, tree
+from loopd.git import diff, generated, ignore, lfs, staging, tree
 from loopd.git.command import GitError, joined, split
 from loopd.git.committer import Committer
 from loopd.git.staging import Unproposable as Unproposable
@@ -77,9 +77,10 @@ def _refuse_nested(space: Workspace, found: staging.Survey) -> None:
 
 
 def _commit(space: Workspace, root: str, message: str, committer: Committer) -> str:
-    if root == space.git("rev-parse", f"{space.base_tree}^{{tree}}"):
+    changed = diff.paths(space.git, space.base_tree, root)
+    if not changed:
         return space.base
-    if large := lfs.new_contents(space.git, space.base_tree, root):
+    if large := lfs.new_contents(space.git, space.base_tree, root, changed):
         cause = f"{one_line(large[0])} belongs in Git LFS, to which loopd uploads nothing."
         raise Unproposable(f"{cause} Such a file may only be moved or deleted.")
     return committer.commit(space.git, root, space.base, message)

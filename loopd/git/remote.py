@@ -204,7 +204,9 @@ class Remote:
         return self.git.holds("cat-file", "-e", commit)
 
     def descends(self, commit: str, ancestor: str) -> bool:
-        return self.has(ancestor) and self.git.holds("merge-base", "--is-ancestor", ancestor, commit)
+        if not self.has(ancestor):
+            return False
+        return commit == ancestor or self.git.holds("merge-base", "--is-ancestor", ancestor, commit)
 
     def is_checked_out(self, branch: str) -> bool:
         if not self.is_local:
