@@ -10,6 +10,8 @@ NAMES = (
     "evals",
     "rule_changes",
     "pages",
+    "commands",
+    "slack",
     "audit",
     "overhead",
     "daemon",

@@ -37,7 +37,7 @@ def samples(team):
     return {name: team.rows(AuditEntry, AuditEntry.loop == name) for name in ("tidy", "pay", "scan")}
 
 
-def repeat(session, entries, number):
+def repeat(session, entries, number, loop=None):
     for entry in entries:
         data = json.loads(entry.data)
         if data.get("approval"):
@@ -45,9 +45,10 @@ def repeat(session, entries, number):
         if "due" in data:
             data["due"] = clock.now()
         for finding in data.get("findings", []):
+            finding["id"] = number
             finding["key"] += f"-{number}"
         run = entry.run and f"a{number:09x}"
-        audit.record(session, entry.event, actor=entry.actor, loop=entry.loop, run=run, **data)
+        audit.record(session, entry.event, actor=entry.actor, loop=loop or entry.loop, run=run, **data)
 
 
 def a_year(team):

@@ -23,3 +23,16 @@ def medians(rounds, **rivals):
             work()
             times[name].append(time.perf_counter() - start)
     return {name: statistics.median(each) for name, each in times.items()}
+
+
+def print_milliseconds(figures):
+    """`figures[group][row][column]` is in seconds. The groups stand side by side."""
+    rows = next(iter(figures.values()))
+    columns = next(iter(rows.values()))
+    left = max(map(len, rows))
+    width = 28 // len(columns)
+    print(f"\n{'':{left}}", *(f"{group!s:>{width * len(columns)}}" for group in figures))
+    print(f"{'Milliseconds':{left}}", *["".join(f"{name:>{width}}" for name in columns)] * len(figures))
+    for row in rows:
+        groups = [group[row].values() for group in figures.values()]
+        print(f"{row:{left}}", *("".join(f"{1000 * each:{width},.0f}" for each in group) for group in groups))

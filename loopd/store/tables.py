@@ -106,6 +106,8 @@ class Finding(Row, table=True):
         Index("finding_by_state", "state", "loop", "wanted"),
         Index("finding_by_age", "state", "opened"),
         Index("finding_by_loop_and_age", "state", "loop", "opened"),
+        Index("finding_by_closing", "state", "closed"),
+        Index("finding_by_kind", "state", "severity", "resolution", "rule", "scanner_rule", "repo"),
     )
 
     id: int = Field(default=None, primary_key=True)
@@ -317,6 +319,9 @@ class Spend(Row, table=True):
 
 
 class Approval(Row, table=True):
+    # Without it, SQLite looks for each run's pending approval among all that are pending.
+    __table_args__ = (Index("approval_by_run_and_state", "run_id", "state"),)
+
     id: str = Field(default_factory=new_id, primary_key=True)
     run_id: str = Field(index=True)
     proposal_id: int

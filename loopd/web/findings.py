@@ -1,6 +1,5 @@
 """The list of findings, and each one's page."""
 
-from dataclasses import replace
 from typing import get_args
 
 from sqlmodel import col, select
@@ -28,12 +27,9 @@ def listing(request: PageRequest) -> Page:
         words=request.given.get("q", ""),
     )
     session = request.session
-    rows = queries.listing(session, request.config, state, chosen).rows(request.rows + 1, request.offset)
-    # A count is what choosing that value would show, so it leaves out the column's own filter.
-    counts = {}
-    for column in ("severity", "resolution", "rule", "repo"):
-        others = replace(chosen, **{column: ""})
-        counts[column] = queries.listing(session, request.config, state, others).counts(column)
+    found = queries.listing(session, request.config, state, chosen)
+    rows = found.rows(request.rows + 1, request.offset)
+    counts = {column: found.alternatives(column) for column in ("severity", "resolution", "rule", "repo")}
     return Page(
         "findings",
         findings=rows,

@@ -10,6 +10,7 @@ from sqlmodel import col, func, select
 
 from loopd.engine.gate import quorum
 from loopd.engine.queries import briefing, history, stats, status, steps
+from loopd.engine.queries.loops import loop_statuses
 from loopd.engine.state import budgets
 from loopd.engine.state.runs import find as find_run
 from loopd.errors import LoopdError
@@ -63,7 +64,8 @@ def _days(request: PageRequest, name: str) -> list[Spend]:
 
 def loop(request: PageRequest) -> Page:
     name = request.given["loop"]
-    found = next((each for each in status.status(request.engine).loops if each.name == name), None)
+    statuses = loop_statuses(request.session, request.config)
+    found = next((each for each in statuses if each.name == name), None)
     if found is None:
         history.require_loop(request.session, name)
     ticks = select(Tick).where(Tick.loop == name).order_by(col(Tick.due).desc())

@@ -3,10 +3,12 @@ import re
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.pages import PAGES, seed
+from benchmarks.histories import Size, seed
+from benchmarks.pages import PAGES
 from loopd.engine.gate.quorum import Voter
+from loopd.engine.queries.loops import loop_statuses
 from loopd.lessons import recurring as lessons
-from tests.support.team import HARMLESS, PAYMENTS
+from tests.support.team import HARMLESS, PAYMENTS, Team
 from tests.web.support import dashboard
 
 on_both_databases = pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
@@ -170,7 +172,7 @@ def test_lessons_follow_new_remarks_and_new_rules(team, site):
 
 @on_both_databases
 def test_long_lists_come_a_page_at_a_time(team):
-    with dashboard(seed(team, runs=120, loops=60, waiting=60)) as site:
+    with dashboard(seed(team, Size(runs=120, loops=60, waiting=60))) as site:
         for path in PAGES:
             site.text(f"/{path}")
         listed = [re.findall(r'href="\./runs/(\w+)', site.text(f"/runs?page={page}")) for page in (1, 2, 3)]
@@ -179,6 +181,19 @@ def test_long_lists_come_a_page_at_a_time(team):
         assert 'rel="next"' not in site.text("/runs?page=3")
         assert [site.text(f"/?{q}").count('class="lead"') for q in ("", "page=2", "q=LOOP-5")] == [50, 10, 11]
         assert "60 runs wait for a person" in site.text("/")
+
+
+def test_twice_the_waiting_runs_are_only_twice_the_work_for_the_database(tmp_path):
+    def work(waiting):
+        engine = seed(Team(tmp_path / str(waiting)), Size(waiting, 2, waiting)).engine
+        instructions = []
+        with engine.db.read() as session:
+            sqlite = session.connection().connection.driver_connection
+            sqlite.set_progress_handler(lambda: instructions.append(100), 100)
+            loop_statuses(session, engine.config(session))
+        return sum(instructions)
+
+    assert work(200) < 2.5 * work(100)
 
 
 def test_work_that_goes_on_after_an_answer_is_not_called_a_replay(team, site):

@@ -1,12 +1,15 @@
 """Finding findings: filters, counts, deadlines, and what the audit log says of one."""
 
 import json
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, case
-from sqlmodel import Session, col, func, or_, select
+from sqlalchemy import ColumnElement, RowMapping, Select, case
+from sqlmodel import Session, col, func, select
 
 from loopd.config.folder import Config
 from loopd.config.policy import repo_identity
@@ -16,6 +19,11 @@ from loopd.store.tables import AuditEntry, Finding
 from loopd.text import one_line
 
 _RANK = case({each: rank for rank, each in enumerate(SEVERITIES)}, value=col(Finding.severity))
+_KIND: list[Any] = [Finding.severity, Finding.resolution, Finding.rule, Finding.scanner_rule, Finding.repo]
+"""In the order of the index `finding_by_kind`."""
+_SEARCHED = col(Finding.title).concat(
+    " " + col(Finding.key) + " " + Finding.repo + " " + Finding.scanner_rule + " " + Finding.reason
+)
 
 
 @dataclass(frozen=True)
@@ -36,10 +44,12 @@ class Listing:
     session: Session
     state: str
     conditions: list[ColumnElement[bool]]
+    filters: dict[str, ColumnElement[bool]]
+    """The conditions on columns that are counted, by column."""
 
     def rows(self, limit: int | None = None, offset: int = 0) -> list[Finding]:
         """Open ones worst first, and closed ones latest first."""
-        query = select(Finding).where(*self.conditions)
+        query = select(Finding).where(*self.conditions, *self.filters.values())
         if self.state == "open":
             query = query.order_by(_RANK, col(Finding.opened).desc(), col(Finding.id))
         else:
@@ -48,27 +58,45 @@ class Listing:
 
     def counts(self, column: str) -> dict[str, int]:
         """How many have each value of a column. The worst or the commonest comes first."""
-        value = getattr(Finding, column)
-        query = select(value, func.count()).where(*self.conditions, value != "").group_by(value)
-        found = dict(self.session.exec(query.order_by(func.count().desc(), value)).all())
+        return self._counts(column, self.filters.keys())
+
+    def alternatives(self, column: str) -> dict[str, int]:
+        """How many each value of a column would show, if it were chosen in place of the present one."""
+        return self._counts(column, self.filters.keys() - {column})
+
+    def _counts(self, column: str, filters: Collection[str]) -> dict[str, int]:
+        found: Counter[str] = Counter()
+        for kind in self._kinds:
+            if kind[column] and all(kind[f"passes_{each}"] for each in filters):
+                found[kind[column]] += kind["findings"]
         if column == "severity":
             return {each: found[each] for each in SEVERITIES if each in found}
-        return found
+        return dict(sorted(found.items(), key=lambda pair: (-pair[1], pair[0])))
+
+    @cached_property
+    def _kinds(self) -> Sequence[RowMapping]:
+        """One pass over the findings serves every count."""
+        passes = [condition.label(f"passes_{column}") for column, condition in self.filters.items()]
+        query: Select[Any] = Select(*_KIND, *passes, func.count().label("findings"))
+        query = query.where(*self.conditions).group_by(*_KIND)
+        return self.session.connection().execute(query).mappings().all()
 
 
 def listing(session: Session, config: Config, state: str, chosen: Filter) -> Listing:
     conditions = [col(Finding.state) == state]
-    for column in ("loop", "severity", "resolution"):
-        if value := getattr(chosen, column):
-            conditions.append(getattr(Finding, column) == value)
-    if chosen.repo:
-        conditions.append(col(Finding.repo).in_(_repos_named(session, config, chosen.repo)))
-    if chosen.rule:
-        conditions.append(_has_rule(session, config, one_line(chosen.rule)))
+    if chosen.loop:
+        conditions.append(col(Finding.loop) == chosen.loop)
     for word in one_line(chosen.words).split():
-        texts = (Finding.title, Finding.key, Finding.repo, Finding.scanner_rule, Finding.reason)
-        conditions.append(or_(*(col(text).icontains(word, autoescape=True) for text in texts)))
-    return Listing(session, state, conditions)
+        conditions.append(_SEARCHED.icontains(word, autoescape=True))
+    filters = {}
+    for column in ("severity", "resolution"):
+        if value := getattr(chosen, column):
+            filters[column] = getattr(Finding, column) == value
+    if chosen.repo:
+        filters["repo"] = col(Finding.repo).in_(_repos_named(session, config, chosen.repo))
+    if chosen.rule:
+        filters["rule"] = _has_rule(session, config, one_line(chosen.rule))
+    return Listing(session, state, conditions, filters)
 
 
 def _repos_named(session: Session, config: Config, given: str) -> list[str]:
@@ -91,7 +119,10 @@ def _repos_named(session: Session, config: Config, given: str) -> list[str]:
 
 def _has_rule(session: Session, config: Config, rule: str) -> ColumnElement[bool]:
     has_it = (col(Finding.rule) == rule) | (col(Finding.scanner_rule) == rule)
-    if rule not in config.policy.catalogue and not session.exec(select(Finding.id).where(has_it)).first():
+    if (
+        rule not in config.policy.catalogue
+        and not session.exec(select(Finding.id).where(has_it).limit(1)).first()
+    ):
         raise LoopdError(f"No entry or finding has the rule {rule}. {choices(rule, config.policy.catalogue)}")
     return has_it
 

@@ -59,6 +59,7 @@ def upgrade() -> None:
     _show_live_steps()
     _follow_landed_changes()
     _rate_and_resolve_findings()
+    _index_what_pages_read()
 
 
 def _add(table: str, name: str, kind: sa.types.TypeEngine[Any], default: str) -> None:
@@ -267,3 +268,10 @@ def _rate_and_resolve_findings() -> None:
     op.add_column("finding", sa.Column("until", sa.Date()))
     op.execute("UPDATE finding SET resolution = 'unknown' WHERE state = 'closed'")
     _add("notice", "findings", sa.JSON(), "[]")
+
+
+def _index_what_pages_read() -> None:
+    op.create_index("approval_by_run_and_state", "approval", ["run_id", "state"])
+    op.create_index("finding_by_closing", "finding", ["state", "closed"])
+    kind = ["severity", "resolution", "rule", "scanner_rule", "repo"]
+    op.create_index("finding_by_kind", "finding", ["state", *kind])
