@@ -212,6 +212,8 @@ def tidily(tree: Path) -> Iterator[None]:
     ignore = tree / ".opencode/.gitignore"
     had_ignore = os.path.lexists(ignore)
     settings = _settings_in(tree)
+    if not had_ignore and ignore.parent.is_dir() and not ignore.parent.is_symlink():
+        ignore.touch()  # It gives up if it cannot make this file, and a reviewer's tree is read-only.
     try:
         yield
     finally:
