@@ -71,10 +71,11 @@ def test_a_token_that_could_check_no_click_is_reported(slack, serving):
         eventually(lambda: "the scope users:read" in wrong())
 
 
-def test_socket_mode_being_switched_off_is_reported(slack, serving):
-    with serving() as wrong:
+def test_socket_mode_being_switched_off_is_reported(slack, serving, caplog):
+    with serving():
         slack.disconnect("link_disabled")
-        eventually(lambda: "Socket Mode is switched off" in wrong())
+        # The stand-in takes the next connection at once, so `status` says it for a moment only.
+        eventually(lambda: "Socket Mode is switched off" in caplog.text)
 
 
 def test_another_installation_on_the_same_app_is_reported_until_it_goes(slack, serving):
