@@ -29,9 +29,20 @@ class Unavailable(LoopdError):
 
     exit_code = Exit.INCONCLUSIVE
 
-    def __init__(self, message: str, retry_after: float = 0) -> None:
+    def __init__(self, message: str, retry_after: float = 0, service: str = "") -> None:
         super().__init__(message)
         self.retry_after = retry_after
+        self.service = service
+        """The host or the model's vendor that is down, where other loops may need it too."""
+
+
+def service_at(url: str) -> str:
+    """One name for a forge's git and its API. A folder has none."""
+    from urllib.parse import urlsplit
+
+    if "://" not in url and ":" in url.partition("/")[0]:
+        url = f"ssh://{url}"
+    return (urlsplit(url).hostname or "").removeprefix("api.")
 
 
 class Problem(NamedTuple):

@@ -21,6 +21,7 @@ log = logging.getLogger("loopd")
 
 MAX_BACKOFF = 300
 LONG_WAIT = timedelta(hours=1)
+_POLLING = ("watch", "follow")
 
 
 def recover(claim: Claim, error: Exception) -> None:
@@ -35,6 +36,9 @@ def recover(claim: Claim, error: Exception) -> None:
 def note_success(claim: Claim) -> None:
     """The loop's other findings may have been waiting for this run to get through."""
     job = claim.job
+    if job.kind in _POLLING and job.failures > QUIET_FAILURES:
+        with claim.engine.db.write() as session:
+            pulls.end_outage(session, claim.engine.config(session), job.loop)
     if job.kind not in runs.JOBS:
         return
     with claim.engine.db.read() as session:
@@ -63,13 +67,13 @@ def _wait(claim: Claim, wait: Wait) -> None:
         run = _run_of(session, job)
         cause = mask_secrets(str(wait), config.policy)
         if job.kind == "tick":
-            tick.fail(session, config, job.subject, cause)
+            tick.fail(session, config, job.subject, cause, wait)
         elif run is None:
             jobs.enqueue(session, job.kind, job.subject, at=wait.until)
         elif wait.reason == "budget" or not _takes_up_edit(session, config, job, run):
             runs.wait(session, run, run.stage, wait.reason, cause, wait.until)
             _tell_of_long_wait(session, config, run, wait.until)
-            _tell_if_stuck(session, config, run, cause, failures)
+            _tell_if_stuck(session, config, run, cause, failures, wait.service)
         claim.finish(session, failures)
 
 
@@ -101,26 +105,27 @@ def _handle_failure(claim: Claim, error: Exception) -> None:
 def _settle_failure(claim: Claim, error: Exception, cause: str, may_pass: bool) -> bool:
     """Gives whether the log has the cause by now, as it has every audit entry."""
     job = claim.job
+    service = error.service if isinstance(error, Unavailable) else ""
     is_logged = True
     with claim.transaction() as session:
         config = claim.engine.config(session)
         cause = mask_secrets(cause, config.policy)
         run = _run_of(session, job)
         if job.kind == "tick":
-            tick.fail(session, config, job.subject, cause)
+            tick.fail(session, config, job.subject, cause, error)
         elif run is None:
             jobs.enqueue(session, job.kind, job.subject, at=_next_try(job, error))
             # The outbox tells of Slack's outages itself.
             is_logged = job.kind == "outbox" and isinstance(error, Unavailable)
-            if job.kind in ("watch", "follow") and (job.failures >= QUIET_FAILURES or not may_pass):
-                pulls.tell_of_trouble(session, config, job.loop, cause)
+            if job.kind in _POLLING and (job.failures >= QUIET_FAILURES or not may_pass):
+                _tell_of_polling(session, config, job.loop, cause, service)
         elif _takes_up_edit(session, config, job, run):
             log.info("Run %s goes on under its edited loop", run.id)
             is_logged = False
         elif may_pass:
             detail = f"{cause}\nloopd will try again."
             runs.wait(session, run, run.stage, "trouble", detail, _next_try(job, error))
-            _tell_if_stuck(session, config, run, cause, job.failures + 1)
+            _tell_if_stuck(session, config, run, cause, job.failures + 1, service)
         else:
             run.failed_outside = True
             runs.end(session, config, run, "failed", cause)
@@ -133,9 +138,18 @@ def _takes_up_edit(session: Session, config: Config, job: Job, run: Run) -> bool
     return job.kind == "attempt" and retries.take_up_edit(session, config, run)
 
 
-def _tell_if_stuck(session: Session, config: Config, run: Run, cause: str, failures: int) -> None:
+def _tell_of_polling(session: Session, config: Config, loop: str, cause: str, service: str) -> None:
+    if service:
+        pulls.tell_of_outage(session, config, loop, cause, service)
+    else:
+        pulls.tell_of_trouble(session, config, loop, cause)
+
+
+def _tell_if_stuck(
+    session: Session, config: Config, run: Run, cause: str, failures: int, service: str
+) -> None:
     if failures > QUIET_FAILURES:
-        notices.trouble(session, config, run.loop, "run", f"Run {run.id} is stuck. {cause}", run.id)
+        notices.trouble(session, config, run.loop, "run", f"Run {run.id} is stuck. {cause}", run.id, service)
 
 
 def _next_try(job: Job, error: Exception) -> datetime:

@@ -69,6 +69,8 @@ class StepRunner:
     env: dict[str, str] = field(default_factory=dict)
     repo: str = ""
     """As the loop names it."""
+    vendor: str = field(default="", init=False)
+    """That of the latest step, if an agent did it."""
 
     @cached_property
     def account(self) -> Account:
@@ -151,10 +153,12 @@ class StepRunner:
         if result.outcome == "over-budget":
             raise Wait("budget", result.detail, now())
         if result.outcome == "out-of-quota":
-            raise Setback("quota", result.detail, now())
+            raise Setback("quota", result.detail, now(), self.vendor)
         if result.outcome == "outage" and result.has_begun:
-            raise Setback("trouble", result.detail, now())
-        if result.outcome in ("outage", "unavailable"):
+            raise Setback("trouble", result.detail, now(), self.vendor)
+        if result.outcome == "outage":
+            raise Unavailable(result.detail, service=self.vendor)
+        if result.outcome == "unavailable":
             raise Unavailable(result.detail)
 
     def choose_agent(self, step: Step) -> Step:
@@ -168,9 +172,9 @@ class StepRunner:
             downtimes.append(downtime)
         until, cause, detail = min(downtimes)
         if cause == "outage":
-            raise Unavailable(detail, (until - now()).total_seconds())
+            raise Unavailable(detail, (until - now()).total_seconds(), quota(step))
         waits = f"{step.agent} has no quota left. It is tried again at {until:%Y-%m-%d %H:%M %Z}."
-        raise Wait("quota", f"{waits} {detail}".strip(), until)
+        raise Wait("quota", f"{waits} {detail}".strip(), until, quota(step))
 
     def catalogue_runner(self, commit: str) -> Callable[[str], Result]:
         """Runs a catalogue entry's command, each on a clean checkout."""
@@ -244,6 +248,7 @@ class StepRunner:
             proof.require(self.task(step))
 
     def _run_and_log(self, role: Role, task: Task) -> Result:
+        self.vendor = quota(task.step)
         started = time.monotonic()
         paid_before = self.account.paid
         before = disk.measure(self.space)

@@ -15,7 +15,7 @@ from requests.adapters import HTTPAdapter
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
 from loopd.clock import now
-from loopd.errors import LoopdError, Refused, Unavailable
+from loopd.errors import LoopdError, Refused, Unavailable, service_at
 from loopd.forges.client import Client, Credentials, Declined, NotFound, Reply
 from loopd.text import one_line, scrub
 
@@ -90,7 +90,8 @@ def _answer(client: Client, method: str, path: str, **options: Any) -> Iterator[
     except requests.RequestException as error:
         # The cause stands last, after the whole URL.
         cause = one_line(scrub(str(error).rpartition("(Caused by ")[2]), 300)
-        raise Unavailable(f"{client.api} did not answer properly: {cause}") from None
+        said = f"{client.api} did not answer properly: {cause}"
+        raise Unavailable(said, service=service_at(client.api)) from None
 
 
 def _date(response: requests.Response) -> datetime:
@@ -137,9 +138,9 @@ def _failure(client: Client, response: requests.Response) -> LoopdError:
     status = response.status_code
     said = f"{client.api} answered {status}: {one_line(scrub(response.text), 300)}"
     if wait := _seconds_throttled(response):
-        return Unavailable(said, retry_after=wait)
+        return Unavailable(said, retry_after=wait, service=service_at(client.api))
     if status >= 500 or status == 408:
-        return Unavailable(said)
+        return Unavailable(said, service=service_at(client.api))
     if status in (401, 403, 404):
         said += f" Check that {client.token.name} may write to {client.repo}; `loopd doctor` tries it."
     if status == 404:

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from threading import Event, Thread
 from typing import NamedTuple
 
-from loopd.errors import Unavailable
+from loopd.errors import Unavailable, service_at
 from loopd.git.command import Git
 
 MAX_SILENCE = 30.0
@@ -49,7 +49,7 @@ def talk(git: Git, *args: str, url: str, stop: Event | None = None) -> Answer:
             ended.set()
             watcher.join()
         if process.returncode and watch.complaint:
-            raise Unavailable(f"{url} {watch.complaint}.")
+            raise Unavailable(f"{url} {watch.complaint}.", service=service_at(url))
         said = (folder / "stderr").read_bytes().decode(errors="replace")
         return Answer(process.returncode == 0, os.fsdecode((folder / "stdout").read_bytes()), said)
 

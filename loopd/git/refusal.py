@@ -5,7 +5,7 @@ Git's exit code is the same for both, so its words decide. What is not known her
 
 import re
 
-from loopd.errors import LoopdError, Refused
+from loopd.errors import LoopdError, Refused, service_at
 from loopd.git.command import GitError
 from loopd.git.connection import Answer
 from loopd.text import clip, scrub
@@ -53,7 +53,7 @@ def error(answer: Answer, url: str, action: str) -> LoopdError:
     words = _words(answer)
     if _is_refusal(answer, url):
         return Refused(f"{url} refused the {action}. {words}")
-    return GitError(f"The {action} failed at {url}. {words}")
+    return GitError(f"The {action} failed at {url}. {words}", service=service_at(url))
 
 
 def branch_moved(answer: Answer) -> bool:

@@ -3,7 +3,7 @@ from datetime import timedelta
 from loopd.clock import now
 from loopd.engine import control
 from loopd.engine.state import ticks
-from loopd.store.tables import LoopState, Tick
+from loopd.store.tables import LoopState, Notice, Tick
 
 
 def last_seen(team, ago):
@@ -20,6 +20,16 @@ def test_after_downtime_every_tick_is_recorded_and_one_is_run(team):
         team.work()
     assert [tick.state for tick in team.rows(Tick)] == ["missed"] * 4 + ["done"]
     assert (team.root / "ran").read_text() == "a\n"
+
+
+def test_one_downtime_is_one_message_for_all_monitors(team, clock):
+    team.settings(slack={"channel": "C1"}, approvers={"default": {"who": ["U1"]}})
+    for name in ("scan", "watch"):
+        team.loop(name, schedule="@hourly", detect="true")
+    team.work()
+    clock.advance(hours=3)
+    ticks.record_due(team.engine, ["scan", "watch"])
+    assert [each.title for each in team.rows(Notice)] == ["scan, watch stopped ticking"]
 
 
 def test_a_year_of_missed_seconds_is_a_bounded_record(team):

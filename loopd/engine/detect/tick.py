@@ -1,22 +1,26 @@
 """DETECT: one tick, from its detector to its findings and their runs."""
 
+from datetime import timedelta
 from typing import Any
 
 from sqlmodel import Session, col
 
+from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.detect import afterlife, detectors, digest, follow_up, triage
 from loopd.engine.detect.detection import Detection, Found
 from loopd.engine.detect.reconcile import Reconciler
 from loopd.engine.state import admission, findings, holds, issues, jobs, notices, runs, snapshots, ticks
-from loopd.engine.state.jobs import Claim
-from loopd.errors import LoopdError
+from loopd.engine.state.jobs import Claim, Wait
+from loopd.errors import LoopdError, Unavailable
 from loopd.store import audit
 from loopd.store.tables import Finding, Tick
 from loopd.text import clip, scrub
 
 Outcomes = dict[str, Detection | LoopdError]
 """By repository."""
+
+TRY_AGAIN_AFTER = timedelta(minutes=5)
 
 
 def tick_job(claim: Claim) -> None:
@@ -25,6 +29,10 @@ def tick_job(claim: Claim) -> None:
     with engine.db.read() as session:
         config = engine.config(session)
         held = holds.reason(session, config, name)
+        is_another_try = ticks.pending(session, name) is None
+    if is_another_try and not held:
+        with claim.transaction() as session:
+            ticks.again(session, name)
     outcomes = {} if held else _detect_everywhere(claim, config, name)
     seen = [] if held else afterlife.look(claim, config, name, _tips(outcomes))
 
@@ -44,12 +52,23 @@ def tick_job(claim: Claim) -> None:
         _record(session, tick)
 
 
-def fail(session: Session, config: Config, name: str, cause: str) -> None:
+def fail(session: Session, config: Config, name: str, cause: str, error: Exception) -> None:
     if tick := ticks.pending(session, name):
         tick.state = "failed"
         tick.detail = cause
         _record(session, tick)
-    notices.trouble(session, config, name, "tick", cause)
+    _note_trouble(session, config, name, cause, [error])
+
+
+def _note_trouble(session: Session, config: Config, name: str, cause: str, errors: list[Exception]) -> None:
+    """Trouble that passes must not cost a weekly loop its week, so the tick is tried again."""
+    passing = [each for each in errors if isinstance(each, Unavailable | Wait)]
+    services = {each.service for each in passing}
+    is_one_outage = len(passing) == len(errors) and len(services) == 1
+    notices.trouble(session, config, name, "tick", cause, service=services.pop() if is_one_outage else "")
+    if passing and name in config.loops and config.loop(name).schedule:
+        waits = [each.until for each in passing if isinstance(each, Wait)]
+        jobs.enqueue(session, "tick", name, name, max([now() + TRY_AGAIN_AFTER, *waits]))
 
 
 def _record(session: Session, tick: Tick) -> None:
@@ -157,7 +176,8 @@ def _take_detections(reconciler: Reconciler, tick: Tick, outcomes: Outcomes) -> 
     else:
         tick.state = "done"
     if tick.detail:
-        notices.trouble(session, config, tick.loop, "tick", tick.detail)
+        errors: list[Exception] = [each for each in outcomes.values() if isinstance(each, LoopdError)]
+        _note_trouble(session, config, tick.loop, tick.detail, errors)
     else:
         notices.recovered(session, config, tick.loop, "tick")
 

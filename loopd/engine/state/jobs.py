@@ -48,10 +48,12 @@ class Interrupted(Exception):
 class Wait(Exception):
     """The job cannot go on yet, and costs nothing meanwhile."""
 
-    def __init__(self, reason: WaitReason, detail: str, until: datetime) -> None:
+    def __init__(self, reason: WaitReason, detail: str, until: datetime, service: str = "") -> None:
         super().__init__(detail)
         self.reason = reason
         self.until = until
+        self.service = service
+        """As for `Unavailable`."""
 
 
 class Setback(Wait):

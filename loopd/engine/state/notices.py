@@ -5,7 +5,7 @@ from typing import Literal
 from sqlmodel import Session
 
 from loopd.config.folder import Config
-from loopd.engine.state import jobs
+from loopd.engine.state import jobs, outages
 from loopd.store.tables import Approval, LoopState, Notice, Run
 from loopd.text import one_line, scrub
 
@@ -51,16 +51,28 @@ def remind(session: Session, config: Config, approval: Approval) -> None:
     _add(session, config, Notice(kind="reminder", subject=approval.id))
 
 
-def trouble(session: Session, config: Config, loop: str, part: Part, cause: str, run: str = "") -> None:
+def trouble(
+    session: Session, config: Config, loop: str, part: Part, cause: str, run: str = "", service: str = ""
+) -> None:
     """Note what is wrong with a loop's ticks or runs. People hear only when it starts."""
     state = session.get(LoopState, loop)
-    if state and not _swap_trouble(state, part, cause):
-        send(session, config, f"{loop}: its {part}s are failing", cause, loop=loop, run=run)
+    if state is None:
+        return
+    is_new = not _swap_trouble(state, part, cause)
+    if outages.is_to_tell(session, config, loop, part, service, is_new):
+        title = f"{loop}: its {part}s are failing"
+        send(session, config, title, for_every_loop(cause, service), loop=loop, run=run)
+
+
+def for_every_loop(cause: str, service: str) -> str:
+    if not service:
+        return cause
+    return f"{cause}\nAny other loop that needs {service} waits too, with no message of its own."
 
 
 def recovered(session: Session, config: Config, loop: str, part: Part) -> None:
     state = session.get(LoopState, loop)
-    if state and _swap_trouble(state, part, ""):
+    if state and _swap_trouble(state, part, "") and outages.forget(session, loop, part):
         send(session, config, f"{loop}: its {part}s work again", loop=loop)
 
 

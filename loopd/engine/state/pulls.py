@@ -6,7 +6,7 @@ from sqlmodel import Session, col, select, update
 
 from loopd.clock import now
 from loopd.config.folder import Config
-from loopd.engine.state import jobs, notices
+from loopd.engine.state import jobs, notices, outages
 from loopd.store import audit, facts
 from loopd.store.columns import new_id
 from loopd.store.pull_tables import Pull, Reply, Thread
@@ -76,5 +76,21 @@ def tell_of_trouble(session: Session, config: Config, loop: str, cause: str) -> 
     if told and now() - datetime.fromisoformat(told) < TELL_EVERY:
         return
     facts.put(session, fact, now().isoformat())
+    _tell(session, config, loop, cause)
+
+
+def tell_of_outage(session: Session, config: Config, loop: str, cause: str, service: str) -> None:
+    is_new = not outages.is_speaking(session, loop, "polling")
+    if outages.is_to_tell(session, config, loop, "polling", service, is_new):
+        _tell(session, config, loop, notices.for_every_loop(cause, service))
+
+
+def end_outage(session: Session, config: Config, loop: str) -> None:
+    if outages.is_speaking(session, loop, "polling"):
+        notices.send(session, config, f"{loop}: polling its pull requests works again", loop=loop)
+    outages.forget(session, loop, "polling")
+
+
+def _tell(session: Session, config: Config, loop: str, cause: str) -> None:
     audit.record(session, "pull-request.trouble", loop=loop, detail=cause)
     notices.send(session, config, f"{loop} cannot look after its pull requests", cause, loop=loop)

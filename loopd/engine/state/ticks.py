@@ -1,5 +1,6 @@
 """Recording that a loop came due: to be run, or skipped, or missed."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -29,8 +30,12 @@ def record_due(engine: Engine, names: Iterable[str]) -> None:
         config = engine.config(session)
         moment = now()
         named = select(LoopState).where(col(LoopState.name).in_(list(names)))
+        gaps = {}
         for state in session.exec(named).all():
-            _catch_up(session, config, state, moment)
+            gap = _catch_up(session, config, state, moment)
+            if gap and not config.loop(state.name).worker and not state.paused:
+                gaps[state.name] = gap
+        _tell_of_gaps(session, config, gaps)
 
 
 def fire(engine: Engine, name: str, actor: str, only: str = "") -> Tick:
@@ -53,6 +58,15 @@ def wake(engine: Engine, name: str) -> None:
         if not holds.reason(session, engine.config(session), name) and not _not_begun(session, name):
             audit.record(session, "tick.asked", actor="hook", loop=name)
             _record(session, name, now(), why_skipped=None)
+
+
+def again(session: Session, name: str) -> None:
+    """For a job that is under way: a tick in place of one that failed."""
+    state = session.get(LoopState, name)
+    if state and state.tick_trouble and not pending(session, name):
+        tick = Tick(loop=name, due=now())
+        session.add(tick)
+        audit.record(session, "tick.queued", loop=name, due=tick.due, detail="Another try.")
 
 
 def _not_begun(session: Session, name: str, only: str = "") -> Tick | None:
@@ -86,19 +100,20 @@ def bring_back(session: Session, state: LoopState, moment: datetime) -> None:
     audit.record(session, "tick.redated", loop=state.name, ticks=len(early))
 
 
-def _catch_up(session: Session, config: Config, state: LoopState, moment: datetime) -> None:
+def _catch_up(session: Session, config: Config, state: LoopState, moment: datetime) -> str:
+    """Says which ticks were missed, if any were."""
     loop = config.loops.get(state.name)
     if not loop or not loop.schedule:
-        return
+        return ""
     bring_back(session, state, moment)
     due = _due_between(loop.schedule, config.zone(loop), state.accounted, moment)
     if not due:
-        return
+        return ""
     *missed, latest = due
-    if missed:
-        _record_missed(session, config, state, missed)
+    gap = _record_missed(session, state, missed) if missed else ""
     state.accounted = latest
     _record(session, state.name, latest, _why_skipped(session, config, state.name, latest))
+    return gap
 
 
 def _due_between(text: str, zone: str, after: datetime, until: datetime) -> list[datetime]:
@@ -139,7 +154,7 @@ def _why_skipped(session: Session, config: Config, name: str, due: datetime) -> 
     return unfinished
 
 
-def _record_missed(session: Session, config: Config, state: LoopState, missed: list[datetime]) -> None:
+def _record_missed(session: Session, state: LoopState, missed: list[datetime]) -> str:
     name = state.name
     since = state.accounted
     span = f"after {since:%Y-%m-%d %H:%M:%S} up to {missed[-1]:%Y-%m-%d %H:%M:%S} UTC"
@@ -149,6 +164,14 @@ def _record_missed(session: Session, config: Config, state: LoopState, missed: l
         if due not in recorded:
             session.add(Tick(loop=name, due=due, state="missed", detail=detail))
     audit.record(session, "tick.missed", loop=name, due=missed[-1], after=since, detail=detail)
-    if not config.loop(name).worker and not state.paused:
-        text = f"{detail} It catches up once now."
-        notices.send(session, config, f"{name} stopped ticking", text, loop=name)
+    return detail
+
+
+def _tell_of_gaps(session: Session, config: Config, gaps: dict[str, str]) -> None:
+    """One downtime is one message in each channel."""
+    by_channel = defaultdict(list)
+    for name in sorted(gaps):
+        by_channel[config.loop(name).channel].append(name)
+    for names in by_channel.values():
+        lines = [f"{name}: {gaps[name]} It catches up once now." for name in names]
+        notices.send(session, config, f"{', '.join(names)} stopped ticking", "\n".join(lines), loop=names[0])
