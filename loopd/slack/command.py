@@ -14,10 +14,11 @@ from loopd.slack import card, people
 from loopd.slack.api import Json, connect
 from loopd.slack.blocks import Line, bold, link, short, some
 from loopd.store.slack_tables import SlackMessage
+from loopd.store.tables import Run
 from loopd.text import both_ends, plural
 
 LISTED = 20
-USAGE = "Use /loopd status, approvals, run loop [text], pause [loop] or resume [loop]."
+USAGE = "Use /loopd status, approvals, run loop [text], retry id, pause [loop] or resume [loop]."
 
 
 def obey(engine: Engine, payload: Json) -> list[Line]:
@@ -31,9 +32,16 @@ def obey(engine: Engine, payload: Json) -> list[Line]:
         person = approver(engine, payload["user_id"], "run loops")
         text = "".join(payload["text"].split(maxsplit=2)[2:])
         return _run(engine, rest[0], _as_typed(text), person)
+    if verb == "retry" and len(rest) == 1:
+        run = control.retry(engine, rest[0], approver(engine, payload["user_id"], "retry a run"))
+        return [[f"Retried. {retried(run)}"]]
     people.voter(engine.config().settings, payload["user_id"], None)
     reports = {"status": _status, "approvals": _approvals}
     return reports[verb](engine) if verb in reports and not rest else [[USAGE]]
+
+
+def retried(run: Run | None) -> str:
+    return f"Run {run.id} takes it up." if run else "Its finding has closed, so nothing runs."
 
 
 def approver(engine: Engine, user: str, deed: str) -> str:

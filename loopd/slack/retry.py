@@ -31,8 +31,7 @@ def click(engine: Engine, payload: Json) -> str:
     if settled := _settled(engine, carried["run"], datetime.fromisoformat(carried["told"])):
         _replace_button(engine, payload, settled)
         raise Refused(f"{settled} Nothing was changed.")
-    run = control.retry(engine, carried["run"], person)
-    outcome = f"Run {run.id} takes it up." if run else "Its finding has closed, so nothing runs."
+    outcome = command.retried(control.retry(engine, carried["run"], person))
     _replace_button(engine, payload, f"Retried by {person}. {outcome}")
     return f"Retried. {outcome}"
 

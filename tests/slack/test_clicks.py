@@ -196,6 +196,16 @@ def test_an_approver_starts_a_run_and_counts_as_having_asked(team, slack, servin
         assert eventually(lambda: team.runs()[1:])[0].asked_by == ["aiko"]
 
 
+def test_a_no_is_taken_back_with_the_command_that_its_answer_names(team, slack, serving):
+    run = team.tick()
+    with serving():
+        form = slack.click(AIKO, slack.card(), "reject")
+        assert f"`/loopd retry {run.id}`" in slack.submit(AIKO, form, "Not now.")
+        assert slack.command(DAN, f"retry {run.id}") == "Only a listed approver may retry a run."
+        assert slack.command(AIKO, "retry 0000").startswith("There is no run 0000.")
+        assert slack.command(AIKO, f"retry {run.id}") == f"Retried. Run {team.runs()[1].id} takes it up."
+
+
 def test_groups_are_not_looked_up_for_a_guest_nor_for_a_pause_by_someone_listed_by_name(team, slack, serving):
     team.settings(**slack.settings(payments={"who": [GROUP]}))
     team.tick()

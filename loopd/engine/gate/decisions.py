@@ -239,7 +239,8 @@ def _reject(session: Session, config: Config, run: Run, approval: Approval, vote
     approvals.close(session, config, run, approval, "rejected", vote.person)
     detail = f"Rejected by {vote.person}. {vote.reason}".strip()
     runs.end(session, config, run, "rejected", detail, vote.person)
-    return "Rejected. Its finding stays quiet until it reopens or is revised, or until `loopd retry`."
+    retry = notices.command(config, f"retry {run.id}")
+    return f"Rejected. Its finding stays quiet until it reopens or is revised, or until {retry}."
 
 
 def _revise(session: Session, config: Config, run: Run, approval: Approval, vote: Vote) -> str:

@@ -81,7 +81,7 @@ def loop_statuses(session: Session, config: Config) -> list[LoopStatus]:
             description=loop.description,
             health=_health(bool(fault), all_paused or state.paused, bool(trouble)),
             detail=str(fault or "")
-            or _why_paused(state)
+            or _why_paused(config, state)
             or trouble
             or _given_up(name, kinds)
             or last_tick.detail,
@@ -134,8 +134,8 @@ def _meanwhile(config: Config, name: str, fault: Problem | None, is_paused: bool
     return "Its last good version runs." if fault.file == own else f"{own} runs."
 
 
-def _why_paused(state: LoopState) -> str:
-    return state.paused_why and f"{state.paused_why} {unwanted.advice(state.name)}"
+def _why_paused(config: Config, state: LoopState) -> str:
+    return state.paused_why and f"{state.paused_why} {unwanted.advice(config, state.name)}"
 
 
 def _health(is_broken: bool, is_paused: bool, is_failing: bool) -> Health:

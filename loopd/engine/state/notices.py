@@ -12,6 +12,11 @@ from loopd.text import one_line, scrub
 Part = Literal["tick", "run"]
 
 
+def command(config: Config, words: str) -> str:
+    """A command to name in a message. Whoever reads that may have no shell on loopd's host."""
+    return f"`/loopd {words}` in Slack" if config.settings.slack else f"`loopd {words}`"
+
+
 def send(
     session: Session, config: Config, title: str, text: str = "", *, loop: str = "", run: str = ""
 ) -> None:

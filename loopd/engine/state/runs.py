@@ -163,7 +163,7 @@ def end(
     secrets.erase_at_end(session, run)
     _settle_approvals(session, config, run)
     _settle_finding(session, config, run)
-    _settle_round(session, run)
+    _settle_round(session, config, run)
     _show_on_their_pull_request(session, run)
     issues.tell_of_ending(session, run)
     look_past_trouble(session, config, run.loop)
@@ -225,7 +225,7 @@ def _settle_finding(session: Session, config: Config, run: Run) -> None:
         notices.offer_retry(session, config, run, "not fixed", f"{run.detail}\n{last_words}".strip())
 
 
-def _settle_round(session: Session, run: Run) -> None:
+def _settle_round(session: Session, config: Config, run: Run) -> None:
     """Work for an open pull request has ended with no push. Why may be private, and stays off the forge."""
     if run.state == "applied" or run.pull_request not in (None, "open"):
         return
@@ -240,7 +240,7 @@ def _settle_round(session: Session, run: Run) -> None:
     finding = session.get_one(Finding, run.finding_id)
     is_about_to_close = run.state == "cancelled" and finding.state == "closed"
     if not (finding.wanted or is_about_to_close):
-        until = f"`loopd retry {run.id}`, or a new revision"
+        until = notices.command(config, f"retry {run.id}") + ", or a new revision"
         if pull.run_id == run.id:
             until = f"a new request here, {until}"
         text = f"I have pushed nothing: run `{run.id}` ended as {run.state}. I will do no more until {until}."

@@ -28,12 +28,13 @@ def pause_if_so(session: Session, config: Config, name: str) -> None:
     ids = [run.id for run in latest]
     audit.record(session, "loop.paused", loop=name, detail=state.paused_why, runs=ids)
     listed = "\n".join(f"{run.id}: {run.title}" for run in latest)
-    text = f"{state.paused_why}\n{listed}\n{advice(name)}"
+    text = f"{state.paused_why}\n{listed}\n{advice(config, name)}"
     notices.send(session, config, f"{name} has paused itself", text, loop=name)
 
 
-def advice(name: str) -> str:
-    return f"`loopd stats {name}` shows what stops it. `loopd resume {name}` lets it go on."
+def advice(config: Config, name: str) -> str:
+    resume = notices.command(config, f"resume {name}")
+    return f"`loopd stats {name}` shows what stops it. {resume} lets it go on."
 
 
 def _latest_decided(session: Session, state: LoopState) -> list[Run]:
