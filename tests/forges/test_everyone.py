@@ -9,7 +9,7 @@ from loopd.engine.detect import triage
 from loopd.engine.gate import decisions
 from loopd.engine.gate.quorum import Voter
 from loopd.engine.state import ticks
-from loopd.errors import Refused
+from loopd.errors import Refused, Unavailable
 from loopd.slack import card
 from loopd.store.tables import Finding, StepLog, Tick
 from tests.forges.conftest import card_of
@@ -17,7 +17,7 @@ from tests.support.forges.driver import LOOPD, READER, WRITER
 from tests.support.repo import Repo
 from tests.support.report import report
 from tests.support.slack import shown
-from tests.support.team import HARMLESS, OWNER, eventually
+from tests.support.team import HARMLESS, OWNER, eventually, hurry
 
 pytestmark = pytest.mark.long
 
@@ -70,6 +70,23 @@ def test_each_push_is_judged_and_an_approval_carries_over_only_to_the_same_conte
 
 @pytest.mark.slow
 @NOT_GITLAB
+def test_a_status_whose_answer_was_lost_is_not_set_again(team, people, monkeypatch):
+    real = type(people.forge).set_status
+    taken = []
+
+    def set_status(forge, commit, check):
+        real(forge, commit, check)
+        taken.append(check.state)
+        raise Unavailable("The answer was lost.")
+
+    monkeypatch.setattr(type(people.forge), "set_status", set_status)
+    gate(team, people)
+    propose(people, {"README.md": "Open daily.\n"})
+    team.tick()
+    hurry(team)
+    assert (taken, team.runs()[0].state) == (["passed"], "applied")
+
+
 def test_green_does_not_follow_a_pull_request_to_another_branch(team, people):
     gate(team, people)
     people.push("release", {"release.txt": "1"})

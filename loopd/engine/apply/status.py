@@ -8,16 +8,19 @@ from loopd.engine.open_run import OpenRun
 from loopd.engine.state import jobs
 from loopd.engine.state.jobs import Claim
 from loopd.forges import hosting
+from loopd.forges.forge import Forge
+from loopd.forges.rest import MAX_DESCRIPTION
 from loopd.forges.values import Check
 from loopd.store.tables import Finding, Run
 from loopd.store.words import LIVE
+from loopd.text import one_line
 
 GATE_STATUS = "loopd/gate"
 
 
 def land(opened: OpenRun) -> None:
     if landing.begin(opened):
-        _post(opened.config.settings, opened.run, passed(opened.run))
+        _post(opened.claim, opened.config.settings, opened.run, passed(opened.run))
         landing.finish(opened, f"the status {GATE_STATUS}")
 
 
@@ -29,7 +32,7 @@ def status_job(claim: Claim) -> None:
         shown = _standing(session, run)
     if shown:
         with claim.waiting_on_remote():
-            _post(settings, run, shown)
+            _post(claim, settings, run, shown)
     with claim.commit() as session:
         # The run may have passed meanwhile, and this has then overwritten that.
         if _standing(session, session.get_one(Run, run.id)) != shown:
@@ -57,7 +60,16 @@ def passed(run: Run) -> Check:
     return Check(GATE_STATUS, "passed", f"Run {run.id} passed VERIFY and the gate.")
 
 
-def _post(settings: Settings, run: Run, check: Check) -> None:
+def put(claim: Claim, host: Forge, commit: str, check: Check) -> None:
+    """A forge keeps every status, so a job whose last try may have set it looks first."""
+    if claim.job.crashes or claim.job.failures:
+        wanted = (check.name, check.state, one_line(check.description, MAX_DESCRIPTION))
+        if any((each.name, each.state, each.description) == wanted for each in host.checks(commit)):
+            return
+    host.set_status(commit, check)
+
+
+def _post(claim: Claim, settings: Settings, run: Run, check: Check) -> None:
     if settings.public_url:
         check = check._replace(url=f"{settings.public_url.rstrip('/')}/runs/{run.id}")
-    hosting.require(run.repo, settings).set_status(run.their_head, check)
+    put(claim, hosting.require(run.repo, settings), run.their_head, check)

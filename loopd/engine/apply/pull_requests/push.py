@@ -7,7 +7,7 @@ from sqlmodel import Session
 from loopd.clock import now
 from loopd.engine.apply import branch, landing
 from loopd.engine.apply.pull_requests import description, endings, leftovers, merging
-from loopd.engine.apply.status import GATE_STATUS, passed
+from loopd.engine.apply.status import GATE_STATUS, passed, put
 from loopd.engine.apply.target import target_branch
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import jobs, notices, pulls, runs
@@ -135,7 +135,7 @@ def _decorate(opened: OpenRun, host: Forge, pull: Pull, number: int) -> list[str
     """Gives what the forge refused. None of it is worth the pull request."""
     options = opened.loop.pull_request
     extras: dict[str, Callable[[], None]] = {
-        f"The status {GATE_STATUS}": lambda: host.set_status(pull.pushing, passed(opened.run))
+        f"The status {GATE_STATUS}": lambda: put(opened.claim, host, pull.pushing, passed(opened.run))
     }
     if options.labels and not pull.url:
         extras["Its labels"] = lambda: host.add_labels(number, options.labels)
