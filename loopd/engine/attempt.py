@@ -9,7 +9,7 @@ from loopd.engine.spending import OverBudget
 from loopd.engine.state import holds, rejections, retries, runs
 from loopd.engine.state.jobs import Claim
 from loopd.engine.verify import classifier, examine, outcome
-from loopd.engine.work import left_out, proposals, theirs, unfinished, worker
+from loopd.engine.work import conflicts, left_out, proposals, theirs, unfinished, worker
 from loopd.engine.work.unfinished import Progress
 from loopd.git.diff import changes
 from loopd.git.proposal import Unproposable
@@ -78,6 +78,8 @@ def _propose(opened: OpenRun) -> list[Change] | None:
             opened.set_attempt(opened.run.attempts + 1)
             draft = worker.work(opened)
     except Unproposable as objection:
+        if opened.run.stage == "replay":
+            conflicts.keep_what_fits(opened)
         _send_back(opened, opened.runner.masked(str(objection)))
         return None
 
@@ -114,8 +116,6 @@ def _send_back(opened: OpenRun, objection: str) -> None:
         run = opened.run
         run.attempts = opened.runner.attempt
         run.proposal_id = earlier.id if earlier else None
-        if run.stage == "replay":
-            proposals.drop_kept(session, run)
         unanswered = outcome.feedback(earlier.objections) if earlier else []
         run.feedback = [*unanswered, inert(objection)]
         runs.record(session, run, "attempt.failed", attempt=run.attempts, detail=inert(objection))

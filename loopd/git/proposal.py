@@ -128,18 +128,23 @@ def transplant(space: Workspace, data: bytes, commit: str, paths: list[str]) -> 
     """These paths of a stored commit on the workspace's base, or None if that needs more of the old one."""
     if not paths:
         return space.base
-    entries = dict.fromkeys(paths, f"0 {'0' * len(commit)}")
-    git = space.git.with_env(GIT_LITERAL_PATHSPECS="1")
     try:
-        git("index-pack", "--stdin", "--fix-thin", stdin=data.partition(b"\n\n")[2])
-        for start in range(0, len(paths), _PATHS_A_CALL):
-            for row in split(git.raw("ls-tree", "-rz", commit, "--", *paths[start : start + _PATHS_A_CALL])):
-                entry, _, path = row.partition("\t")
-                entries[path] = entry
-        root = _edited_tree(space, space.base, entries)
+        space.git("index-pack", "--stdin", "--fix-thin", stdin=data.partition(b"\n\n")[2])
+        root = _edited_tree(space, space.base, _entries_in(space, commit, paths))
     except GitError:
         return None
-    return git("commit-tree", "-p", space.base, "-m", "Earlier work", root)
+    return space.git("commit-tree", "-p", space.base, "-m", "Earlier work", root)
+
+
+def _entries_in(space: Workspace, commit: str, paths: list[str]) -> dict[str, str]:
+    """For `_edited_tree`: these paths as that commit has them, or lacks them."""
+    entries = dict.fromkeys(paths, f"0 {'0' * len(commit)}")
+    git = space.git.with_env(GIT_LITERAL_PATHSPECS="1")
+    for start in range(0, len(paths), _PATHS_A_CALL):
+        for row in split(git.raw("ls-tree", "-rz", commit, "--", *paths[start : start + _PATHS_A_CALL])):
+            entry, _, path = row.partition("\t")
+            entries[path] = entry
+    return entries
 
 
 def merged(space: Workspace, commit: str) -> str | None:
@@ -153,9 +158,30 @@ def merged(space: Workspace, commit: str) -> str | None:
 
 def replay(space: Workspace, commit: str, old_base: str, message: str, committer: Committer) -> str | None:
     """The same change on the workspace's base, or None if they conflict."""
+    merge = _merge_onto_base(space, commit, old_base)
+    return None if merge.conflicts else _commit(space, merge.root, message, committer)
+
+
+def replay_what_fits(space: Workspace, commit: str, old_base: str) -> str | None:
+    """The same, with each file that conflicts as the workspace's base has it. None if none does."""
+    merge = _merge_onto_base(space, commit, old_base)
+    if not merge.paths:
+        return None
+    root = _edited_tree(space, merge.root, _entries_in(space, space.base, merge.paths))
+    return space.git("commit-tree", "-p", space.base, "-m", "Earlier work", root)
+
+
+class _Merge(NamedTuple):
+    root: str
+    conflicts: bool
+    paths: list[str]
+    """Those that conflict. A folder that both sides moved names none."""
+
+
+def _merge_onto_base(space: Workspace, commit: str, old_base: str) -> _Merge:
     # A stand-in child of the old base makes that the merge base, even if history was rewritten.
     moved = space.git("commit-tree", "-p", old_base, "-m", "base", f"{space.base}^{{tree}}")
-    status, output = space.git.run("merge-tree", "--write-tree", moved, commit, allow=(0, 1))
-    if status == 1:
-        return None
-    return _commit(space, output.decode().split()[0], message, committer)
+    merge = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", moved, commit)
+    status, output = space.git.run(*merge, allow=(0, 1))
+    root, *paths = split(output)
+    return _Merge(root, status == 1, paths)

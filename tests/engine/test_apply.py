@@ -7,6 +7,7 @@ from loopd.engine.state import jobs
 from loopd.errors import LoopdError
 from loopd.git.remote import Remote
 from loopd.store.tables import Job, Proposal, StepLog
+from tests.support.stand_in_agent import AGENT, Session
 from tests.support.team import HARMLESS, PAYMENTS, crash, hurry
 
 COUNTING = {"run": "echo once >> applied"}
@@ -77,6 +78,17 @@ def test_a_conflict_goes_back_to_the_worker_on_the_new_base(team, shop, free):
     team.work()
     assert team.decide().attempts == 2
     assert shop.git("show", "main:README.md") == "A shop.\nClosed.\nOpen daily."
+
+
+def test_an_agent_goes_on_from_a_change_that_conflicts(team, shop, free, agent):
+    carry_over = 'sed -n "s/^+Open/Open/p" "$LOOPD_HANDOFF/conflicts.diff" >> README.md'
+    agent.sessions = [Session(f"{HARMLESS}; echo Sencha > menu.txt"), Session(carry_over)]
+    approved(team, worker=AGENT, **free)
+    move_main(shop, {"README.md": "A shop.\nClosed.\n"})
+    team.work()
+    team.decide()
+    assert "$LOOPD_HANDOFF/conflicts.diff" in agent.tasks[1].prompt
+    assert shop.git("show", "main:README.md", "main:menu.txt") == "A shop.\nClosed.\nOpen daily.\nSencha"
 
 
 def test_a_replay_does_not_bring_back_what_a_forced_push_removed(team, shop, free):

@@ -57,6 +57,10 @@ def keep(opened: OpenRun, progress: Progress, why: str, *, files: bool = True) -
     if draft is None:
         commit = latest.commit if latest else opened.space.base
         draft = proposals.from_commit(opened, commit, progress.output, progress.last_words)
+    keep_draft(opened, draft, progress.next_step, why)
+
+
+def keep_draft(opened: OpenRun, draft: proposals.Draft, next_step: int, why: str) -> None:
     content = proposals.content_of(opened, draft)
     content.handoff = _packed(handoff(opened))
 
@@ -66,7 +70,7 @@ def keep(opened: OpenRun, progress: Progress, why: str, *, files: bool = True) -
         kept.unfinished = clip(opened.runner.masked(why), 2000)
         proposals.drop_kept(session, opened.run)
         opened.run.kept_id = kept.id
-        opened.run.next_step = progress.next_step
+        opened.run.next_step = next_step
         runs.record(session, opened.run, "work.kept", commit=kept.commit, detail=kept.unfinished)
     opened.kept = kept
 
