@@ -3,8 +3,9 @@ schedule: "0 6 * * fri"
 repo: ../your-repository
 detect:
   # One finding, with a new revision for each new commit: an idle repository costs no tokens.
+  # It is only suspected, so nobody is told when the docs turn out to be right.
   run: |
-    git -C "$LOOPD_CHECKOUT" log -1 --format='{"key": "docs", "title": "Correct outdated docs", "revision": "%H"}'
+    git -C "$LOOPD_CHECKOUT" log -1 --format='{"key": "docs", "title": "Correct outdated docs", "revision": "%H", "suspected": true}'
 worker:
   agent: claude-code
   model: sonnet

@@ -161,6 +161,18 @@ def test_a_worker_that_changes_nothing_is_heard(team):
     assert "Which tea do you mean?" in told(team, "retry")[0]
 
 
+def test_a_suspicion_that_the_worker_clears_is_no_news_unless_a_person_asked(team):
+    team.settings(**SLACK)
+    team.loop(detect="""echo '{"key": "docs", "suspected": true}'""", worker="echo All is true.")
+    team.work()
+    ticks.wake(team.engine, "job")
+    team.work()
+    assert ([run.state for run in team.runs()], told(team, "retry")) == (["unchanged"], [])
+    control.retry(team.engine, team.runs()[0].id, "lead")
+    team.work()
+    assert "All is true." in told(team, "retry")[0]
+
+
 def test_people_hear_once_of_a_finding_that_outlives_its_fix(team, clock):
     team.settings(**SLACK)
     team.loop(detect="echo a", worker=HARMLESS)

@@ -220,9 +220,14 @@ def _settle_finding(session: Session, config: Config, run: Run) -> None:
             dropped = findings.Settlement("dropped", reason=f"Its run ended: {run.state}.")
             findings.close(finding, findings.FIXED if run.state == "applied" else dropped)
             findings.record(session, "closed", [finding])
-    elif run.state == "unchanged" and finding.state == "open":
+    elif run.state == "unchanged" and finding.state == "open" and not _is_cleared(run):
         last_words = session.get_one(Proposal, run.proposal_id).summary
         notices.offer_retry(session, config, run, "not fixed", f"{run.detail}\n{last_words}".strip())
+
+
+def _is_cleared(run: Run) -> bool:
+    """Its detector only suspected a fault, so finding none is no news, unless a person asked."""
+    return run.data.get("suspected") is True and not run.asked_by
 
 
 def _settle_round(session: Session, config: Config, run: Run) -> None:
