@@ -3,4 +3,4 @@ description: Find sensitive commits that nobody approved
 schedule: "@daily"
 repo: https://github.com/example/your-repository
 detect:
-  unapproved: [auth, payments, pii]    # add  since: 2027-01-01  to look back before the first tick
+  unapproved: [auth, payments, pii]    # add  since: 2027-01-01  to look back before the loop was added

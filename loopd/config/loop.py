@@ -84,7 +84,7 @@ class Detect(Model):
     unapproved: Annotated[Many[Name], Field(min_length=1)] | None = None
     """Domains. A commit on the branch that touches one, and that nobody approved, is a finding."""
     since: date | None = None
-    """The first day of commits for `unapproved`. Default: the loop's first tick."""
+    """The first day of commits for `unapproved`. Default: from when the loop was added."""
 
     @model_validator(mode="after")
     def _one_detector(self) -> Self:

@@ -122,6 +122,8 @@ def _follow_schedules(session: Session, config: Config) -> None:
         schedule = ""
         if loop and loop.schedule:
             schedule = f"{loop.schedule} {config.zone(loop)}"
+        if name not in states:
+            facts.put(session, f"added:{name}", now().isoformat())
         state = states.get(name) or LoopState(name=name)
         if state.schedule != schedule:
             state.schedule = schedule

@@ -380,6 +380,14 @@ def test_an_approval_in_loopd_covers_its_edit_on_another_base(team, shop):
     assert "dismissed it as an accepted risk: “Seen”" in report(team)
 
 
+def test_it_watches_from_when_it_was_added_and_not_from_its_first_tick(team, shop, clock):
+    team.loop("audit", schedule="@daily", detect={"unapproved": ["payments"]})
+    team.work()
+    commit = shop.commit(REFUND)
+    clock.advance(hours=20)
+    assert unapproved(team) == [commit]
+
+
 def test_a_tick_for_one_finding_leaves_new_commits_to_the_next(team, shop):
     team.loop("audit", detect={"unapproved": ["payments"], "since": date(2000, 1, 1)})
     first = shop.commit(REFUND)

@@ -47,7 +47,7 @@ def detect(runner: StepRunner) -> Detection:
     misspelt = [each for each in how.unapproved if each not in domains]
     fact = f"unapproved:{runner.loop_name}:{runner.repo}"
     with runner.engine.db.read() as session:
-        since = datetime.combine(how.since, time(), UTC) if how.since else _first_tick(session, runner)
+        since = datetime.combine(how.since, time(), UTC) if how.since else _when_added(session, runner)
         last = Progress(*facts.get(session, fact, [[], "", ""]))
     progress = Progress(domains, since.isoformat(), runner.space.base)
     asks_the_same = (last.domains, last.since) == (progress.domains, progress.since)
@@ -87,7 +87,10 @@ def detect(runner: StepRunner) -> Detection:
     )
 
 
-def _first_tick(session: Session, runner: StepRunner) -> datetime:
+def _when_added(session: Session, runner: StepRunner) -> datetime:
+    """Its first tick may come a day later. That is all that is known of a loop from an earlier release."""
+    if added := facts.get(session, f"added:{runner.loop_name}"):
+        return datetime.fromisoformat(added)
     first = session.exec(select(func.min(Tick.due)).where(Tick.loop == runner.loop_name)).one()
     return first or now()
 
