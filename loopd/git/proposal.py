@@ -168,6 +168,8 @@ def replay_what_fits(space: Workspace, commit: str, old_base: str) -> str | None
     if not merge.paths:
         return None
     root = _edited_tree(space, merge.root, _entries_in(space, space.base, merge.paths))
+    if root == space.git("rev-parse", f"{space.base}^{{tree}}"):
+        return space.base
     return space.git("commit-tree", "-p", space.base, "-m", "Earlier work", root)
 
 

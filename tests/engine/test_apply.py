@@ -80,15 +80,17 @@ def test_a_conflict_goes_back_to_the_worker_on_the_new_base(team, shop, free):
     assert shop.git("show", "main:README.md") == "A shop.\nClosed.\nOpen daily."
 
 
-def test_an_agent_goes_on_from_a_change_that_conflicts(team, shop, free, agent):
+@pytest.mark.parametrize("other_files", [[], ["menu.txt"]])
+def test_an_agent_goes_on_from_a_change_that_conflicts(team, shop, free, agent, other_files):
     carry_over = 'sed -n "s/^+Open/Open/p" "$LOOPD_HANDOFF/conflicts.diff" >> README.md'
-    agent.sessions = [Session(f"{HARMLESS}; echo Sencha > menu.txt"), Session(carry_over)]
+    agent.sessions = [Session(f"{HARMLESS}; touch README.md {' '.join(other_files)}"), Session(carry_over)]
     approved(team, worker=AGENT, **free)
     move_main(shop, {"README.md": "A shop.\nClosed.\n"})
     team.work()
     team.decide()
     assert "$LOOPD_HANDOFF/conflicts.diff" in agent.tasks[1].prompt
-    assert shop.git("show", "main:README.md", "main:menu.txt") == "A shop.\nClosed.\nOpen daily.\nSencha"
+    assert shop.git("show", "main:README.md") == "A shop.\nClosed.\nOpen daily."
+    assert shop.git("ls-tree", "--name-only", "main").split() == ["README.md", *other_files]
 
 
 def test_a_replay_does_not_bring_back_what_a_forced_push_removed(team, shop, free):
