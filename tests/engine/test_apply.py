@@ -90,7 +90,7 @@ def test_an_agent_goes_on_from_a_change_that_conflicts(team, shop, free, agent, 
     team.decide()
     assert "$LOOPD_HANDOFF/conflicts.diff" in agent.tasks[1].prompt
     assert shop.git("show", "main:README.md") == "A shop.\nClosed.\nOpen daily."
-    assert shop.git("ls-tree", "--name-only", "main").split() == ["README.md", *other_files]
+    assert shop.git("diff", "--name-only", "main^", "main").split() == ["README.md", *other_files]
 
 
 def test_a_replay_does_not_bring_back_what_a_forced_push_removed(team, shop, free):
