@@ -331,6 +331,25 @@ def test_a_review_covers_what_it_saw_however_that_is_merged(team, people):
     )
 
 
+@STAND_IN_ONLY
+@pytest.mark.parametrize(
+    ("approvers", "is_covered"),
+    [
+        ({"who": ["lead", "cfo"]}, True),
+        ({"who": ["lead", "cfo"], "quorum": 2}, False),
+        ({"who": ["cfo"]}, False),
+    ],
+)
+def test_reviews_cover_a_commit_only_as_its_domains_quorum(team, people, approvers, is_covered):
+    known = {"lead": {"login": "lead", "forge": WRITER}, "cfo": {"login": "cfo", "forge": "cfo"}}
+    team.settings(**people.settings, people=known, approvers={"default": approvers})
+    monitor(team, people)
+    number, _ = propose(people, REFUND, by=LOOPD)
+    people.review(number, "approved")
+    people.merge(number)
+    assert (unapproved(team) == []) == is_covered
+
+
 @pytest.mark.slow
 @STAND_IN_ONLY
 @pytest.mark.parametrize("by", [WRITER, READER])

@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import NamedTuple, Self
 
 from sqlmodel import col, select
 
 from loopd.change import Change, content_digest
+from loopd.config.settings import Settings
 from loopd.engine.step_runner import StepRunner
 from loopd.forges import hosting
 from loopd.forges.forge import Forge
@@ -124,11 +125,20 @@ class Approvals:
         pull = self._that_brought(host, commit) if host else None
         if host is None or pull is None:
             return Cover()
-        assert self.runner.remote
-        for head, cover in reversed(self._approved_heads(host, pull, commit).items()):
+
+        @cache
+        def showed_it(head: str) -> bool:
+            assert self.runner.remote
             is_here = self.runner.remote.fetch_into(self.runner.space.git, host.head_ref(pull.number), head)
-            if is_here and self._was_seen_at(head, commit, pull):
-                return cover
+            return is_here and self._was_seen_at(head, commit, pull)
+
+        for approval, proposal, head in reversed(self._approved):
+            is_its_gate = head and proposal.summary == pull.url
+            if is_its_gate and set(commit.domains) <= set(approval.domains) and showed_it(head):
+                return Cover(approval.id, url=pull.url)
+        reviewers = [login for login, head in _heads_approved(host, pull).items() if showed_it(head)]
+        if all(_meet_quorum(self.runner.config.settings, each, reviewers) for each in commit.domains):
+            return Cover(reviewer=" and ".join(reviewers), url=pull.url)
         # One that was merged later may have had nothing to do with it.
         return Cover(url=pull.url) if pull.merged_as == commit.id else Cover()
 
@@ -146,18 +156,6 @@ class Approvals:
         index = self.line.index(commit.id)
         from_here_on = reversed(self.line[max(index + 1 - MAX_REBASED, 0) : index + 1])
         return next((self._merged[each] for each in from_here_on if each in self._merged), None)
-
-    def _approved_heads(self, host: Forge, pull: PullRequest, commit: SensitiveCommit) -> dict[str, Cover]:
-        """What a reviewer with write access approved, or loopd's gate on that pull request."""
-        heads = {}
-        for review in host.feedback(pull.number).standing("approved"):
-            is_anothers = review.author.login != pull.author.login and not review.author.is_bot
-            if is_anothers and host.can_write(review.author):
-                heads[review.commit or pull.head] = Cover(reviewer=review.author.login, url=pull.url)
-        for approval, proposal, head in self._approved:
-            if head and proposal.summary == pull.url and set(commit.domains) <= set(approval.domains):
-                heads[head] = Cover(approval.id, url=pull.url)
-        return heads
 
     def _was_seen_at(self, head: str, commit: SensitiveCommit, pull: PullRequest) -> bool:
         """Whether it made the edits of the whole pull request or, for a rebase, of one of its commits."""
@@ -186,6 +184,28 @@ class Approvals:
                 if change.path in edits:
                     edits[change.path].append(edit_of(self.runner, change))
         return edits
+
+
+def _heads_approved(host: Forge, pull: PullRequest) -> dict[str, str]:
+    """By the login of each reviewer who has write access, and is neither its author nor a bot."""
+    heads = {}
+    for review in host.feedback(pull.number).standing("approved"):
+        is_anothers = review.author.login != pull.author.login and not review.author.is_bot
+        if is_anothers and host.can_write(review.author):
+            heads[review.author.login] = review.commit or pull.head
+    return heads
+
+
+def _meet_quorum(settings: Settings, domain: str, logins: list[str]) -> bool:
+    """Only the domain's approvers count, if `people` gives the forge login of each."""
+    approvers = settings.approvers_for(domain)
+    if approvers is None:
+        return bool(logins)
+    reviewers = {settings.person(forge=login) for login in logins}
+    listed = {settings.person(slack=who) for who in approvers.who}
+    if all(name in settings.people and settings.people[name].forge for name in listed):
+        reviewers &= listed
+    return len(reviewers) >= approvers.quorum
 
 
 def _ends_with_start_of(seen: list[str], landed: list[str]) -> bool:
