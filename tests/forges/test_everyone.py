@@ -332,6 +332,19 @@ def test_a_review_covers_what_it_saw_however_that_is_merged(team, people):
 
 
 @STAND_IN_ONLY
+@pytest.mark.parametrize("is_approved", [True, False])
+def test_what_only_the_classifier_saw_is_reported_if_merged_around_the_gate(team, people, is_approved):
+    monitor(team, people)
+    gate(team, people, classifier={"run": """echo '{"domain": "payments"}'"""})
+    number, head = propose(people, {"plans.yaml": "monthly: 490\n"})
+    assert status(team, people, head).state == "pending"
+    if is_approved:
+        team.decide()
+    people.merge(number, "squash")
+    assert unapproved(team) == ([] if is_approved else [people.tip("main")])
+
+
+@STAND_IN_ONLY
 @pytest.mark.parametrize(
     ("approvers", "is_covered"),
     [

@@ -4,8 +4,9 @@ An edit is known by its file and by the lines that it adds and removes. A squash
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cache, cached_property
 from itertools import chain
@@ -90,6 +91,33 @@ class Approvals:
 
     def cover(self, commit: SensitiveCommit) -> Cover:
         return self._in_loopd(commit) or self._on_the_forge(commit)
+
+    def hits_known_for(self, changed: list[Change]) -> list[Hit]:
+        """What a classifier or a reviewer said of these same edits, when people were asked about them."""
+        hits = []
+        for change in changed:
+            for hit, proposal in self._beyond_the_rules.get(scrub(change.path), []):
+                if edit_of(self.runner, change) in self._edits_of(proposal):
+                    hits.append(replace(hit, path=change.path))
+        return hits
+
+    @cached_property
+    def _beyond_the_rules(self) -> dict[str, list[tuple[Hit, Proposal]]]:
+        """By path. A hit on a whole change goes for each of its files."""
+        asked = select(Proposal).where(
+            col(Proposal.id).in_(select(Approval.proposal_id)),
+            Run.id == Proposal.run_id,
+            Run.repo == self.runner.repo,
+        )
+        found = defaultdict(list)
+        with self.runner.engine.db.read() as session:
+            for proposal in session.exec(asked):
+                for hit in proposal.hits:
+                    if hit.source not in ("classifier", "reviewer"):
+                        continue
+                    for path in [hit.path] if hit.path else [each.path for each in proposal.files]:
+                        found[path].append((hit, proposal))
+        return found
 
     @cached_property
     def _approved(self) -> list[tuple[Approval, Proposal, str]]:

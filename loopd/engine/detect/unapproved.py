@@ -67,7 +67,7 @@ def detect(runner: StepRunner) -> Detection:
     unapproved = [*forced]
     recorded = []
     for commit in reversed(commits):
-        if sensitive := _sensitive(runner, commit, domains):
+        if sensitive := _sensitive(runner, commit, domains, approvals):
             cover = approvals.cover(sensitive)
             recorded.append(_for_the_log(runner, commit, sensitive, cover))
             if not cover.is_approved:
@@ -140,11 +140,14 @@ def _hits(runner: StepRunner, changed: list[Change], domains: list[str]) -> list
     return [each for each in find_hits(changed, runner.policy) if each.domain in domains]
 
 
-def _sensitive(runner: StepRunner, commit: _Commit, domains: list[str]) -> SensitiveCommit | None:
+def _sensitive(
+    runner: StepRunner, commit: _Commit, domains: list[str], approvals: Approvals
+) -> SensitiveCommit | None:
     runner.claim.check()
     parent = commit.parents[0]
     changed = changes(runner.space.git, parent, commit.id)
     hits = _hits(runner, changed, domains)
+    hits += [each for each in approvals.hits_known_for(changed) if each.domain in domains]
     if not hits:
         return None
     return SensitiveCommit.of(runner, commit.id, parent, commit.at, changed, hits)
