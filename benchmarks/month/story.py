@@ -118,6 +118,7 @@ class Story:
             self.on_forge.read(world.record.views[-1])
             self.in_slack.read()
             self.work.note_what_is_fixed()
+            self.work.lose_patience_with_red_main()
         for deed in self.planned[stop]:
             deed()
         world.forge.note_landings()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import timedelta
 from itertools import count
 
 from benchmarks.month import agent, shop
@@ -86,6 +87,11 @@ class OwnWork:
             )
             finding.gone = self.world.now()
             finding.overtaken = True
+
+    def lose_patience_with_red_main(self):
+        for finding in self.world.open_findings("fix-red-main"):
+            if self.world.now() - finding.raised > timedelta(days=3):
+                self.mend_main()
 
     def release_package(self, name=None):
         """Not the team's doing, but it comes unasked too."""
