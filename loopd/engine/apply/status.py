@@ -1,12 +1,14 @@
 """`apply: status`: the commit status `loopd/gate`, on somebody else's pull request."""
 
+from contextlib import suppress
+
 from sqlmodel import Session
 
 from loopd.config.settings import Settings
 from loopd.engine.apply import landing
 from loopd.engine.open_run import OpenRun
-from loopd.engine.state import jobs
 from loopd.engine.state.jobs import Claim
+from loopd.errors import Refused
 from loopd.forges import hosting
 from loopd.forges.forge import Forge
 from loopd.forges.rest import MAX_DESCRIPTION
@@ -20,6 +22,8 @@ GATE_STATUS = "loopd/gate"
 
 def land(opened: OpenRun) -> None:
     if landing.begin(opened):
+        # Its "pending" might otherwise arrive last, and stay.
+        opened.claim.wait_for(opened.run.id, "status")
         _post(opened.claim, opened.config.settings, opened.run, passed(opened.run))
         landing.finish(opened, f"the status {GATE_STATUS}")
 
@@ -33,20 +37,17 @@ def status_job(claim: Claim) -> None:
     if shown:
         with claim.waiting_on_remote():
             _post(claim, settings, run, shown)
-    with claim.commit() as session:
-        # The run may have passed meanwhile, and this has then overwritten that.
-        if _standing(session, session.get_one(Run, run.id)) != shown:
-            jobs.enqueue(session, "status", run.id, run.loop)
+    with claim.commit():
+        pass
 
 
 def _standing(session: Session, run: Run) -> Check | None:
-    """None once it no longer speaks for its pull request."""
+    """None once it no longer speaks for its pull request, or has passed, which `land` shows."""
     finding = session.get_one(Finding, run.finding_id)
     if finding.state == "closed" or finding.wanted or finding.last_run != run.id:
         return None
-    is_posting = run.intent and (run.state, run.stage) == ("running", "apply")
-    if run.state == "applied" or is_posting:
-        return passed(run)
+    if run.state == "applied" or (run.state in LIVE and run.stage == "apply"):
+        return None
     if run.waits_for == "person":
         return Check(GATE_STATUS, "pending", f"Waiting for approval. {run.detail}")
     if run.state in LIVE:
@@ -60,11 +61,11 @@ def passed(run: Run) -> Check:
     return Check(GATE_STATUS, "passed", f"Run {run.id} passed VERIFY and the gate.")
 
 
-def put(claim: Claim, host: Forge, commit: str, check: Check) -> None:
-    """A forge keeps every status, so a job whose last try may have set it looks first."""
-    if claim.job.crashes or claim.job.failures:
-        wanted = (check.name, check.state, one_line(check.description, MAX_DESCRIPTION))
-        if any((each.name, each.state, each.description) == wanted for each in host.checks(commit)):
+def set_again(host: Forge, commit: str, check: Check) -> None:
+    """Unless an earlier try has set it. A forge lists each status that is set, and tells its webhooks."""
+    wanted = (check.name, check.state, one_line(check.description, MAX_DESCRIPTION))
+    with suppress(Refused):  # A token may set statuses, and yet not read all of CI.
+        if wanted in [(each.name, each.state, each.description) for each in host.checks(commit)]:
             return
     host.set_status(commit, check)
 
@@ -72,4 +73,8 @@ def put(claim: Claim, host: Forge, commit: str, check: Check) -> None:
 def _post(claim: Claim, settings: Settings, run: Run, check: Check) -> None:
     if settings.public_url:
         check = check._replace(url=f"{settings.public_url.rstrip('/')}/runs/{run.id}")
-    put(claim, hosting.require(run.repo, settings), run.their_head, check)
+    host = hosting.require(run.repo, settings)
+    if claim.job.crashes or claim.job.failures:
+        set_again(host, run.their_head, check)
+    else:
+        host.set_status(run.their_head, check)

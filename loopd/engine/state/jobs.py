@@ -116,6 +116,16 @@ class Claim:
             self.stop.wait(0.1)
             self.check()
 
+    def wait_for(self, subject: str, kind: JobKind) -> None:
+        """Until that job is not under way. It must be of another lane, and short."""
+        with self.waiting_on_remote():
+            while True:
+                with self.engine.db.read() as session:
+                    if not is_under_way(session, subject, kind):
+                        return
+                self.stop.wait(0.1)
+                self.check()
+
     def wait_for_database(self) -> None:
         """Before storing what was paid for, which an outage must not throw away."""
         while not self.stop.is_set():

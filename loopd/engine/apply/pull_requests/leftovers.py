@@ -7,7 +7,7 @@ from sqlmodel import Session, select
 from loopd.engine.apply.pull_requests import endings
 from loopd.engine.state import holds, jobs, pulls, runs
 from loopd.engine.state.jobs import Claim
-from loopd.errors import Refused, Unavailable
+from loopd.errors import Refused
 from loopd.forges import hosting
 from loopd.git.remote import Remote
 from loopd.store.pull_tables import Pull
@@ -63,10 +63,12 @@ def clear(claim: Claim) -> None:
             pulls.tell_of_trouble(session, config, pull.loop, trouble)
 
 
-def wait_until_cleared(session: Session, pull: Pull | None) -> None:
+def wait_until_cleared(claim: Claim, finding_id: int) -> None:
     """A run that has just been retried must not open a pull request on a branch that is being deleted."""
-    if pull and not pull.url and jobs.is_under_way(session, pull.id, "follow"):
-        raise Unavailable(f"loopd is tidying the branch {pull.branch}.")
+    with claim.engine.db.read() as session:
+        pull = pulls.open_for(session, finding_id)
+    if pull and not pull.url:
+        claim.wait_for(pull.id, "follow")
 
 
 def delete_branch(remote: Remote, pull: Pull) -> None:

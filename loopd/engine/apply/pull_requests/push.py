@@ -7,7 +7,7 @@ from sqlmodel import Session
 from loopd.clock import now
 from loopd.engine.apply import branch, landing
 from loopd.engine.apply.pull_requests import description, endings, leftovers, merging
-from loopd.engine.apply.status import GATE_STATUS, passed, put
+from loopd.engine.apply.status import GATE_STATUS, passed, set_again
 from loopd.engine.apply.target import target_branch
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import jobs, notices, pulls, runs
@@ -24,9 +24,9 @@ from loopd.store.words import LIVE
 def land(opened: OpenRun) -> None:
     assert opened.proposal
     host = hosting.require(opened.run.repo, opened.config.settings)
+    leftovers.wait_until_cleared(opened.claim, opened.run.finding_id)
     with opened.claim.engine.db.read() as session:
         pull = pulls.open_for(session, opened.run.finding_id)
-        leftovers.wait_until_cleared(session, pull)
     seen = _on_the_forge(host, pull) if pull else None
     if pull and (seen.state != "open" if seen else pull.url):
         _ended_meanwhile(opened, pull, seen)
@@ -135,7 +135,7 @@ def _decorate(opened: OpenRun, host: Forge, pull: Pull, number: int) -> list[str
     """Gives what the forge refused. None of it is worth the pull request."""
     options = opened.loop.pull_request
     extras: dict[str, Callable[[], None]] = {
-        f"The status {GATE_STATUS}": lambda: put(opened.claim, host, pull.pushing, passed(opened.run))
+        f"The status {GATE_STATUS}": lambda: _show_the_gate(host, pull, opened.run)
     }
     if options.labels and not pull.url:
         extras["Its labels"] = lambda: host.add_labels(number, options.labels)
@@ -149,6 +149,14 @@ def _decorate(opened: OpenRun, host: Forge, pull: Pull, number: int) -> list[str
         except Refused as refusal:
             refusals.append(f"{name} could not be set. {refusal}")
     return refusals
+
+
+def _show_the_gate(host: Forge, pull: Pull, run: Run) -> None:
+    was_there_already = pull.pushed == pull.pushing
+    if was_there_already:
+        set_again(host, pull.pushing, passed(run))
+    else:
+        host.set_status(pull.pushing, passed(run))
 
 
 def _record(session: Session, opened: OpenRun, pull: Pull, url: str, refusals: list[str]) -> None:
