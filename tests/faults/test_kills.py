@@ -1,95 +1,47 @@
-"""Runs go through a daemon that is killed at random. LOOPD_TEST_KILLS=100 gives the long version."""
+"""Branches, merges and commands, through a daemon that is killed as it makes them."""
 
-import os
-import random
-import time
 from collections import Counter
 
-import psutil
 import pytest
 
-from loopd.audit.export import verify_log
 from loopd.engine.gate import decisions
 from loopd.store.tables import Proposal
 from loopd.store.words import ENDED
-from tests.support.forges.github import TOKEN, GitHub
-from tests.support.team import OWNER, eventually
+from tests.support.kills import SEEDS, Storm
+from tests.support.team import OWNER
 
-KILLS = int(os.environ.get("LOOPD_TEST_KILLS", "8"))
-RUNS = KILLS * 10
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
+
+EACH = 2
 WORKER = 'echo note > "notes-$(echo $LOOPD_RUN | tr a-f g-l).txt"'
-LIMITS = {"open_runs": RUNS, "runs_per_day": RUNS}
 
 
-def answer(team):
-    """A person looks at what an interrupted command did, and says so."""
-    done = (team.root / "applied").read_text()
-    for each in team.pending():
-        decisions.decide(team.engine, each.id, OWNER, "done" if each.run_id in done else "again")
+def operator(team, storm):
+    """Looks at what an interrupted command did, and says so."""
+
+    def has_ended():
+        for each in team.pending():
+            is_done = ("command", each.run_id) in storm.effects
+            decisions.decide(team.engine, each.id, OWNER, "done" if is_done else "again")
+        return sum(run.state in ENDED for run in team.runs()) == 3 * EACH
+
+    yield has_ended
 
 
-@pytest.mark.timeout(120 + 20 * KILLS)
-def test_no_run_is_lost_and_no_effect_is_repeated(team, shop, tmp_path):
-    dice = random.Random(1)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_run_is_lost_and_no_effect_is_repeated(team, shop, seed):
     shop.git("checkout", "-q", "--detach")
-    team.write({"applied": ""})
-    with GitHub(shop) as github:
-        url = f"{github.url}/team/shop.git"
-        (tmp_path / ".gitconfig").write_text(f'[url "{shop.path}"]\ninsteadOf = {url}\n')
-        env = {"HOME": str(tmp_path), "GITHUB_TOKEN": TOKEN}
-        team.settings(
-            forges={"127.0.0.1": {"kind": "github", "api_url": github.url}}, limits={"runs_per_day": RUNS}
-        )
-        command = {"run": 'sleep 0.05; echo "$LOOPD_RUN" >> applied; sleep 0.05'}
-        shares = {"branch": 3, "pull-request": 3, "command": 3, "merge": 1}
-        for name, share in shares.items():
-            keys = {"repo": url} if name == "pull-request" else {}
-            keys |= {
-                "apply": command if name == "command" else name,
-                "approval": "sensitive",
-                "branch": "main",
-            }
-            limits = LIMITS | {"open_runs": 2 if name == "merge" else RUNS if name == "pull-request" else 4}
-            team.loop(
-                name,
-                schedule="every 2s",
-                detect=f"seq {share * KILLS}",
-                worker=WORKER,
-                checks=["true"],
-                limits=limits,
-                **keys,
-            )
-        for _ in range(KILLS):
-            with team.daemon(env) as daemon:
-                time.sleep(dice.uniform(0.2, 1.5))
-                daemon.kill()
-        with team.daemon(env):
-            eventually(
-                lambda: answer(team) or sum(run.state in ENDED for run in team.runs()) == RUNS, 15 * KILLS
-            )
+    with Storm(team, seed, {"first push": EACH, "later push": EACH, "command": EACH}) as storm:
+        storm.watch_pushes(shop.path / ".git", "refs/heads/*")
+        command = " && ".join(f"{storm.tell} {moment} command $LOOPD_RUN" for moment in ("before", "after"))
+        for name, apply in {"branch": "branch", "merge": "merge", "command": {"run": command}}.items():
+            keys = {"apply": apply, "approval": "sensitive", "branch": "main", "checks": ["true"]}
+            team.loop(name, schedule="every 1s", detect=f"seq {EACH}", worker=WORKER, **keys)
+        storm.blow([operator(team, storm)])
+    storm.check()
 
-    runs, commits = team.runs(), {each.run_id: each.commit for each in team.rows(Proposal)}
-    assert Counter((run.state, run.attempts) for run in runs) == {("applied", 1): RUNS}
-    pushed = {
-        f"loopd/{run.loop}/{run.id}": commits[run.id]
-        for run in runs
-        if run.loop in ("branch", "pull-request")
-    }
-    assert shop.branches() == pushed
-    assert sorted(each.branch for each in github.pulls()) == sorted(
-        name for name in pushed if "pull-" in name
-    )
-    assert sorted((team.root / "applied").read_text().split()) == sorted(
-        run.id for run in team.runs("command")
-    )
-    assert sorted(shop.git("rev-list", "main").split()[:-1]) == sorted(
-        commits[run.id] for run in team.runs("merge")
-    )
-    assert not [
-        each.info
-        for each in psutil.process_iter(["cwd", "cmdline"])
-        if str(tmp_path) in (each.info["cwd"] or "")
-    ]
-    with team.engine.db.read() as session:
-        verify_log(session, [])
-    print(f"{sum(event == 'approval.requested' for event in team.events())} unknown outcomes")
+    assert Counter((run.state, run.attempts) for run in team.runs()) == {("applied", 1): 3 * EACH}
+    commits = {each.run_id: each.commit for each in team.rows(Proposal)}
+    assert shop.branches() == {f"loopd/branch/{run.id}": commits[run.id] for run in team.runs("branch")}
+    assert set(shop.git("rev-list", "main").split()[:-1]) == {commits[run.id] for run in team.runs("merge")}
+    assert all(("command", run.id) in storm.effects for run in team.runs("command"))

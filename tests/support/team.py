@@ -115,8 +115,11 @@ class Team:
         return json.loads(done.stdout)
 
     @contextmanager
-    def daemon(self, env=None):
-        """`loopd serve`, once it is ready. Its log is the file `process.log`."""
+    def daemon(self, env=None, started=None):
+        """`loopd serve`, once it is ready. Its log is the file `process.log`.
+
+        `started` is given the process at once, and may kill it.
+        """
         only_if_slow("A daemon")
         log = self.root.parent / f"{self.root.name}-{time.monotonic_ns()}.log"
         with log.open("w") as stream:
@@ -124,8 +127,10 @@ class Team:
             process = subprocess.Popen(command, env=clean_env(**(env or {})), stdout=stream, stderr=stream)
         process.log = log
         try:
+            if started:
+                started(process)
             eventually(lambda: "Serving" in log.read_text() or process.poll() is not None)
-            assert process.poll() is None, log.read_text()
+            assert process.poll() in (None, started and -signal.SIGKILL), log.read_text()
             yield process
         finally:
             process.send_signal(signal.SIGCONT)

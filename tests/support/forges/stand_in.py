@@ -6,6 +6,7 @@ Its clock is loopd's, plus the time that the driver has passed, in whole seconds
 import json
 import re
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from email.utils import format_datetime
@@ -328,6 +329,10 @@ def fields(request, status, required, optional=""):
 class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
+
+    def handle(self):
+        with suppress(ConnectionError):  # A test has killed the caller.
+            super().handle()
 
     def date_time_string(self, timestamp=None):
         return format_datetime(self.server.stand_in.now(), usegmt=True)
