@@ -130,6 +130,8 @@ class Storm:
                         return
                     stuck = [f"{story.__name__}:{story.gi_frame.f_lineno}" for story in waiting]
                     assert time.monotonic() < deadline, f"Still waiting at {stuck}, after {self._by_kind()}."
+                    with self.lock:
+                        assert not self._by_kind() - Counter(self.expected), self.effects.most_common(3)
                     _advance(waiting)
                     time.sleep(0.1)
 
