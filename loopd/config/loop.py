@@ -1,7 +1,6 @@
 """A file in loops/."""
 
 import re
-from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -15,6 +14,7 @@ from loopd.config.pull_request import ApplyPullRequest, PullRequestOptions
 from loopd.config.schema import (
     Channel,
     Count,
+    Day,
     Dollars,
     Many,
     Model,
@@ -83,7 +83,7 @@ class Detect(Model):
     """Run checks and reviewers on pull requests from forks too."""
     unapproved: Annotated[Many[Name], Field(min_length=1)] | None = None
     """Domains. A commit on the branch that touches one, and that nobody approved, is a finding."""
-    since: date | None = None
+    since: Day | None = None
     """The first day of commits for `unapproved`. Default: from when the loop was added."""
 
     @model_validator(mode="after")

@@ -2,13 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import date
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any
 
 from pathspec import GitIgnoreSpec
-from pydantic import BeforeValidator
 
 from loopd import clock, shipped
 from loopd.config import yaml
@@ -16,16 +13,9 @@ from loopd.config.domain import Domain
 from loopd.config.entry import Entry
 from loopd.config.guard_rule import GuardRule
 from loopd.config.pattern import Glob
-from loopd.config.schema import Many, Model, Name, Text, path_from, validate
+from loopd.config.schema import Day, Many, Model, Name, Text, path_from, validate
 from loopd.errors import Problem, choices
 from loopd.text import digest, inert
-
-
-def _day(value: Any) -> date:
-    try:
-        return date.fromisoformat(str(value))
-    except ValueError:
-        raise ValueError("Write a real date as year-month-day, such as 2027-06-30.") from None
 
 
 def repo_identity(root: Path, repo: str) -> str:
@@ -44,7 +34,7 @@ class Exemption(Model):
     """The repositories in which it holds, by path or URL. Default: all."""
     reason: Text
     owner: Text
-    expires: Annotated[date, BeforeValidator(_day)]
+    expires: Day
     """The last day on which it holds, in UTC."""
 
     @property

@@ -2,6 +2,7 @@
 
 import os
 import re
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
@@ -75,6 +76,13 @@ def seconds(value: Any) -> float:
     return total
 
 
+def _day(value: Any) -> date:
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError("Write a real date as year-month-day, such as 2027-06-30.") from None
+
+
 def _zone(name: str) -> str:
     try:
         return ZoneInfo(name).key
@@ -116,6 +124,7 @@ Seconds = Annotated[
     ),
     WithJsonSchema({"type": "string", "examples": ["90s", "20m", "2h", "3d"]}),
 ]
+Day = Annotated[date, BeforeValidator(_day)]
 Count = Annotated[int, Field(ge=1, le=10**12)]
 Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Text = Annotated[str, matching(r"\s*\S.*", "is empty. Write something, or remove the key.")]

@@ -57,6 +57,8 @@ def problem(text, model=Loop):
         ("<<<<<<< HEAD", "merge conflict"),
         ("limits: {timeout: 20}", "Give a unit"),
         ("limits: {open_runs: 0}", "greater than or equal to 1"),
+        ("detect: {unapproved: auth, since: 01/02/2027}", "year-month-day"),
+        ("detect: {unapproved: auth, since: 86400}", "year-month-day"),
         ("max_attempts: three", "whole number"),
         ("approval: never", "'sensitive' or 'always'"),
         ("apply: push", "pull-request"),
