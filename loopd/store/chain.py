@@ -12,6 +12,8 @@ BODY = ("actor", "event", "data")
 
 Entry = Mapping[str, Any]
 
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+
 
 def body_hash(entry: Entry) -> str:
     """Hashed apart, so that an export can withhold an entry's body and still prove the chain through it."""
@@ -23,7 +25,7 @@ def entry_hash(entry: Entry) -> str:
 
 
 def _hash(values: list[Any]) -> str:
-    return digest(json.dumps(values, separators=(",", ":")))
+    return digest(_compact(values))
 
 
 def verify(
