@@ -16,6 +16,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from benchmarks import docker_engine
 from benchmarks.measure import cpu_of_children
 from tests.support.agents import DOCKER_HOST, IMAGE, agent_env
 from tests.support.cli import LOOPD, clean_env
@@ -162,6 +163,7 @@ def main():
         print("CPU time")
         race(TRIVIAL, *ours, *peers, clock=cpu_of_children)
         print("Elapsed time, since a container's CPU time is the engine's")
+        stack.enter_context(docker_engine.running())
         ours = [
             loopd(folder, "vitest", SANDBOXED, kind, {"EVAL.ts": CHECKER})
             for kind in ("bubblewrap", "docker")

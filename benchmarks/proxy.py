@@ -1,7 +1,4 @@
-"""What a step pays for its sandbox, its proxy and its guard. Run: python -m benchmarks.proxy
-
-Docker is measured only where .ci/steps/20-docker.sh has started its engine.
-"""
+"""What a step pays for its sandbox, its proxy and its guard. Run: python -m benchmarks.proxy"""
 
 import json
 import os
@@ -12,6 +9,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks import docker_engine
 from benchmarks.guard import PEER, peer
 from loopd.agents.scripted import ScriptedModel, in_turn
 from loopd.agents.vendors import VENDORS
@@ -85,7 +83,7 @@ def empty_step(task):
 
 def main():
     os.environ["DOCKER_HOST"] = DOCKER_HOST
-    with TemporaryDirectory() as tree, ScriptedModel(in_turn()) as model:
+    with docker_engine.running(), TemporaryDirectory() as tree, ScriptedModel(in_turn()) as model:
         call = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "cwd": tree}
         call["tool_input"] = {"command": "git status && npm test 2>&1 | tail -n 20"}
         Path(tree, "call.json").write_text(json.dumps(call))
