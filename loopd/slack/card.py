@@ -203,8 +203,15 @@ def _ending(card: Card) -> list[Line]:
         return [["It went back to the worker. The next proposal gets its own message."]]
     if not run.ended:
         return []
-    result = _link_or_text(run.result) if run.result else short(run.detail, 400)
-    return [[bold(f"Run {run.state}: "), result]]
+    if run.state == "rejected" and card.approval.state == "rejected":
+        # The vote above already says who rejected it, and why.
+        return []
+    heading = bold(f"Run {run.state}: ")
+    if not run.result:
+        return [[heading, short(run.detail, 400)]]
+    if run.state == "applied":
+        return [[heading, _link_or_text(run.result)]]
+    return [[heading, short(run.detail, 400)], [_link_or_text(run.result)]]
 
 
 def _ids(card: Card) -> Line:

@@ -85,7 +85,10 @@ def _inline(tokens: Sequence[Token], around: list[str]) -> Iterator[str | Json]:
     address = ""
     for token in tokens:
         name = token.type.rpartition("_")[0]
-        if name in _STYLES:
+        if name in _STYLES and token.markup.startswith("_"):
+            # Underscores are more often part of a name, such as __init__.py, than emphasis.
+            yield _span(token.markup, list(+styles))
+        elif name in _STYLES:
             styles[_STYLES[name]] += token.nesting
         elif token.type == "link_open":
             address = "" if token.markup == "autolink" else " ".join(map(str, token.attrs.values()))

@@ -97,7 +97,8 @@ def test_requesting_changes_starts_an_attempt_with_the_reason_and_rejecting_ends
         late = slack.click(AIKO, second, "reject")
         assert slack.submit(BEN, slack.click(BEN, second, "reject"), "Not now.").startswith("Rejected.")
         assert "already rejected" in slack.submit(AIKO, late, "")
-        eventually(lambda: "Rejected by ben. Not now." in second.shown)
+        eventually(lambda: "ben rejected: Not now." in second.shown)
+    assert second.shown.count("Not now.") == 1
     assert not team.repo.branches()
 
 

@@ -216,6 +216,16 @@ def test_an_approved_message_does_not_pass_off_a_later_objection_as_overruled(te
     assert "1 objection below came after this decision." in first and "came after" not in second
 
 
+def test_an_approved_change_whose_pull_request_was_closed_says_so():
+    told = briefing({})
+    told.approval.state = "approved"
+    told.run.state = "rejected"
+    told.run.ended = now()
+    told.run.result = "https://git.example.com/shop/pulls/3"
+    told.run.detail = "Its pull request was closed without merging."
+    assert f"Run rejected: {told.run.detail}\n{told.run.result}" in message(told).shown
+
+
 def test_a_check_that_passes_only_by_its_own_edits_is_not_shown_as_plain_green():
     told = briefing({}, checks=[CheckResult("make test", True, needs_its_edits=True)])
     assert "✗ With the base's tests and settings, make test: failed" in message(told).shown
@@ -240,6 +250,11 @@ def test_a_report_is_formatted_inside_a_quotation(team, slack, deliver):
 )
 def test_markdown_hides_no_words(text):
     assert "hidden" in shown([markdown.quote(text, 1000).block])
+
+
+def test_markdown_keeps_the_underscores_of_a_name():
+    quotation = markdown.quote("**Moved** __all__ to shop/__init__.py, and _cache_ too", 1000)
+    assert shown([quotation.block]) == "Moved __all__ to shop/__init__.py, and _cache_ too"
 
 
 PIECES = [HOSTILE, '"', "😀", "\nChecks\n", " ", "\ud800", "\x1b[2J", "*a* `b`\n- ", "&#x202e;", "#\n"]
