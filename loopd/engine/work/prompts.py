@@ -13,6 +13,7 @@ Fields = Mapping[str, Any]
 
 _USES_INPUT = re.compile(r"\{\{[^{}]*\bfinding\W+input\b")
 ASK_A_PERSON = "If you need a person's answer, or cannot do this honestly, write to $LOOPD_QUESTION and stop."
+DESCRIBE_IT_ALL = "Your last message replaces your earlier one, so it must also describe the whole work."
 
 
 class SoFar(NamedTuple):
@@ -53,6 +54,8 @@ def for_worker(
     parts.append(briefing)
     sent_back = "Your last attempt, whose files are here, was sent back. Answer each objection:"
     parts.append(bulleted(sent_back, so_far.objections))
+    if step.agent and so_far.objections:
+        parts.append(DESCRIBE_IT_ALL)
     parts.append(bulleted("People answered your questions:", so_far.answers))
     if so_far.why_stopped:
         parts.append(f"The files here hold unfinished work on this task. Go on from it. {so_far.why_stopped}")
