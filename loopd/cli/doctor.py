@@ -12,7 +12,7 @@ from loopd.config import folder
 from loopd.doctor.examine import examine
 from loopd.doctor.live import call_forges, call_models
 from loopd.doctor.loops import examine_loops
-from loopd.doctor.report import LiveCall, Problem, Report, Sound
+from loopd.doctor.report import LiveCall, Problem, Proof, Report, Sound
 from loopd.errors import Exit
 from loopd.sandbox.machine import is_linux
 from loopd.text import one_line, plural, scrub
@@ -102,7 +102,7 @@ def _live_calls(config: folder.Config, agents: list[str]) -> Iterator[LiveCall]:
 def _print(report: Report, live: bool) -> None:
     for agent, files in report.examined.items():
         say(f"{agent}: examined {one_line(', '.join(files), 300) or 'no rule or hook files'}", bold=True)
-        proofs = [each for each in report.proved if each.agent == agent and each.guard]
+        proofs = _distinct_proofs(report, agent)
         for proof in proofs:
             where = f"{proof.version} under {proof.sandbox}" + (proof.repo and f" on {proof.repo}")
             arrived = one_line(", ".join(proof.rules), 300) or "no rules"
@@ -137,6 +137,15 @@ def _print_calls(calls: list[LiveCall]) -> None:
     for service, why in _WHY_UNTRIED.items():
         if service not in tried:
             say(f"  {why}", dim=True)
+
+
+def _distinct_proofs(report: Report, agent: str) -> list[Proof]:
+    """An agent is tried for each model and loop, and mostly shows the same each time."""
+    proofs: list[Proof] = []
+    for proof in report.proved:
+        if proof.agent == agent and proof.guard and proof not in proofs:
+            proofs.append(proof)
+    return proofs
 
 
 def _why_unproved(report: Report, agent: str) -> str:

@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from loopd.agents.scripted import ScriptedModel
+from loopd.cli.doctor import _distinct_proofs
+from loopd.doctor.report import Proof, Report
 from loopd.store.tables import Tick
 from tests.doctor.support import GOOD, OTHER, RULES, hooks
 from tests.support.agents import agent_env, in_turn, need_sandbox, scripted, upstreams, use_agents
@@ -128,6 +130,13 @@ def test_a_sound_folder_is_proved_once_and_its_upstream_is_not_called(team, shop
         report = doctor(cwd=team.root, env=agent_env())
     assert (report["problems"], upstream.requests) == ([], [])
     assert [(each["guard"], each["repo"]) for each in report["proved"]] == [(True, str(shop.path))]
+
+
+def test_what_several_models_showed_alike_is_said_once():
+    same = Proof("claude-code", "2.1", "bubblewrap", True, [])
+    other = same._replace(rules=["CLAUDE.md"])
+    report = Report(examined={"claude-code": []}, proved=[same, other, same])
+    assert _distinct_proofs(report, "claude-code") == [same, other]
 
 
 def test_a_monitor_has_a_finding_for_each_problem_until_it_is_fixed(team, shop, bare_path):

@@ -11,7 +11,9 @@ def loosened(before: Settings, after: Settings) -> Iterator[str]:
         new = after.approvers_for(domain)
         if old is None:
             continue
-        what = "changes by default" if domain == "default" else f"changes to {domain}"
+        what = f"changes to {domain}"
+        if domain == "default":
+            what = "changes that have no approvers of their own"
         if new is None:
             yield f"Whoever owns .loopd/ now approves {what}, alone."
             continue

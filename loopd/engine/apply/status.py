@@ -58,7 +58,7 @@ def _standing(session: Session, run: Run) -> Check | None:
 
 
 def passed(run: Run) -> Check:
-    return Check(GATE_STATUS, "passed", f"Run {run.id} passed VERIFY and the gate.")
+    return Check(GATE_STATUS, "passed", f"Run {run.id} verified it, and no approval is missing.")
 
 
 def set_again(host: Forge, commit: str, check: Check) -> None:

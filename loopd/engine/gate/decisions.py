@@ -240,7 +240,7 @@ def _reject(session: Session, config: Config, run: Run, approval: Approval, vote
     detail = f"Rejected by {vote.person}. {vote.reason}".strip()
     runs.end(session, config, run, "rejected", detail, vote.person)
     retry = notices.command(config, f"retry {run.id}")
-    return f"Rejected. Its finding stays quiet until it reopens or is revised, or until {retry}."
+    return f"Rejected. loopd leaves this finding alone while it stays the same. {retry} tries again."
 
 
 def _revise(session: Session, config: Config, run: Run, approval: Approval, vote: Vote) -> str:

@@ -56,7 +56,7 @@ _KIND = case(
 _BATCH = 500
 _ROTATE = "It stays open until someone rotates it, and says so with `loopd dismiss ID --as rotated`."
 _ALWAYS_THE_SAME: dict[Kind, str] = {
-    "monitored": "It is in the loop's digest, and stays open until it is fixed or dismissed.",
+    "monitored": "It is in the loop's digest, and stays open until a fix or `loopd dismiss ID`.",
     "unrotated": f"It is gone from the files, but history holds it. {_ROTATE}",
     "taken-over": "A person has taken over its pull request, so it waits until that is merged or closed.",
 }
@@ -184,9 +184,7 @@ def _sentence(kind: Kind, row: Any) -> str:
         case "failed":
             return f"Run {row.run} failed. {detail} Edit the loop, or `loopd retry {row.run}`, to try again."
         case "rejected":
-            return (
-                f"{detail} It stays quiet until it reopens or is revised, or until `loopd retry {row.run}`."
-            )
+            return f"{detail} loopd leaves this finding alone while it stays the same. {retry}"
         case "cancelled" | "expired":
             return f"{detail} {retry}"
     return f"Nothing will happen to it, which is a fault in loopd. Cancel run {row.run}, and retry it."
