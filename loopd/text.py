@@ -12,10 +12,11 @@ from urllib.parse import unquote
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)([^\s/@]{1,500})@")
-_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?:_|$)", re.IGNORECASE)
+_PASSWORD = r"PASSWORD|PASSWD|PASSPHRASE|_PASS$|_PWD$"
+_SECRET_NAME = re.compile(rf"(?:{_PASSWORD}|KEY|TOKEN|SECRET|CREDENTIALS?)(?:_|$)", re.IGNORECASE)
 _CREDENTIAL = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!\w+://)\S{12,}")
 # Other names that look secret, such as TOKEN_TYPE or PROJECT_KEY, often hold an ordinary word.
-_PASSWORD_NAME = re.compile(r"(?:PASSWORD|PASSWD|SECRET|TOKEN|(?:SECRET|API)_?KEY)$", re.IGNORECASE)
+_PASSWORD_NAME = re.compile(rf"(?:{_PASSWORD}|SECRET|TOKEN|(?:SECRET|API)_?KEY)$", re.IGNORECASE)
 _WORD = re.compile(r"[A-Za-z][a-z]{0,14}|[A-Z]{1,15}")
 # Products' default passwords, and what people write in place of one. Shorter ones never count.
 _STOCK_WORDS = {

@@ -28,6 +28,9 @@ def test_a_real_password_is_masked_anywhere(monkeypatch, password):
     [
         ("DB_PASSWORD", "correcthorse", True),
         ("PGPASSWORD", "correcthorse", True),
+        ("DB_PASS", "correcthorse", True),
+        ("MYSQL_PWD", "correcthorse", True),
+        ("CACHE_BYPASS", "correcthorse", False),
         ("SECRET_KEY", "correcthorse", True),
         ("SONAR_PROJECT_KEY", "correcthorse", False),
         ("TOKEN_TYPE", "correcthorse", False),
