@@ -39,6 +39,7 @@ def upgrade() -> None:
     op.execute("UPDATE finding SET quiet = false WHERE wanted")
     _add("run", "reviews", sa.JSON(), "[]")
     _add("run", "their_head", sa.String(), "")
+    op.create_index("ix_run_their_head", "run", ["their_head"])
     op.add_column("remark", sa.Column("proposal_id", sa.Integer()))
     op.add_column("remark", sa.Column("lesson", sa.String()))
     _add("remark", "failed_tries", sa.Integer(), "0")
@@ -97,8 +98,10 @@ def _mark_partial_evaluations() -> None:
 def _make_rows_for_pull_requests() -> None:
     texts = ["loop", "repo", "run_id", "branch"]
     blank = {
-        sa.String: dict.fromkeys(["url", "state", "pushed", "pushing", "closing", "target_seen"], ""),
-        sa.JSON: dict.fromkeys(["heard", "to_answer", "replies"], "[]"),
+        sa.String: dict.fromkeys(
+            ["url", "state", "title", "description", "pushed", "pushing", "closing", "target_seen"], ""
+        ),
+        sa.JSON: dict.fromkeys(["heard", "to_answer", "replies", "reviews"], "[]"),
         sa.Boolean: {"taken_over": "0"},
         sa.Integer: {"rounds": "0"},
     }
