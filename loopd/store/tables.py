@@ -146,6 +146,8 @@ class Finding(Row, table=True):
     last_run: str | None = None
     asked_by: list[str] = json_list()
     """The people who asked for its next run."""
+    retried_by: str = ""
+    """Who gave it the try that has not yet ended."""
     by_hand: bool = False
     """A person gave it as input, so no detector will report it, or report it gone."""
 

@@ -47,6 +47,24 @@ def test_a_loop_is_failing_while_any_finding_is_and_an_edit_tries_it_again(team)
     assert ([run.state for run in team.runs()[3:]], health(team)) == (["applied"] * 2, "ok")
 
 
+@pytest.mark.parametrize(("worker", "outcome"), [("false", "failed"), ("true", "not fixed")])
+def test_the_outcome_of_a_retry_says_whose_retry_it_was(team, worker, outcome):
+    team.settings(**SLACK)
+    team.write({"revision": "1"})
+    detect = """printf '{"key": "leak", "revision": "%s"}' "$(cat revision)" """
+    team.loop(detect=detect, worker=worker, max_attempts=1)
+    team.tick()
+    control.retry(team.engine, team.runs()[0].id, "lead")
+    team.work()
+    team.write({"revision": "2"})
+    team.tick()
+    assert [each.splitlines()[0] for each in told(team, "retry")] == [
+        f"job, {outcome}: leak",
+        f"job, {outcome} after a retry by lead: leak",
+        f"job, {outcome}: leak",
+    ]
+
+
 def test_with_no_detector_the_same_failure_is_told_once(team):
     team.settings(**SLACK)
     team.loop(worker="false", max_attempts=1)

@@ -26,6 +26,7 @@ def retry(session: Session, config: Config, run: Run, actor: str) -> Run | None:
             return None
         findings.reopen(finding)
         findings.record(session, "opened", [finding], actor)
+    finding.retried_by = actor
     if is_current and _stopped_part_way(session, run) and holds_work(session, run, loop):
         finding.wanted = False
         if actor != "loopd":
@@ -60,6 +61,7 @@ def retry_failed(
             retry(session, config, run, "loopd")
         else:
             runs.record(session, run, "run.retried")
+            finding.retried_by = "loopd"
             finding.wanted = True
             finding.asked_by = run.asked_by
     runs.admit_waiting(session, names)

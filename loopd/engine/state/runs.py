@@ -206,6 +206,8 @@ def _settle_approvals(session: Session, config: Config, run: Run) -> None:
 def _settle_finding(session: Session, config: Config, run: Run) -> None:
     finding = session.get_one(Finding, run.finding_id)
     has_detector = snapshots.loop_of(session, run).detect is not None and not run.by_hand
+    after_retry = f" after a retry by {finding.retried_by}" if finding.retried_by else ""
+    finding.retried_by = ""
     if run.state in ("rejected", "expired"):
         unwanted.pause_if_so(session, config, run.loop)
     if run.state == "rejected":
@@ -213,7 +215,7 @@ def _settle_finding(session: Session, config: Config, run: Run) -> None:
     if run.state == "failed":
         # Each tick of a loop with no detector is a new finding, and may fail in the same way.
         if has_detector or run.by_hand or not _failed_as_the_last_did(session, run):
-            notices.offer_retry(session, config, run, "failed", run.detail)
+            notices.offer_retry(session, config, run, f"failed{after_retry}", run.detail)
     elif not has_detector:
         # No detector will ever report it gone.
         if finding.state == "open":
@@ -222,7 +224,8 @@ def _settle_finding(session: Session, config: Config, run: Run) -> None:
             findings.record(session, "closed", [finding])
     elif run.state == "unchanged" and finding.state == "open" and not _is_cleared(run):
         last_words = session.get_one(Proposal, run.proposal_id).summary
-        notices.offer_retry(session, config, run, "not fixed", f"{run.detail}\n{last_words}".strip())
+        text = f"{run.detail}\n{last_words}".strip()
+        notices.offer_retry(session, config, run, f"not fixed{after_retry}", text)
 
 
 def _is_cleared(run: Run) -> bool:

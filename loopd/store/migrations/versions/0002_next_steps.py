@@ -20,6 +20,7 @@ def upgrade() -> None:
         _add(table, "asked_by", sa.JSON(), "[]")
     for table in ("finding", "run"):
         _add(table, "by_hand", sa.Boolean(), "0")
+    _add("finding", "retried_by", sa.String(), "")
     _add("tick", "only", sa.String(), "")
     _add("vote", "asked_for_run", sa.Boolean(), "0")
     _add("approval", "shortfall", sa.String(), "")
