@@ -6,7 +6,7 @@ import sys
 from datetime import UTC, datetime
 from typing import Any
 
-from loopd.text import one_line, scrub
+from loopd.text import both_ends, scrub
 
 
 class Json(logging.Formatter):
@@ -34,7 +34,7 @@ def narrate(entry: dict[str, Any]) -> str:
     """One line on an audit entry, or nothing if people need not hear of it."""
     data = json.loads(entry["data"])
     said = _said(entry["event"], entry["actor"], data)
-    return said and one_line(" ".join(filter(None, [entry["loop"], entry["run"], said])), 400)
+    return said and both_ends(" ".join(filter(None, [entry["loop"], entry["run"], said])), 400)
 
 
 def _said(event: str, actor: str, data: dict[str, Any]) -> str:
@@ -50,7 +50,7 @@ def _said(event: str, actor: str, data: dict[str, Any]) -> str:
         case "vote.lapsed":
             return f"a vote lapsed: {data['person']} {data['why']}"
         case "run.queued" if "finding" in data:
-            return f"started for {data['finding']}"
+            return f"started: {data.get('title') or data['finding']}"
         case "proposal.verified":
             return f"objection: {data['objections'][0]}" if data["objections"] else "verified"
         case "approval.requested":
@@ -60,11 +60,17 @@ def _said(event: str, actor: str, data: dict[str, Any]) -> str:
         case "run.queued" | "run.running" | "tick.queued" | "tick.asked" | "proposal.made" | "apply.begun":
             return ""
     if kind == "findings":
-        return f"{what}: {', '.join(data['keys'][:20])}"
+        return f"{what}: {_which_findings(what, data)}"
     note = data.get("detail") or data.get("result") or ""
     if event == "tick.done" and not note:
         return ""
     return f"{what if kind == 'run' else f'{kind} {what}'}{f': {note}' if note else ''}"
+
+
+def _which_findings(what: str, data: dict[str, Any]) -> str:
+    if what == "renamed":
+        return f"{data['key']} to {data['to']}"
+    return "; ".join(each["title"] or each["key"] for each in data["findings"][:20])
 
 
 def _worth_telling(record: logging.LogRecord) -> bool:
@@ -84,4 +90,4 @@ def start(*, as_json: bool) -> None:
 def _how_to_answer(reason: str, approval: str) -> str:
     if reason == "question":
         return f"has a question: loopd revise {approval} --reason TEXT"
-    return f"needs a person ({reason}): loopd approve {approval}"
+    return f"needs a person ({reason}): loopd show {approval}"
