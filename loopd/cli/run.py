@@ -17,7 +17,7 @@ from loopd.daemon import logs
 from loopd.engine import by_hand
 from loopd.engine.context import Engine
 from loopd.engine.queries import next_steps
-from loopd.engine.state import findings, ticks
+from loopd.engine.state import findings, holds, ticks
 from loopd.errors import ConfigError, Exit, LoopdError
 from loopd.store.tables import Finding, Proposal, Run, Tick
 from loopd.store.words import LIVE
@@ -98,9 +98,24 @@ def _report_tick(engine: Engine, tick_id: int, started: datetime, as_json: bool)
         else:
             why_none = f"The tick is {tick.state}: {plural(tick.findings, 'finding')}, and no run."
         _print(session, runs, why_none, as_json)
+        if not as_json:
+            _say_what_is_left(session, engine.config(session), tick, runs)
     if as_json and tick.detail:
         say(tick.detail, err=True)
     sys.exit(here.exit_code(runs) or _EXIT_BY_TICK.get(tick.state, Exit.FINE))
+
+
+def _say_what_is_left(session: Session, config: Config, tick: Tick, runs: list[Run]) -> None:
+    """What earlier ticks left may be why this one seems to have done nothing."""
+    loop = config.loop(tick.loop)
+    if tick.state == "skipped" and not loop.detect and not holds.reason(session, config, tick.loop):
+        for run in runs:
+            if run.state in LIVE:
+                say(f"To start afresh, `loopd cancel {run.id}`, and run the loop again.")
+    elif tick.state == "done" and loop.is_monitor:
+        count = next_steps.counts(session, config)[tick.loop].total()
+        if count > tick.findings:
+            say(f"With earlier ticks, it has {plural(count, 'open finding')}: `loopd findings {tick.loop}`.")
 
 
 def _report_input(engine: Engine, loop: str, key: str, started: datetime, as_json: bool) -> None:

@@ -225,3 +225,24 @@ def test_a_number_that_json_cannot_hold_stays_text(team):
     team.tick()
     (finding,) = team.json("findings")
     assert [finding["data"][key] for key in ("size", "mean", "share")] == ["1e999", "NaN", 0.5]
+
+
+def test_a_tick_that_is_skipped_for_a_live_run_says_how_to_start_afresh(team):
+    team.loop(worker=PAYMENTS)
+    first = team.tick()
+    assert f"`loopd cancel {first.id}`" in team.cli("run", "job").stdout
+    team.cli("pause", "job")
+    assert "afresh" not in team.cli("run", "job").stdout
+    team.cli("resume", "job")
+    team.cli("cancel", first.id)
+    assert "afresh" not in team.cli("run", "job").stdout
+    assert [run.state for run in team.runs()] == ["cancelled", "waiting"]
+
+
+def test_status_says_that_findings_wait_for_room_only_while_they_do(team):
+    team.loop(detect="echo a; echo b", worker=PAYMENTS, limits={"open_runs": 1})
+    team.tick()
+    assert "wait for room" in team.cli("status").stdout
+    team.decide("reject")
+    assert len(team.runs()) == 2
+    assert "wait for room" not in team.cli("status").stdout

@@ -544,3 +544,14 @@ def test_a_misspelt_domain_is_an_error_and_no_clean_night(team):
     team.work()
     (tick,) = team.rows(Tick)
     assert (tick.state, tick.evidence[0]["result"]) == ("inconclusive", "inconclusive")
+
+
+def test_an_unapproved_commit_says_what_settles_it_and_a_later_tick_says_that_it_is_open(team, shop):
+    team.loop("audit", detect={"unapproved": ["payments"], "since": date(2000, 1, 1)})
+    commit = shop.commit(REFUND, "Allow refunds")
+    assert "earlier ticks" not in team.cli("run", "audit").stdout
+    assert "it has 1 open finding: `loopd findings audit`" in team.cli("run", "audit").stdout
+    (finding,) = team.rows(Finding)
+    assert finding.title.startswith(f"Unapproved commit {commit[:10]} by ")
+    assert finding.title.endswith(" touches payments: Allow refunds")
+    assert "until an approver runs `loopd dismiss ID`" in team.cli("findings").stdout

@@ -173,7 +173,7 @@ def _subject(runner: StepRunner, commit: _Commit) -> str:
 def _found(runner: StepRunner, commit: _Commit, sensitive: SensitiveCommit, opened_by: str) -> Found:
     domains = ", ".join(sensitive.domains)
     author = one_line(commit.author, 60)
-    title = f"{commit.id[:10]} by {author} touches {domains}, unapproved: {_subject(runner, commit)}"
+    title = f"Unapproved commit {commit.id[:10]} by {author} touches {domains}: {_subject(runner, commit)}"
     data = {
         "author": author,
         "made_by": makers.names(runner.space.git, sensitive.parent, commit.id, opened_by),

@@ -84,7 +84,7 @@ def loop_statuses(session: Session, config: Config) -> list[LoopStatus]:
             or _why_paused(config, state)
             or trouble
             or _given_up(name, kinds)
-            or last_tick.detail,
+            or _note_of(last_tick, kinds),
             meanwhile=_meanwhile(config, name, fault, all_paused or state.paused),
             schedule=loop.schedule,
             next=next_due(loop.schedule, config.zone(loop)) if loop.schedule else None,
@@ -162,6 +162,13 @@ def _failing_finding(session: Session, config: Config, name: str, kinds: Counter
     if others:
         return f"{worst} `loopd findings {name}` shows {others:,} more."
     return worst
+
+
+def _note_of(last_tick: _LastTick, kinds: Counter[Kind]) -> str:
+    """A tick that is done notes only why findings had to wait, and they may since have had their runs."""
+    if last_tick.state == "done" and not kinds["queued"]:
+        return ""
+    return last_tick.detail
 
 
 def _given_up(name: str, kinds: Counter[Kind]) -> str:

@@ -132,6 +132,8 @@ def _by_id(session: Session, config: Config, ids: Sequence[int | None]) -> dict[
         kind = _under_todays_loop(config, row.loop, row.kind)
         if kind == "monitored" and row.is_secret:
             sentence = f"It is in the loop's digest. {_ROTATE}"
+        elif kind == "monitored" and _looks_for_unapproved(config, row.loop):
+            sentence = "It has already landed, so it stays open until an approver runs `loopd dismiss ID`."
         elif kind != "queued":
             sentence = _sentence(kind, row)
         elif row.not_before and row.not_before > now():
@@ -146,6 +148,11 @@ def _under_todays_loop(config: Config, loop: str, kind: Kind) -> Kind:
     is_monitor = loop in config.loops and config.loops[loop].is_monitor
     holds_anyway = kind in ("asked", "held", "trouble", "working", "unrotated")
     return "monitored" if is_monitor and not holds_anyway else kind
+
+
+def _looks_for_unapproved(config: Config, loop: str) -> bool:
+    detect = config.loops[loop].detect
+    return bool(detect and detect.unapproved)
 
 
 def _waiting_for_room(session: Session, config: Config, loop: str) -> str:
