@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, date, datetime
 from typing import Any
 
 from sqlmodel import Session
@@ -11,7 +12,7 @@ from loopd.config.folder import Config
 from loopd.config.loosening import compare
 from loopd.engine.state import notices, snapshots
 from loopd.policy.catalogue.entries import mask_secrets
-from loopd.store import audit
+from loopd.store import audit, facts
 from loopd.text import REDACTED, scrub
 
 _MAY_HOLD_SECRETS = ("database", "headers")
@@ -48,7 +49,7 @@ def _masked(text: str, config: Config) -> str:
 
 
 def tell_what_loosened(session: Session, before: Config, after: Config, actor: str) -> None:
-    lines = [_masked(each, before) for each in compare.loosened(before, after)]
+    lines = [_masked(each, before) for each in compare.loosened(before, after, _days_added(session, before))]
     title = "loopd's safeguards were loosened"
     if lines:
         notices.send(session, after, title, _bulleted(lines))
@@ -57,6 +58,14 @@ def tell_what_loosened(session: Session, before: Config, after: Config, actor: s
         notices.send_last(session, before, title, _bulleted(lines))
     if lines:
         audit.record(session, "config.loosened", actor=actor, changes=lines)
+
+
+def _days_added(session: Session, config: Config) -> dict[str, date]:
+    days = {}
+    for name, loop in config.loops.items():
+        if loop.is_monitor and (added := facts.get(session, f"added:{name}")):
+            days[name] = datetime.fromisoformat(added).astimezone(UTC).date()
+    return days
 
 
 def _bulleted(lines: list[str]) -> str:

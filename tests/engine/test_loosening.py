@@ -71,7 +71,7 @@ def said(tmp_path, before, after):
     for files in (before, after):
         texts = {name: yaml.safe_dump(data).encode() for name, data in files.items()}
         configs.append(folder.assemble(tmp_path, texts, []))
-    return " ".join(loosened(*configs))
+    return " ".join(loosened(*configs, {}))
 
 
 @pytest.mark.parametrize(
@@ -174,3 +174,22 @@ def test_the_audit_log_keeps_each_version_of_the_settings_with_no_secret(team):
     assert [each["classifier"] for each in changes] == ["on", "off"]
     assert "The classifier is switched off." in json.dumps(exported)
     assert "opensesame7" not in json.dumps(exported)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_loosened"),
+    [
+        ({}, {"since": "2000-01-01"}, False),
+        ({}, {"since": "2999-01-01"}, True),
+        ({"since": "2001-01-01"}, {"since": "2000-01-01"}, False),
+        ({"since": "2000-01-01"}, {"since": "2001-01-01"}, True),
+        ({"since": "2000-01-01"}, {}, True),
+        ({}, {"unapproved": ["auth", "payments"]}, False),
+        ({}, {"unapproved": ["payments"], "since": "2000-01-01"}, True),
+    ],
+)
+def test_a_search_for_unapproved_commits_is_not_loosened_by_looking_further(team, before, after, is_loosened):
+    for keys in (before, after):
+        team.loop(detect={"unapproved": ["auth"]} | keys)
+        assert not activate(team.engine).problems
+    assert ("config.loosened" in team.events()) == is_loosened

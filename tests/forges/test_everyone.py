@@ -1,5 +1,6 @@
 """The gate on other people's pull requests, and the monitor of what got past it."""
 
+import re
 from datetime import UTC, date, datetime
 
 import pytest
@@ -418,6 +419,19 @@ def test_it_watches_from_when_it_was_added_and_not_from_its_first_tick(team, sho
     commit = shop.commit(REFUND)
     clock.advance(hours=20)
     assert unapproved(team) == [commit]
+
+
+def test_asking_for_more_misses_no_new_commit_whatever_its_date(team, shop):
+    team.loop("audit", detect={"unapproved": ["payments"], "since": date(2001, 1, 1)})
+    assert unapproved(team) == []
+    shop.commit(REFUND)
+    stamp = "946000000 +0000"
+    written = shop.git("cat-file", "commit", "HEAD")
+    (team.root / "commit").write_text(re.sub(r"> \d+ [+-]\d{4}", f"> {stamp}", written))
+    backdated = shop.git("hash-object", "-t", "commit", "-w", str(team.root / "commit"))
+    shop.git("reset", "--hard", backdated)
+    team.loop("audit", detect={"unapproved": ["payments"], "since": date(2000, 1, 1)})
+    assert unapproved(team) == [backdated]
 
 
 def test_a_tick_for_one_finding_leaves_new_commits_to_the_next(team, shop):

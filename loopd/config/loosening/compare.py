@@ -1,14 +1,18 @@
 """What a change to the folder loosens, in plain words. What cannot be shown to tighten counts."""
 
+from collections.abc import Mapping
+from datetime import date
+
 from loopd.config.folder import Config
 from loopd.config.loosening import approvers, loops, policy
 
 
-def loosened(before: Config, after: Config) -> list[str]:
+def loosened(before: Config, after: Config, added: Mapping[str, date]) -> list[str]:
+    """`added` has the day, in UTC, on which each loop was added, where that is known."""
     return [
         *approvers.loosened(before.settings, after.settings),
         *policy.loosened(before.policy, after.policy),
-        *loops.loosened(before, after),
+        *loops.loosened(before, after, added),
     ]
 
 

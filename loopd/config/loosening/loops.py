@@ -1,7 +1,8 @@
 """Where a loop watches less, or its work is verified, asked about or confined less than it was."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from datetime import date
 from urllib.parse import urlsplit
 
 from loopd.config import environment
@@ -12,7 +13,7 @@ from loopd.config.settings import Settings
 from loopd.config.step import Sandbox
 
 
-def loosened(before: Config, after: Config) -> Iterator[str]:
+def loosened(before: Config, after: Config, added: Mapping[str, date]) -> Iterator[str]:
     """What loopd.yaml loosens is said once, and not again for each loop."""
     for_all = list(_sandbox(before, Sandbox(), after, Sandbox()))
     yield from (f"By default, steps {each}." for each in for_all)
@@ -21,7 +22,7 @@ def loosened(before: Config, after: Config) -> Iterator[str]:
     for name, old in before.loops.items():
         new = after.loops.get(name)
         if not old.worker:
-            yield from _watching(name, old, new)
+            yield from _watching(name, old, new, added.get(name))
         if new:
             yield from _loop(name, before, after, for_all)
     # Otherwise a loop could be loosened quietly by renaming its file.
@@ -46,7 +47,7 @@ def _loop(name: str, before: Config, after: Config, already_said: list[str]) -> 
         yield from _classifier(name, before, after)
 
 
-def _watching(name: str, old: Loop, new: Loop | None) -> Iterator[str]:
+def _watching(name: str, old: Loop, new: Loop | None, added: date | None) -> Iterator[str]:
     """A loop with no worker is itself a safeguard."""
     who = f"The gate {name}" if old.gates_others else f"The monitor {name}"
     if new is None:
@@ -60,8 +61,20 @@ def _watching(name: str, old: Loop, new: Loop | None) -> Iterator[str]:
         yield f"{who} no longer watches {named(repos)}."
     if new.branch != old.branch:
         yield f"{who} now watches {new.branch or 'the default branch'}."
-    if _sought(new) != _sought(old):
+    if _sought(new) != _sought(old) and not _looks_further(old, new, added):
         yield f"{who} has another `detect`, and may find less."
+
+
+def _looks_further(old: Loop, new: Loop, added: date | None) -> bool:
+    """It still looks for unapproved commits in each domain, and from the same day or an earlier one."""
+    was = old.detect
+    now = new.detect
+    if not (was and was.unapproved and now and now.unapproved) or missing(was.unapproved, now.unapproved):
+        return False
+    if now.since == was.since:
+        return True
+    first_day = was.since or added
+    return bool(now.since and first_day and now.since <= first_day)
 
 
 def _sought(loop: Loop) -> object:

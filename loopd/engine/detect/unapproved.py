@@ -54,13 +54,16 @@ def detect(runner: StepRunner) -> Detection:
     has_last = bool(last.commit) and runner.remote.has(last.commit)
     was_forced = has_last and not runner.remote.descends(progress.commit, last.commit)
 
+    commits = []
+    if was_forced:
+        commits = _log(runner, "--first-parent", f"^{last.commit}")
+    elif has_last:
+        commits = _line_from(runner, last.commit)
     if not (asks_the_same and has_last):
         # A commit's date is whatever its maker says, so it decides only where history cannot.
-        commits = _log(runner, "--first-parent", f"--since-as-filter={progress.since}")
-    elif was_forced:
-        commits = _log(runner, "--first-parent", f"^{last.commit}")
-    else:
-        commits = _line_from(runner, last.commit)
+        new = {each.id for each in commits}
+        by_date = _log(runner, "--first-parent", f"--since-as-filter={progress.since}")
+        commits += [each for each in by_date if each.id not in new]
 
     forced = _undone_by_force(runner, last.commit, domains) if was_forced else []
     approvals = Approvals(runner, [each.id for each in commits])
