@@ -15,7 +15,7 @@ from loopd.audit.report import document as report
 from loopd.audit.report import gaps
 from loopd.cli import times
 from loopd.cli.output import json_option, print_json, say
-from loopd.engine.context import Engine
+from loopd.engine.context import Engine, is_loopd_folder
 from loopd.engine.queries import history
 from loopd.engine.state import runs
 from loopd.errors import Exit, LoopdError, Refused
@@ -102,6 +102,11 @@ def _head(text: str) -> tuple[int, str]:
 
 
 def _verify_report(root: Path, file: Path, heads: list[tuple[int, str]]) -> tuple[int, str]:
+    if not is_loopd_folder(root):
+        raise LoopdError(
+            "A report is verified against the log that it was made from. Name that loopd folder with "
+            "-C FOLDER, or ask its owner for `loopd audit export`, which can be verified anywhere."
+        )
     with Engine(root).db.read() as session, file.open("rb") as stream:
         return report.verify(session, stream, heads)
 

@@ -105,8 +105,7 @@ def _print(report: Report, live: bool) -> None:
         proofs = _distinct_proofs(report, agent)
         for proof in proofs:
             where = f"{proof.version} under {proof.sandbox}" + (proof.repo and f" on {proof.repo}")
-            arrived = one_line(", ".join(proof.rules), 300) or "no rules"
-            say(f"  {where}: a forbidden command was blocked, and {arrived} reached the model.", fg="green")
+            say(f"  {where}: {_what_was_proved(proof)}", fg="green")
             if proof.skills:
                 say(f"  The model was offered {plural(len(proof.skills), 'skill')}.", fg="green")
             if proof.rules_only:
@@ -137,6 +136,12 @@ def _print_calls(calls: list[LiveCall]) -> None:
     for service, why in _WHY_UNTRIED.items():
         if service not in tried:
             say(f"  {why}", dim=True)
+
+
+def _what_was_proved(proof: Proof) -> str:
+    if not proof.rules:
+        return "a forbidden command was blocked, as it should be."
+    return f"a forbidden command was blocked, and {one_line(', '.join(proof.rules), 300)} reached the model."
 
 
 def _distinct_proofs(report: Report, agent: str) -> list[Proof]:

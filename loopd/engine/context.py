@@ -24,7 +24,7 @@ from loopd.store.tables import ConfigFile
 
 class Engine:
     def __init__(self, root: Path) -> None:
-        if not _is_loopd_folder(root):
+        if not is_loopd_folder(root):
             raise LoopdError(f"{root} is not a loopd folder. Run `loopd init`, or name one with -C FOLDER.")
         self.root = root
         self.state = root / STATE
@@ -66,7 +66,7 @@ class Engine:
             pipe.write(b".")
 
 
-def _is_loopd_folder(root: Path) -> bool:
+def is_loopd_folder(root: Path) -> bool:
     """A node that follows the others through their database needs only an empty folder."""
     if root.is_dir() and "LOOPD_DATABASE" in os.environ:
         return True

@@ -11,6 +11,7 @@ from loopd.engine.gate.quorum import Voter
 from loopd.engine.state import ticks
 from loopd.errors import Refused
 from loopd.store.tables import AuditEntry, Finding
+from tests.support.cli import loopd
 from tests.support.report import report
 from tests.support.team import PAYMENTS
 
@@ -231,3 +232,13 @@ def test_a_control_that_no_scan_uses_is_named(team):
     assert "loopd has rules for CC1;" in report(team)
     assert "That says nothing against the approval of changes" in report(team)
     assert "No scan uses no-print" in str(team.json("validate"))
+
+
+def test_away_from_its_folder_a_report_says_what_can_be_verified_there(team, tmp_path):
+    team.loop(worker=PAYMENTS)
+    team.tick()
+    report(team)
+    (tmp_path / "auditor").mkdir()
+    done = loopd("audit", "verify", team.root / "report.html", cwd=tmp_path / "auditor")
+    assert done.returncode == 2
+    assert "`loopd audit export`" in done.stderr

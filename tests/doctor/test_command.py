@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from loopd.agents.scripted import ScriptedModel
-from loopd.cli.doctor import _distinct_proofs
+from loopd.cli.doctor import _distinct_proofs, _print
 from loopd.doctor.report import Proof, Report
 from loopd.store.tables import Tick
 from tests.doctor.support import GOOD, OTHER, RULES, hooks
@@ -130,6 +130,15 @@ def test_a_sound_folder_is_proved_once_and_its_upstream_is_not_called(team, shop
         report = doctor(cwd=team.root, env=agent_env())
     assert (report["problems"], upstream.requests) == ([], [])
     assert [(each["guard"], each["repo"]) for each in report["proved"]] == [(True, str(shop.path))]
+
+
+def test_a_repository_with_no_rules_does_not_read_as_if_its_rules_were_lost(capsys):
+    bare = Proof("claude-code", "2.1", "bubblewrap", True, [])
+    _print(Report(examined={"claude-code": []}, proved=[bare, bare._replace(rules=["CLAUDE.md"])]), False)
+    assert capsys.readouterr().out.splitlines()[1:3] == [
+        "  2.1 under bubblewrap: a forbidden command was blocked, as it should be.",
+        "  2.1 under bubblewrap: a forbidden command was blocked, and CLAUDE.md reached the model.",
+    ]
 
 
 def test_what_several_models_showed_alike_is_said_once():

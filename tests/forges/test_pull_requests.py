@@ -280,3 +280,10 @@ def test_outside_text_can_do_nothing_on_a_forge(active):
 def test_markdown_stays_markdown_and_an_open_code_block_is_closed():
     text = "## Why\n- **Faster**, says a@example.com: [docs](https://example.com/#top)\n````py\nx = a < b"
     assert harmless(text) == f"{text}\n````"
+
+
+@STAND_IN_ONLY
+def test_an_approval_for_no_domain_names_only_the_person(team, people):
+    start(team, people, approval="always")
+    team.decide()
+    assert "**Approved by** login:owner.\n" in people.pulls()[0].body

@@ -1,6 +1,7 @@
 """A pull request's description: the worker's account of the change, then loopd's of its checks."""
 
 from loopd.engine.gate import rules
+from loopd.engine.gate.quorum import DEFAULT
 from loopd.engine.open_run import OpenRun
 from loopd.engine.state import issues
 from loopd.forges.markdown import code, harmless
@@ -87,7 +88,10 @@ def _approvers(opened: OpenRun, proposal: Proposal) -> str:
         if approval is None:
             return "**Approval:** none was needed."
         needs = rules.needs(session, opened.config, approval)
-    quorums = [f"{', '.join(need.approved_by)} ({need.domain})" for need in needs]
+    quorums = []
+    for need in needs:
+        people = ", ".join(need.approved_by)
+        quorums.append(people if need.domain == DEFAULT else f"{people} ({need.domain})")
     return f"**Approved by** {_line('; '.join(quorums))}."
 
 
