@@ -93,6 +93,8 @@ class Objection:
     """Nobody can overrule it. Only an exception lets it through."""
     commit: str = ""
     """For a secret that only a pull request's history holds: the commit that added it."""
+    fails_on_base: bool = False
+    """For a check: it fails without the change too."""
 
     @property
     def is_for_a_person(self) -> bool:

@@ -8,7 +8,7 @@ from loopd.engine.open_run import OpenRun, open_run
 from loopd.engine.spending import OverBudget
 from loopd.engine.state import holds, rejections, retries, runs
 from loopd.engine.state.jobs import Claim
-from loopd.engine.verify import classifier, examine, outcome
+from loopd.engine.verify import classifier, examine, outcome, red_base
 from loopd.engine.work import conflicts, left_out, proposals, theirs, unfinished, worker
 from loopd.engine.work.unfinished import Progress
 from loopd.git.diff import changes
@@ -36,6 +36,7 @@ def attempt(claim: Claim) -> None:
 
 
 def _go_on(opened: OpenRun) -> None:
+    is_replay = opened.run.stage == "replay"
     if opened.run.stage in ("work", "replay"):
         changed = _propose(opened)
     elif opened.base_is_lost:
@@ -45,7 +46,7 @@ def _go_on(opened: OpenRun) -> None:
     else:
         changed = _stored_changes(opened)
     if changed is not None:
-        _verify(opened, changed)
+        _verify(opened, changed, is_replay)
 
 
 def _ask(opened: OpenRun, reason: ApprovalReason, why: str) -> None:
@@ -136,13 +137,20 @@ def _stored_changes(opened: OpenRun) -> list[Change]:
     return changes(opened.space.git, base, opened.proposal.commit or base)
 
 
-def _verify(opened: OpenRun, changed: list[Change]) -> None:
+def _verify(opened: OpenRun, changed: list[Change], is_replay: bool) -> None:
     found = examine.verify(opened, changed)
+    to_mend = outcome.to_mend(opened, found)
+    # Not twice in a row, or a busy branch that stays red would be chased for ever.
+    needs_replay = not is_replay and red_base.has_branch_moved(opened, to_mend)
     goes_back = outcome.goes_back(opened, found)
     with opened.finishing() as session:
         run = opened.run
         outcome.store(session, opened, found)
-        if goes_back:
+        if needs_replay:
+            runs.schedule(session, run, "replay")
+        elif until := red_base.next_look(session, run, to_mend):
+            red_base.wait(session, opened, to_mend, until)
+        elif goes_back:
             runs.schedule(session, run, "work")
         else:
             rules.send_on(session, opened.latest_config(session), run)

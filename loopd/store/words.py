@@ -11,7 +11,8 @@ ENDED: tuple[Ending, ...] = get_args(Ending)
 # recheck: the policy changed. replay: the base moved.
 Stage = Literal["work", "replay", "verify", "recheck", "gate", "apply"]
 # hold: the loop is paused, removed or misconfigured. trouble: something outside loopd failed.
-WaitReason = Literal["person", "hold", "budget", "quota", "trouble"]
+# base: a check fails without the change too.
+WaitReason = Literal["person", "hold", "budget", "quota", "trouble", "base"]
 
 JobKind = Literal[
     "tick",

@@ -1,5 +1,6 @@
 """The loop's `checks`: commands that must pass on the proposal."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from loopd.change import Change
@@ -42,12 +43,32 @@ class Checks:
         outdated = dependencies.check_out(self.opened, self.opened.proposal.commit, self.changes)
         if outdated:
             found.objections.append(outdated)
+        failures = {}
         for command in self.names:
             result = run_one(self.opened, command, self.diff)
             found.checks.append(CheckResult(command, passed(result), on_old_dependencies=bool(outdated)))
             if not passed(result):
-                found.objections.append(_objection(self.opened, command, result))
+                failures[command] = result
+        on_base = self._failing_on_base(failures) if failures and self._may_blame_base else set()
+        for command, result in failures.items():
+            found.objections.append(_objection(self.opened, command, result, command in on_base))
         return found
+
+    @property
+    def _may_blame_base(self) -> bool:
+        """Only an agent's attempts cost money, and `detect.check` has seen the base fail already."""
+        loop = self.opened.loop
+        has_agent = any(step.agent for step in loop.worker)
+        return has_agent and bool(self.opened.run.repo) and not (loop.detect and loop.detect.check)
+
+    def _failing_on_base(self, failed: Collection[str]) -> set[str]:
+        self.opened.runner.checkout(self.opened.space.base)
+        last = max(self.names.index(command) for command in failed)
+        failing = set()
+        for command in self.names[: last + 1]:
+            if not passed(run_one(self.opened, command, self.diff)):
+                failing.add(command)
+        return failing
 
 
 def run_one(opened: OpenRun, command: str, diff: str) -> Result:
@@ -65,17 +86,20 @@ def passed(result: Result) -> bool:
     return result.outcome == "done" and result.exit_code == 0
 
 
-def _objection(opened: OpenRun, command: str, result: Result) -> Objection:
+def _objection(opened: OpenRun, command: str, result: Result, fails_on_base: bool) -> Objection:
     if result.lacks_service:
         return Objection(
             "check", command, f"`{command}` could not run. {opened.runner.masked(result.detail)}"
         )
     how = f"exited {result.exit_code}" if result.outcome == "done" else "ran past limits.timeout"
+    if fails_on_base:
+        how += ", and fails without this change too"
     streams = [opened.runner.masked(each).strip() for each in (result.stdout, result.stderr)]
     printed = [each for each in streams if each]
     # Of each stream, so that warnings on one cannot hide the failure on the other.
     ends = [_end(each, MAX_PRINTED // len(printed)) for each in printed]
-    return Objection("check", command, f"`{command}` {how}.\n{STDERR.join(ends)}".strip())
+    text = f"`{command}` {how}.\n{STDERR.join(ends)}".strip()
+    return Objection("check", command, text, fails_on_base=fails_on_base)
 
 
 def _end(text: str, limit: int) -> str:

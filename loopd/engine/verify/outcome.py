@@ -15,6 +15,7 @@ from loopd.text import inert
 
 MAX_FEEDBACK = 30
 MAX_HITS_A_DOMAIN = 5000
+LEAVE_THE_BASE_ALONE = "Change nothing for a failure that is neither your doing nor your task."
 
 
 @dataclass
@@ -112,7 +113,10 @@ def feedback(objections: list[Objection]) -> list[str]:
     mendable = [each for each in objections if not each.is_for_a_person]
     if mendable:
         mendable += [each for each in objections if each.source == "dependencies"]
-    return _texts(mendable)
+    texts = _texts(mendable)
+    if any(each.fails_on_base for each in mendable):
+        texts.append(LEAVE_THE_BASE_ALONE)
+    return texts
 
 
 def _texts(objections: list[Objection]) -> list[str]:
