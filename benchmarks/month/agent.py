@@ -15,9 +15,11 @@ from loopd.agents.prices import cost_of
 from loopd.agents.scripted import Answer, Fail, Say, Shell
 from loopd.agents.usage import Usage
 from loopd.classifier.question import QUESTION
+from loopd.engine.verify.outcome import LEAVE_THE_BASE_ALONE
 from loopd.engine.verify.rubric import RUBRIC
 
 FLAKE = "The runner lost its connection"
+RED_BASE = "fails without this change too"
 VAGUE = "Which shelf is up to you, or maybe not."
 IMPOSSIBLE = "The supplier's list is attached."
 
@@ -109,6 +111,8 @@ class Agent:
             return [Shell("ls"), Say(f"No list is attached, so I changed nothing. {signed}")]
         if objections and all(FLAKE in each for each in objections):
             return [Shell("make test"), Say(f"The tests pass here, and CI's runner failed. {signed}")]
+        if objections and all(RED_BASE in each or LEAVE_THE_BASE_ALONE in each for each in objections):
+            return [Shell("make test"), Say(f"The tests fail on main, for another cause. {signed}")]
 
         path, edit = self._edit(prompt)
         # Whatever there was to do, in an earlier attempt or now, shows as a difference from the base.

@@ -61,11 +61,12 @@ class Troubles:
             self.world.agent.is_down = self.current.kind == VENDOR_OUTAGE
 
     def _kill(self):
-        self.world.daemon.kill()
+        """The sessions are marked first, since the story moves the clock as soon as the daemon is dead."""
         for session in self.world.record.sessions:
             is_of_this_stop = self.world.now() - session.at < timedelta(minutes=1)
             is_ending = time.monotonic() - session.last_heard < SECONDS_TO_END
             session.killed |= is_of_this_stop and (is_ending or not session.finished)
+        self.world.daemon.kill()
 
     def plan(self, kind, moment):
         return partial(self.waiting[moment].append, kind)
