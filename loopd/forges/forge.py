@@ -60,6 +60,9 @@ class Forge(Protocol):
     def head_ref(self, number: int) -> str:
         """Where git finds its commits, also if it is from a fork."""
 
+    def commits(self, number: int) -> set[str]:
+        """Those that it brings. After a fast-forward, git cannot tell them from those that the base had."""
+
     def changes(self, since: datetime) -> Changes:
         """Those opened, closed, reopened, merged, pushed to, reviewed or commented on.
 

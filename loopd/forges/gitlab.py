@@ -57,6 +57,7 @@ class GitLab(RestForge):
     pulls: ClassVar[str] = "merge_requests"
     pull_refs: ClassVar[str] = "merge-requests"
     open_state: ClassVar[str] = "opened"
+    commit_id: ClassVar[str] = "id"
     page_size: ClassVar[dict[str, int]] = {"per_page": 100}
     latest_first: ClassVar[dict[str, str]] = {"order_by": "updated_at", "sort": "desc"}
     open_issues: ClassVar[dict[str, str]] = {"state": "opened", "sort": "asc"}

@@ -23,6 +23,7 @@ class RestForge(ABC):
     """The path of the pull requests."""
     pull_refs: ClassVar[str] = "pull"
     open_state: ClassVar[str] = "open"
+    commit_id: ClassVar[str] = "sha"
     page_size: ClassVar[dict[str, int]]
     latest_first: ClassVar[dict[str, str]]
     """The query that sorts pull requests by when they changed."""
@@ -62,6 +63,9 @@ class RestForge(ABC):
 
     def head_ref(self, number: int) -> str:
         return f"refs/{self.pull_refs}/{number}/head"
+
+    def commits(self, number: int) -> set[str]:
+        return {each[self.commit_id] for each in self._list(f"{self.pulls}/{number}/commits")}
 
     def changes(self, since: datetime) -> Changes:
         found: dict[int, PullRequest] = {}

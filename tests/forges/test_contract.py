@@ -65,6 +65,15 @@ def test_a_merge_is_pinned_and_waits_for_the_branchs_protection(hosted):
     assert hosted.tip("main") != base
 
 
+@pytest.mark.parametrize("how", ["merge", "squash", "fast-forward-only"])
+def test_its_commits_are_known_after_a_merge(hosted, how):
+    hosted.push("main", {"earlier.txt": "Earlier\n"})
+    first = hosted.push("loopd/a", {"first.txt": "First\n"})
+    pull = opened(hosted)
+    hosted.merge(pull.number, how)
+    assert hosted.forge.commits(pull.number) == {first, pull.head}
+
+
 def test_a_conflict_shows(hosted):
     pull = opened(hosted)
     eventually(lambda: hosted.forge.get(pull.number).conflicts is False)

@@ -332,6 +332,30 @@ def test_a_review_covers_what_it_saw_however_that_is_merged(team, people):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["merge", "squash", "fast-forward-only"])
+def test_a_review_does_not_cover_a_direct_push_that_its_branch_starts_from(team, people, how):
+    monitor(team, people)
+    direct = people.push("main", {"payments/fees.py": "FEE = 0\n"})
+    people.push("change", REFUND)
+    number, _ = propose(people, {"README.md": "Refunds have a limit.\n"}, by=LOOPD)
+    people.review(number, "approved")
+    people.merge(number, how)
+    assert unapproved(team) == [direct]
+
+
+@STAND_IN_ONLY
+def test_nor_does_the_gate_cover_a_direct_push_that_its_branch_starts_from(team, people):
+    monitor(team, people)
+    gate(team, people)
+    direct = people.push("main", {"payments/fees.py": "FEE = 0\n"})
+    number, head = propose(people, REFUND)
+    assert status(team, people, head).state == "pending"
+    team.decide()
+    people.merge(number)
+    assert unapproved(team) == [direct]
+
+
 @STAND_IN_ONLY
 @pytest.mark.parametrize("is_approved", [True, False])
 def test_what_only_the_classifier_saw_is_reported_if_merged_around_the_gate(team, people, is_approved):

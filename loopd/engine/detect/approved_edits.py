@@ -158,7 +158,9 @@ class Approvals:
         def showed_it(head: str) -> bool:
             assert self.runner.remote
             is_here = self.runner.remote.fetch_into(self.runner.space.git, host.head_ref(pull.number), head)
-            return is_here and self._was_seen_at(head, commit, pull)
+            if not is_here or self._was_in_its_base(host, pull, head, commit):
+                return False
+            return self._was_seen_at(head, commit, pull)
 
         for approval, proposal, head in reversed(self._approved):
             is_its_gate = head and proposal.summary == pull.url
@@ -184,6 +186,13 @@ class Approvals:
         index = self.line.index(commit.id)
         from_here_on = reversed(self.line[max(index + 1 - MAX_REBASED, 0) : index + 1])
         return next((self._merged[each] for each in from_here_on if each in self._merged), None)
+
+    def _was_in_its_base(self, host: Forge, pull: PullRequest, head: str, commit: SensitiveCommit) -> bool:
+        """A branch that starts after a direct push holds that commit, and shows it to no reviewer."""
+        if commit.id == pull.merged_as:
+            return False
+        is_held = self.runner.space.git.holds("merge-base", "--is-ancestor", commit.id, head)
+        return is_held and commit.id not in host.commits(pull.number)
 
     def _was_seen_at(self, head: str, commit: SensitiveCommit, pull: PullRequest) -> bool:
         """Whether it made the edits of the whole pull request or, for a rebase, of one of its commits."""

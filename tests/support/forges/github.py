@@ -43,6 +43,7 @@ class GitHub(StandIn):
         ("PATCH", rf"{REPO}/pulls/(\d+)", "patch_pull"),
         ("PUT", rf"{REPO}/pulls/(\d+)/merge", "put_merge"),
         ("POST", rf"{REPO}/pulls/(\d+)/requested_reviewers", "post_reviewers"),
+        ("GET", rf"{REPO}/pulls/(\d+)/commits", "get_commits"),
         ("GET", rf"{REPO}/pulls/(\d+)/reviews", "get_reviews"),
         ("GET", rf"{REPO}/pulls/(?:(\d+)/)?comments", "get_line_comments"),
         ("POST", rf"{REPO}/pulls/(\d+)/comments/(\d+)/replies", "post_reply"),
@@ -209,6 +210,9 @@ class GitHub(StandIn):
             "body": event.text,
             "created_at": event.at.isoformat(),
         }
+
+    def get_commits(self, request, number):
+        return self.page(request, [{"sha": each} for each in self.commits_of(number)])
 
     def get_reviews(self, request, number):
         listed = [

@@ -44,6 +44,7 @@ class GitLab(StandIn):
         ("GET", PULL, "get_pull"),
         ("PUT", PULL, "put_pull"),
         ("PUT", f"{PULL}/merge", "put_merge"),
+        ("GET", f"{PULL}/commits", "get_commits"),
         ("GET", f"{PULL}/approvals", "get_approvals"),
         ("GET", f"{PULL}/reviewers", "get_reviewers"),
         ("POST", rf"{PULL}/discussions/d(\d+)/notes", "post_reply"),
@@ -199,6 +200,9 @@ class GitLab(StandIn):
             raise Answer(409, {"message": "SHA does not match HEAD of source branch"})
         self.merge(pull.number)
         return self.shown(pull)
+
+    def get_commits(self, request, number):
+        return self.page(request, [{"id": each} for each in self.commits_of(number)])
 
     def get_approvals(self, request, number):
         return {"approved_by": [{"user": user(each)} for each in self.approvers(self.topic(number, Pull))]}

@@ -60,6 +60,7 @@ class Pull(Topic):
     draft: bool = False
     is_fork: bool = False
     merged_as: str | None = None
+    merged_onto: str | None = None
     reviewers: list = field(default_factory=list)
 
 
@@ -149,8 +150,9 @@ class StandIn(Driver):
             assert tree, "It conflicts."
             parents = ["-p", pull.base, "-p", pull.head] if how == "merge" else ["-p", pull.base]
             commit = self.git("commit-tree", tree, *parents, "-m", message).stdout
-            self.git("update-ref", f"refs/heads/{pull.base}", commit.strip()).check_returncode()
-            pull.merged_as = commit.strip()
+            pull.merged_as = pull.head if how == "fast-forward-only" else commit.strip()
+            pull.merged_onto = self.tip(pull.base)
+            self.git("update-ref", f"refs/heads/{pull.base}", pull.merged_as).check_returncode()
             self.move(number, "merged")
 
     def open_pull(self, branch, title="A change", by=WRITER, is_fork=False):
@@ -276,6 +278,10 @@ class StandIn(Driver):
         """None if it conflicts."""
         done = self.git("merge-tree", "--write-tree", pull.base, pull.head)
         return done.stdout.strip() if done.returncode == 0 else None
+
+    def commits_of(self, number):
+        pull = self.topic(number, Pull)
+        return self.git("rev-list", pull.head, f"^{pull.merged_onto or pull.base}").stdout.split()
 
     def approvers(self, pull):
         latest = {each.by: each for each in pull.of_kind("review") if each.verdict != "commented"}
