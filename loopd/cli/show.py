@@ -19,6 +19,7 @@ from loopd.text import one_line, plural
 
 _TEST_COLOURS = {"passed": "green", "did not run": "yellow", "inconclusive": "yellow", "skipped": "yellow"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_LINES_AT_EACH_END = 4
 
 
 @click.command("show")
@@ -39,7 +40,7 @@ def show_command(root: Path, run_id: str, transcript: bool, as_json: bool) -> No
     if told:
         _briefing(told)
     for proposal in story.proposals:
-        _proposal(proposal, briefing.summary_label(story.run))
+        _proposal(proposal, briefing.summary_label(story.run), is_last=proposal is story.proposals[-1])
     _steps(story, transcript)
     _approvals(story, run_id)
     if told and told.approval:
@@ -131,7 +132,7 @@ def _selection(selection: Selection) -> None:
                 say(f"    {each}", fg="yellow")
 
 
-def _proposal(proposal: Proposal, summary_label: str) -> None:
+def _proposal(proposal: Proposal, summary_label: str, is_last: bool) -> None:
     commit = f", commit {proposal.commit[:10]}" if proposal.files else ""
     say(f"\nAttempt {proposal.attempt}: {plural(len(proposal.files), 'file')}{commit}", bold=True)
     if proposal.unfinished:
@@ -139,10 +140,21 @@ def _proposal(proposal: Proposal, summary_label: str) -> None:
     if proposal.left_out:
         _indented("Left out, since the repository ignores them", ", ".join(proposal.left_out))
     for test in briefing.tests_of(proposal):
+        if test.outcome == "failed" and not is_last:
+            test = test._replace(printed=_both_ends(test.printed, proposal.run_id))
         _test(test)
     for label, text in {summary_label: proposal.summary, "Output": proposal.output}.items():
         if text:
             _indented(label, text)
+
+
+def _both_ends(printed: str, run_id: str) -> str:
+    """What an earlier attempt's check printed would bury the latest."""
+    lines = printed.strip().split("\n")
+    if len(lines) <= 3 * _LINES_AT_EACH_END:
+        return printed
+    gap = f"… `loopd logs {run_id}` has the lines between."
+    return "\n".join([*lines[:_LINES_AT_EACH_END], gap, *lines[-_LINES_AT_EACH_END:]])
 
 
 def _test(test: Test) -> None:

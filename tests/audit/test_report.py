@@ -53,6 +53,17 @@ def days(team, control="CC1", **period):
     return [each.trouble.cause if each.mark == "gap" else each.mark for each in results.values()]
 
 
+def test_the_report_says_when_each_monitor_was_added(team, shop):
+    team.policy(catalogue={"no-print": RULE})
+    team.work()
+    scan(team)
+    team.work()
+    team.loop(worker=PAYMENTS)
+    team.work()
+    said = report(team)
+    assert (said.count("began to watch"), f"scan began to watch {shop.path}." in said) == (1, True)
+
+
 def test_a_night_is_clean_only_if_it_was_examined(team, shop, go_to):
     team.policy(catalogue={"no-print": RULE})
     scan(team)

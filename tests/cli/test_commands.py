@@ -104,6 +104,14 @@ def test_a_change_is_run_read_and_approved_with_no_daemon(team, shop):
     assert team.cli("approve", approval["id"]).returncode == 1
 
 
+def test_show_prints_a_failed_check_whole_only_for_the_last_attempt(team):
+    team.loop(worker=HARMLESS, checks=["seq -f 'failure %g' 50; false"])
+    run = team.tick()
+    shown = team.cli("show", run.id).stdout
+    assert (shown.count("failure 50\n"), shown.count("failure 25\n")) == (3, 1)
+    assert team.cli("logs", run.id).stdout.count("failure 25\n") == 3
+
+
 def test_the_command_line_knows_people_by_account_and_not_by_variables(team):
     team.settings(people={"a": {"login": "someone-else"}}, approvers={"default": {"who": ["a"]}})
     team.loop(worker=PAYMENTS)

@@ -90,6 +90,8 @@ class GateChange:
     approvers: list[Entitled] = field(default_factory=list)
     """All of them afterwards, if any changed."""
     approver_changes: list[ApproverChange] = field(default_factory=list)
+    new_duties: dict[str, Duty] = field(default_factory=dict)
+    """By loop."""
 
 
 class Versions:
@@ -139,6 +141,9 @@ class Versions:
             change.approvers = list(version.approvers.values())
         if self.all:
             change.approver_changes = list(_approver_changes(self.all[-1], version))
+        before = self.all[-1].duties if self.all else {}
+        if version.duties and before is not None:
+            change.new_duties = {loop: duty for loop, duty in version.duties.items() if loop not in before}
         if self.all and not version.entry.data["files"]:
             change.is_upgrade = version.policy != self.all[-1].policy
         self.changes.append(change)
