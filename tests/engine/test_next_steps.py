@@ -65,6 +65,21 @@ def test_the_outcome_of_a_retry_says_whose_retry_it_was(team, worker, outcome):
     ]
 
 
+def test_a_retry_that_never_ran_is_not_named_when_its_finding_comes_back(team, clock):
+    team.settings(**SLACK, limits={"runs_per_day": 1})
+    team.write({"found": "leak"})
+    team.loop(detect="cat found", worker="false", max_attempts=1)
+    team.tick()
+    team.loop(detect="cat found", worker="exit 2", max_attempts=1)
+    team.write({"found": ""})
+    team.tick()
+    assert (len(team.runs()), team.findings()) == (1, {"leak": "closed"})
+    clock.advance(days=30)
+    team.write({"found": "leak"})
+    team.tick()
+    assert [each.splitlines()[0] for each in told(team, "retry")] == ["job, failed: leak"] * 2
+
+
 def test_with_no_detector_the_same_failure_is_told_once(team):
     team.settings(**SLACK)
     team.loop(worker="false", max_attempts=1)

@@ -70,6 +70,7 @@ def close(finding: Finding, how: Settlement) -> None:
     finding.state = "closed"
     finding.closed = now()
     finding.asked_by = []
+    finding.retried_by = ""
     finding.resolution = how.resolution
     finding.dismissed_as = how.dismissed_as
     finding.resolved_by = how.by
