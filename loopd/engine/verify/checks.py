@@ -62,11 +62,12 @@ class Checks:
         return has_agent and bool(self.opened.run.repo) and not (loop.detect and loop.detect.check)
 
     def _failing_on_base(self, failed: Collection[str]) -> set[str]:
+        """With no diff and no output, since those are the change too."""
         self.opened.runner.checkout(self.opened.space.base)
         last = max(self.names.index(command) for command in failed)
         failing = set()
         for command in self.names[: last + 1]:
-            if not passed(run_one(self.opened, command, self.diff)):
+            if not passed(_run(self.opened, command, diff="", output="")):
                 failing.add(command)
         return failing
 
@@ -74,8 +75,11 @@ class Checks:
 def run_one(opened: OpenRun, command: str, diff: str) -> Result:
     """On the tree as it is."""
     assert opened.proposal
-    files = {"LOOPD_DIFF": diff}
-    result = opened.runner.run("check", Step(run=command), files=files, output=opened.proposal.output)
+    return _run(opened, command, diff, opened.proposal.output)
+
+
+def _run(opened: OpenRun, command: str, diff: str, output: str) -> Result:
+    result = opened.runner.run("check", Step(run=command), files={"LOOPD_DIFF": diff}, output=output)
     # The services got ready for the worker, so it is the proposal that they fail on.
     if result.outcome == "error" and not result.lacks_service:
         raise LoopdError(f"The check `{one_line(command, 80)}` could not run. {result.detail}")
