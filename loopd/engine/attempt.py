@@ -120,7 +120,7 @@ def _send_back(opened: OpenRun, objection: str) -> None:
         unanswered = outcome.feedback(earlier.objections) if earlier else []
         run.feedback = [*unanswered, inert(objection)]
         runs.record(session, run, "attempt.failed", attempt=run.attempts, detail=inert(objection))
-        if run.attempts < run.attempt_limit:
+        if run.attempts < run.attempt_limit or red_base.is_owed_an_attempt(opened):
             runs.schedule(session, run, "work")
         elif earlier and classifier.NAME in earlier.not_run:
             runs.schedule(session, run, "recheck")

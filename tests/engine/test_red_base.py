@@ -117,3 +117,46 @@ def test_an_edit_to_the_check_reaches_a_run_that_waits(team, agent, red_main):
     team.loop(worker=AGENT, checks=["test -e README.md"])
     team.work()
     assert team.runs()[-1].state == "applied"
+
+
+@pytest.mark.parametrize("given", ["LOOPD_DIFF", "LOOPD_OUTPUT"])
+def test_a_check_of_the_diff_or_the_output_is_not_blamed_on_the_base(team, agent, red_main, given):
+    team.loop(worker=AGENT, checks=[f'! grep -q TODO "${given}"'])
+    agent.sessions = [Session('echo TODO | tee notes > "$LOOPD_OUTPUT"'), LEAVES_IT, LEAVES_IT]
+    assert team.tick().waits_for == "person"
+    assert "without this change" not in agent.tasks[1].prompt
+
+
+def test_a_conflict_with_the_mended_branch_goes_to_the_agent_after_its_last_attempt(
+    team, agent, shop, red_main, clock
+):
+    team.loop(worker=AGENT, checks=[CHECK], max_attempts=2)
+    agent.sessions = [Session(f"{HARMLESS}; echo Kept > work"), LEAVES_IT, Session(HARMLESS)]
+    assert team.tick().waits_for == "base"
+    shop.commit({"broken": None, "README.md": "A tea shop.\n"})
+    run = after(team, clock, minutes=16)
+    assert (run.state, run.attempts) == ("applied", 3)
+    assert shop.git("show", f"{run.result}:work") == "Kept"
+
+
+def test_conflicts_with_a_branch_that_stays_red_end_and_a_retry_has_the_work(team, agent, shop, red_main):
+    def overtaken(task):
+        shop.commit({"README.md": f"Shop {len(agent.tasks)}.\n"})
+        return Session(f"{HARMLESS}; echo Kept > work")
+
+    team.loop(worker=AGENT, checks=[CHECK], max_attempts=1)
+    agent.sessions = overtaken
+    run = team.tick()
+    assert (run.state, len(agent.tasks)) == ("failed", 2)
+    mend(shop)
+    agent.sessions = [Session(HARMLESS)]
+    team.cli("retry", run.id)
+    run = team.runs()[-1]
+    assert run.state == "applied"
+    assert shop.git("show", f"{run.result}:work") == "Kept"
+
+
+def test_a_check_whose_script_the_change_adds_is_no_error_on_the_base(team, agent, red_main):
+    team.loop(worker=AGENT, checks=["./check"])
+    agent.sessions = [Session("echo false > check; chmod +x check"), Session("echo true > check")]
+    assert team.tick().attempts == 2

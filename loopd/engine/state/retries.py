@@ -100,6 +100,9 @@ def _resume(session: Session, config: Config, run: Run, loop: Loop) -> None:
     """Under today's loop."""
     before = snapshots.loop_of(session, run)
     stage = run.stage
+    if stage == "replay" and run.proposal_id is None:
+        # It conflicted. What still fits is kept for the worker.
+        stage = "work"
     if stage == "work":
         run.attempt_limit = run.attempts + loop.max_attempts
     elif stage != "replay" and (loop.checks, loop.reviewer) != (before.checks, before.reviewer):

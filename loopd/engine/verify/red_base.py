@@ -47,6 +47,14 @@ def wait(session: Session, opened: OpenRun, to_mend: list[Objection], until: dat
     retries.take_up_edit(session, opened.latest_config(session), run)
 
 
+def is_owed_an_attempt(opened: OpenRun) -> bool:
+    """Its replay conflicts, and its attempts went on a red base. Only one, or a busy branch costs no end."""
+    run = opened.run
+    if run.stage != "replay" or opened.proposal is None or run.attempts != run.attempt_limit:
+        return False
+    return any(each.fails_on_base for each in opened.proposal.objections)
+
+
 def _left_alone_since(session: Session, run: Run) -> datetime | None:
     """Since when the agent has changed nothing, having heard that the base fails too."""
     finished = select(Proposal).where(Proposal.run_id == run.id, Proposal.unfinished == "")
