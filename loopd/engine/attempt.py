@@ -146,10 +146,15 @@ def _verify(opened: OpenRun, changed: list[Change], is_replay: bool) -> None:
     with opened.finishing() as session:
         run = opened.run
         outcome.store(session, opened, found)
+        left_alone = red_base.left_alone_since(session, run, to_mend)
         if needs_replay:
             runs.schedule(session, run, "replay")
-        elif until := red_base.next_look(session, run, to_mend):
+        elif left_alone and (until := red_base.next_look(session, run, left_alone)):
             red_base.wait(session, opened, to_mend, until)
+        elif left_alone and goes_back:
+            # The agent would only say the same again. The classifier must read it before a person does.
+            run.attempt_limit = run.attempts
+            runs.schedule(session, run, "recheck")
         elif goes_back:
             runs.schedule(session, run, "work")
         else:

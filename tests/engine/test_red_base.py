@@ -56,7 +56,7 @@ def test_it_waits_for_the_branch_and_then_lands_with_no_person(team, agent, shop
 def test_a_person_is_asked_if_it_stays_red_and_their_request_gets_the_mended_branch(
     team, agent, shop, red_main, clock
 ):
-    agent.sessions = [Session(HARMLESS), LEAVES_IT, LEAVES_IT, Session("echo Sundays. >> README.md")]
+    agent.sessions = [Session(HARMLESS), LEAVES_IT, Session("echo Sundays. >> README.md")]
     team.tick()
     waits = [after(team, clock, hours=1).waits_for for _ in range(12)]
     assert waits == ["base"] * 11 + ["person"]
@@ -106,7 +106,7 @@ def test_a_failure_of_the_change_itself_is_not_blamed_on_the_base(team, agent, s
 
 def test_a_check_that_has_never_passed_goes_to_a_person_at_once(team, agent, shop):
     shop.commit({"broken": ""})
-    agent.sessions = [Session(HARMLESS), LEAVES_IT, LEAVES_IT]
+    agent.sessions = [Session(HARMLESS), LEAVES_IT]
     assert team.tick().waits_for == "person"
     assert "fails without this change too" in team.pending()[0].shown[0].text
 

@@ -29,12 +29,26 @@ def has_branch_moved(opened: OpenRun, to_mend: list[Objection]) -> bool:
     return tip != opened.space.base
 
 
-def next_look(session: Session, run: Run, to_mend: list[Objection]) -> datetime | None:
-    """When to replay the change, if it is to wait for its branch. Each wait is as long as all before it."""
+def left_alone_since(session: Session, run: Run, to_mend: list[Objection]) -> datetime | None:
+    """Since when the agent has changed nothing, having heard that the base fails too."""
     if not to_mend or not all(each.fails_on_base for each in to_mend):
         return None
-    since = _left_alone_since(session, run)
-    if since is None or now() >= since + PATIENCE or not _has_landed_before(session, run):
+    finished = select(Proposal).where(Proposal.run_id == run.id, Proposal.unfinished == "")
+    proposals = session.exec(finished.order_by(col(Proposal.id))).all()
+    since = None
+    for before, after in pairwise(proposals):
+        is_red = any(each.fails_on_base for each in before.objections)
+        is_new_attempt = after.attempt != before.attempt
+        if not is_red or (is_new_attempt and after.content_digest != before.content_digest):
+            since = None
+        elif is_new_attempt:
+            since = since or after.created
+    return since
+
+
+def next_look(session: Session, run: Run, since: datetime) -> datetime | None:
+    """When to replay the change, if it is to wait for its branch. Each wait is as long as all before it."""
+    if now() >= since + PATIENCE or not _has_landed_before(session, run):
         return None
     return min(now() + max(now() - since, FIRST_WAIT), since + PATIENCE)
 
@@ -53,21 +67,6 @@ def is_owed_an_attempt(opened: OpenRun) -> bool:
     if run.stage != "replay" or opened.proposal is None or run.attempts != run.attempt_limit:
         return False
     return any(each.fails_on_base for each in opened.proposal.objections)
-
-
-def _left_alone_since(session: Session, run: Run) -> datetime | None:
-    """Since when the agent has changed nothing, having heard that the base fails too."""
-    finished = select(Proposal).where(Proposal.run_id == run.id, Proposal.unfinished == "")
-    proposals = session.exec(finished.order_by(col(Proposal.id))).all()
-    since = None
-    for before, after in pairwise(proposals):
-        is_red = any(each.fails_on_base for each in before.objections)
-        is_new_attempt = after.attempt != before.attempt
-        if not is_red or (is_new_attempt and after.content_digest != before.content_digest):
-            since = None
-        elif is_new_attempt:
-            since = since or after.created
-    return since
 
 
 def _has_landed_before(session: Session, run: Run) -> bool:
