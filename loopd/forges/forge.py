@@ -16,6 +16,7 @@ from loopd.forges.values import (
     Merge,
     Place,
     PullRequest,
+    Retarget,
     ReviewComment,
     User,
 )
@@ -60,8 +61,14 @@ class Forge(Protocol):
     def head_ref(self, number: int) -> str:
         """Where git finds its commits, also if it is from a fork."""
 
-    def commits(self, number: int) -> set[str]:
-        """Those that it brings. After a fast-forward, git cannot tell them from those that the base had."""
+    def commits(self, number: int) -> dict[str, str]:
+        """Those that it brings. After a fast-forward, git cannot tell them from those that the base had.
+
+        Each with its author's login, which is empty if the forge does not say.
+        """
+
+    def retargets(self, number: int) -> list[Retarget]:
+        """Each time that it was aimed at another branch, oldest first."""
 
     def changes(self, since: datetime) -> Changes:
         """Those opened, closed, reopened, merged, pushed to, reviewed or commented on.

@@ -12,7 +12,17 @@ from loopd.forges import github_style as style
 from loopd.forges.address import Address
 from loopd.forges.client import Client, Credentials, Declined
 from loopd.forges.rest import MAX_REVIEWED_PULLS, time_of
-from loopd.forges.values import Check, Comment, Feedback, Issue, Place, PullRequest, ReviewComment, User
+from loopd.forges.values import (
+    Check,
+    Comment,
+    Feedback,
+    Issue,
+    Place,
+    PullRequest,
+    Retarget,
+    ReviewComment,
+    User,
+)
 
 _DRAFT = re.compile(r"\A(?:WIP:|\[WIP\])\s*", re.IGNORECASE)
 _JOB = re.compile(r"/actions/runs/\d+/jobs/\d+$")
@@ -79,6 +89,14 @@ class Gitea(style.GitHubStyle):
     def update(self, number: int, title: str, body: str) -> None:
         title = _titled(title, self._raw(number)["draft"])
         self.client.write("PATCH", f"pulls/{number}", title=title, body=body)
+
+    def retargets(self, number: int) -> list[Retarget]:
+        events = self._unlinked(f"issues/{number}/timeline")
+        return [
+            Retarget(each["old_ref"], time_of(each))
+            for each in events
+            if each["type"] == "change_target_branch"
+        ]
 
     def feedback(self, number: int) -> Feedback:
         reviews = self._reviews(number)

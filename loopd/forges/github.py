@@ -12,7 +12,17 @@ from loopd.forges.address import Address
 from loopd.forges.client import Client, Credentials, NotFound
 from loopd.forges.github_app import AppToken
 from loopd.forges.rest import time_of
-from loopd.forges.values import Check, Comment, Feedback, Issue, Place, PullRequest, ReviewComment, User
+from loopd.forges.values import (
+    Check,
+    Comment,
+    Feedback,
+    Issue,
+    Place,
+    PullRequest,
+    Retarget,
+    ReviewComment,
+    User,
+)
 from loopd.text import one_line, scrub
 
 PUBLIC_HOST = "github.com"
@@ -32,6 +42,13 @@ _NEEDS = {
     "the permission Actions: read": ("GET", "actions/runs"),
 }
 _ISSUE_TEXT = """query($id: ID!) { node(id: $id) { ... on Issue { title body lastEditedAt } } }"""
+_RETARGETS = """query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+    timelineItems(last: 100, itemTypes: [BASE_REF_CHANGED_EVENT]) {
+      nodes { ... on BaseRefChangedEvent { createdAt previousRefName } }
+    }
+  } }
+}"""
 
 
 class GitHub(style.GitHubStyle):
@@ -87,6 +104,14 @@ class GitHub(style.GitHubStyle):
 
     def update(self, number: int, title: str, body: str) -> None:
         self.client.write("PATCH", f"pulls/{number}", title=title, body=body)
+
+    def retargets(self, number: int) -> list[Retarget]:
+        """Only GraphQL names the old branch."""
+        owner, _, name = self.address.repo.partition("/")
+        asked = f"which branches pull request {number} of {self.client.repo} was aimed at"
+        data = self._graphql(_RETARGETS, asked, owner=owner, name=name, number=number)
+        events = data["repository"]["pullRequest"]["timelineItems"]["nodes"]
+        return [Retarget(each["previousRefName"], time_of(each, "createdAt")) for each in events]
 
     def feedback(self, number: int) -> Feedback:
         listed = self._list(f"pulls/{number}/reviews")
@@ -158,12 +183,15 @@ class GitHub(style.GitHubStyle):
 
     def _issue_text(self, node: str) -> Any:
         """Only GraphQL says when the text was edited."""
+        return self._graphql(_ISSUE_TEXT, f"when an issue of {self.client.repo} was edited", id=node)["node"]
+
+    def _graphql(self, query: str, asked: str, **variables: object) -> Any:
         graphql = replace(self.client, api=self.client.api.removesuffix("/v3"))
-        answer = graphql.query("/graphql", query=_ISSUE_TEXT, variables={"id": node}).data
+        answer = graphql.query("/graphql", query=query, variables=variables).data
         if answer.get("errors"):
             reason = one_line(scrub(answer["errors"][0]["message"]))
-            raise Refused(f"GitHub did not say when an issue of {self.client.repo} was edited: {reason}")
-        return answer["data"]["node"]
+            raise Refused(f"GitHub did not say {asked}: {reason}")
+        return answer["data"]
 
 
 def default_api(address: Address) -> str:

@@ -106,6 +106,7 @@ class GitHubStyle(RestForge):
             updated=time_of(data, "updated_at"),
             merged_as=data.get("merge_commit_sha") or "",
             body=data.get("body") or "",
+            merged=time_of(data, "merged_at") if data.get("merged_at") else None,
         )
 
 

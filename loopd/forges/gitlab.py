@@ -20,6 +20,7 @@ from loopd.forges.values import (
     Labelling,
     Place,
     PullRequest,
+    Retarget,
     Review,
     ReviewComment,
     State,
@@ -49,6 +50,7 @@ _VERDICTS: dict[str, Verdict] = {
     "approved this merge request": "approved",
     "requested changes": "changes-requested",
 }
+_RETARGETED = re.compile(r"changed target branch from `(.+)` to `")
 _EDITS = ("changed the description", "changed title", "<p>changed title", "<div>changed title")
 
 
@@ -130,6 +132,14 @@ class GitLab(RestForge):
     def close(self, number: int) -> None:
         self._edit(number, state_event="close")
 
+    def retargets(self, number: int) -> list[Retarget]:
+        found = []
+        for note in self._list(f"{self.pulls}/{number}/notes"):
+            if note["system"] and (said := _RETARGETED.match(note["body"])):
+                found.append(Retarget(said[1], time_of(note)))
+        # The newest is listed first.
+        return found[::-1]
+
     def feedback(self, number: int) -> Feedback:
         threads = list(self._list(f"{self.pulls}/{number}/discussions"))
         verdicts = [note for thread in threads for note in thread["notes"] if _is_verdict(note)]
@@ -200,6 +210,7 @@ class GitLab(RestForge):
             updated=time_of(data, "updated_at"),
             merged_as=data.get("merge_commit_sha") or data.get("squash_commit_sha") or data["sha"] or "",
             body=data.get("description") or "",
+            merged=time_of(data, "merged_at") if data.get("merged_at") else None,
         )
 
     def _obstacle(self, data: Any) -> str:

@@ -64,8 +64,12 @@ class RestForge(ABC):
     def head_ref(self, number: int) -> str:
         return f"refs/{self.pull_refs}/{number}/head"
 
-    def commits(self, number: int) -> set[str]:
-        return {each[self.commit_id] for each in self._list(f"{self.pulls}/{number}/commits")}
+    def commits(self, number: int) -> dict[str, str]:
+        logins = {}
+        for data in self._list(f"{self.pulls}/{number}/commits"):
+            author = data.get("author") or {}
+            logins[data[self.commit_id]] = author.get("login", "")
+        return logins
 
     def changes(self, since: datetime) -> Changes:
         found: dict[int, PullRequest] = {}

@@ -35,6 +35,12 @@ class PullRequest(NamedTuple):
     merged_as: str = ""
     """Once it is merged: the last commit that it put on `base`."""
     body: str = ""
+    merged: datetime | None = None
+
+
+class Retarget(NamedTuple):
+    old_base: str
+    at: datetime
 
 
 class Changes(NamedTuple):

@@ -71,7 +71,17 @@ def test_its_commits_are_known_after_a_merge(hosted, how):
     first = hosted.push("loopd/a", {"first.txt": "First\n"})
     pull = opened(hosted)
     hosted.merge(pull.number, how)
-    assert hosted.forge.commits(pull.number) == {first, pull.head}
+    assert set(hosted.forge.commits(pull.number)) == {first, pull.head}
+    assert hosted.forge.get(pull.number).merged >= pull.created
+
+
+def test_the_branches_that_it_was_aimed_at_are_known(hosted):
+    hosted.push("release", {"release.txt": "1"})
+    pull = opened(hosted)
+    assert (hosted.forge.retargets(pull.number), pull.merged) == ([], None)
+    hosted.retarget(pull.number, "release")
+    hosted.retarget(pull.number, "main")
+    assert [each.old_base for each in hosted.forge.retargets(pull.number)] == ["main", "release"]
 
 
 def test_a_conflict_shows(hosted):

@@ -123,7 +123,7 @@ class GitHub(StandIn):
         return self.shown_topic(pull) | {
             "html_url": f"{self.url}/team/shop/pull/{pull.number}",
             "merge_commit_sha": pull.merged_as,
-            "merged_at": pull.updated.isoformat() if pull.state == "merged" else None,
+            "merged_at": pull.merged_at,
             "draft": pull.draft,
             "head": {"ref": pull.branch, "sha": pull.head, "repo": {"id": 2 if pull.is_fork else 1}},
             "base": {"ref": pull.base, "repo": {"id": 1}},
@@ -212,7 +212,11 @@ class GitHub(StandIn):
         }
 
     def get_commits(self, request, number):
-        return self.page(request, [{"sha": each} for each in self.commits_of(number)])
+        listed = []
+        for commit in self.commits_of(number):
+            login = self.logins.get(self.git("log", "-1", "--format=%ae", commit).stdout.strip())
+            listed.append({"sha": commit, "author": user(login) if login else None})
+        return self.page(request, listed)
 
     def get_reviews(self, request, number):
         listed = [
@@ -292,9 +296,13 @@ class GitHub(StandIn):
         return self.shown_comment(self.comment(self.topic(number).number, text, LOOPD))
 
     def post_graphql(self, request):
-        issue = self.topic(
-            fields(request, 400, "query variables")["variables"]["id"].removeprefix("I_"), Topic
-        )
+        variables = fields(request, 400, "query variables")["variables"]
+        if "BASE_REF_CHANGED_EVENT" in request.body["query"]:
+            assert (variables["owner"], variables["name"]) == ("team", "shop")
+            events = self.topic(variables["number"], Pull).of_kind("retarget")
+            nodes = [{"createdAt": each.at.isoformat(), "previousRefName": each.old} for each in events]
+            return {"data": {"repository": {"pullRequest": {"timelineItems": {"nodes": nodes}}}}}
+        issue = self.topic(variables["id"].removeprefix("I_"), Topic)
         edited = max((each.at.isoformat() for each in issue.of_kind("edit")), default=None)
         return {"data": {"node": {"title": issue.title, "body": issue.body, "lastEditedAt": edited}}}
 

@@ -130,6 +130,7 @@ class GitLab(StandIn):
             "target_branch": pull.base,
             "sha": pull.head,
             "merge_commit_sha": pull.merged_as,
+            "merged_at": pull.merged_at,
             "source_project_id": 2 if pull.is_fork else 1,
             "target_project_id": 1,
             "reviewers": [user(each) for each in pull.reviewers],
@@ -221,6 +222,8 @@ class GitLab(StandIn):
             note |= dict.fromkeys(["created_at", "updated_at"], event.at.isoformat())
             if event.kind in ("comment", "line"):
                 note["body"] = event.text
+            elif event.kind == "retarget":
+                note |= {"body": f"changed target branch from `{event.old}` to `{event.new}`", "system": True}
             elif said := SYSTEM_NOTES.get(getattr(event, "verdict", event.kind)):
                 note |= {"body": said, "system": True}
             else:

@@ -61,6 +61,7 @@ class Pull(Topic):
     is_fork: bool = False
     merged_as: str | None = None
     merged_onto: str | None = None
+    merged_at: str | None = None
     reviewers: list = field(default_factory=list)
 
 
@@ -74,6 +75,8 @@ class StandIn(Driver):
         self.topics = {}
         self.statuses = {}
         self.protected = set()
+        self.logins = {f"{login}@example.com": login for login in USER_IDS}
+        """By the address in a commit."""
         self.requests = []
         self.forbidden = []
         """Patterns for requests that the token may not make."""
@@ -152,6 +155,7 @@ class StandIn(Driver):
             commit = self.git("commit-tree", tree, *parents, "-m", message).stdout
             pull.merged_as = pull.head if how == "fast-forward-only" else commit.strip()
             pull.merged_onto = self.tip(pull.base)
+            pull.merged_at = self.now().isoformat()
             self.git("update-ref", f"refs/heads/{pull.base}", pull.merged_as).check_returncode()
             self.move(number, "merged")
 
@@ -161,8 +165,8 @@ class StandIn(Driver):
         return pull.number
 
     def retarget(self, number, branch):
+        self.record(number, "retarget", WRITER, old=self.topics[number].base, new=branch)
         self.topics[number].base = branch
-        self.record(number, "retarget", WRITER)
 
     def protect(self, branch="main"):
         self.protected.add(branch)
