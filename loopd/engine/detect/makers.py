@@ -16,22 +16,31 @@ MAX_NAMES = 200
 def names(git: Git, parent: str, commit: str, opened_by: str) -> list[str]:
     """Of each author and committer that it brought in: the name, and the address up to its @."""
     listing = git.raw("log", "--format=%aN%n%aL%n%cN%n%cL", commit, f"^{parent}", "--")
-    found = [opened_by]
-    for name in listing.decode(errors="replace").split("\n"):
-        # GitHub's private addresses put a number before the login.
-        found.append(one_line(re.sub(r"^\d+\+", "", name), 60))
+    found = [opened_by, *_names_in(listing)]
     return list(dict.fromkeys(filter(None, found)))[:MAX_NAMES]
+
+
+def author(git: Git, commit: str) -> list[str]:
+    return _names_in(git.raw("log", "-1", "--format=%aN%n%aL", commit, "--"))
+
+
+def _names_in(listing: bytes) -> list[str]:
+    rows = listing.decode(errors="replace").split("\n")
+    # GitHub's private addresses put a number before the login.
+    return [one_line(re.sub(r"^\d+\+", "", name), 60) for name in rows if name]
 
 
 def is_own(settings: Settings, finding: Finding, person: str) -> bool:
     # A `detect.run` line may have a field of any name and type.
     made_by = finding.data.get("made_by")
-    if not isinstance(made_by, list):
-        return False
-    aliases = [person.removeprefix("login:")]
+    return isinstance(made_by, list) and is_among(settings, person, [str(name) for name in made_by])
+
+
+def is_among(settings: Settings, person: str, git_names: list[str]) -> bool:
+    aliases = [person.removeprefix("login:").removeprefix("forge:")]
     if known := settings.people.get(person):
         aliases += filter(None, [known.login, known.forge])
-    return not set(map(_bare, aliases)).isdisjoint(_bare(str(name)) for name in made_by)
+    return not set(map(_bare, aliases)).isdisjoint(map(_bare, git_names))
 
 
 def why_barred(settings: Settings, finding: Finding, person: str) -> str | None:
