@@ -3,6 +3,7 @@
 import pytest
 
 from loopd.store.tables import StepLog
+from tests.support.pull_requests import look
 from tests.support.stand_in_agent import AGENT, Session, StandInAgent
 from tests.support.team import HARMLESS
 
@@ -160,3 +161,33 @@ def test_a_check_whose_script_the_change_adds_is_no_error_on_the_base(team, agen
     team.loop(worker=AGENT, checks=["./check"])
     agent.sessions = [Session("echo false > check; chmod +x check"), Session("echo true > check")]
     assert team.tick().attempts == 2
+
+
+@pytest.mark.parametrize("hosted", ["github"], indirect=True)
+def test_a_round_on_a_pull_request_waits_and_a_request_outlasts_the_wait(team, hosted, agent, clock):
+    team.settings(**hosted.settings)
+    team.loop(repo=hosted.clone_url, detect="echo a", worker=AGENT, checks=[CHECK], apply="pull-request")
+    agent.sessions = [Session(HARMLESS), Session(HARMLESS), LEAVES_IT, Session("echo Sundays. >> README.md")]
+    team.tick()
+    hosted.push("main", {"broken": "", "README.md": "A tea shop.\n"})
+    hosted.review(1, "changes-requested", "Name the days.")
+    assert look(team, hosted).waits_for == "base"
+
+    team.cli("pause", "job")
+    hosted.push("main", {"broken": None})
+    assert after(team, clock, hours=20).waits_for == "hold"
+    team.cli("resume", "job")
+    team.work()
+    assert (look(team, hosted).state, len(agent.tasks)) == ("applied", 4)
+    assert "Name the days." in agent.tasks[-1].prompt
+
+
+def test_overruling_a_red_base_does_not_overrule_the_changes_own_failure(team, agent, shop):
+    shop.commit({"broken": ""})
+    shop.git("checkout", "-B", "idle")
+    team.loop(worker=AGENT, checks=["test ! -e broken -a ! -e mine"], apply="merge", branch="main")
+    agent.sessions = [Session("touch mine"), LEAVES_IT]
+    assert team.tick().waits_for == "person"
+    shop.git("branch", "-f", "main", mend(shop))
+    assert team.decide().waits_for == "person"
+    assert "without this change" not in team.pending()[0].shown[0].text

@@ -71,5 +71,7 @@ def is_owed_an_attempt(opened: OpenRun) -> bool:
 
 def _has_landed_before(session: Session, run: Run) -> bool:
     """A check that has never passed is more likely wrong than red."""
-    landed = select(Run.id).where(Run.loop == run.loop, Run.state == "applied", Run.repo == run.repo)
+    # A run is live again during a round on its pull request.
+    has_landed = (col(Run.state) == "applied") | col(Run.pull_request).is_not(None)
+    landed = select(Run.id).where(Run.loop == run.loop, has_landed, Run.repo == run.repo)
     return session.exec(landed.limit(1)).first() is not None
