@@ -148,6 +148,8 @@ class Finding(Row, table=True):
     """The people who asked for its next run."""
     retried_by: str = ""
     """Who gave it the try that has not yet ended."""
+    retries: int = 0
+    """That have ended, in a row."""
     by_hand: bool = False
     """A person gave it as input, so no detector will report it, or report it gone."""
 

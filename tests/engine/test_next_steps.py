@@ -54,13 +54,15 @@ def test_the_outcome_of_a_retry_says_whose_retry_it_was(team, worker, outcome):
     detect = """printf '{"key": "leak", "revision": "%s"}' "$(cat revision)" """
     team.loop(detect=detect, worker=worker, max_attempts=1)
     team.tick()
-    control.retry(team.engine, team.runs()[0].id, "lead")
-    team.work()
+    for _ in range(2):
+        control.retry(team.engine, team.runs()[-1].id, "lead")
+        team.work()
     team.write({"revision": "2"})
     team.tick()
     assert [each.splitlines()[0] for each in told(team, "retry")] == [
         f"job, {outcome}: leak",
         f"job, {outcome} after a retry by lead: leak",
+        f"job, {outcome} after 2 retries, the last by lead: leak",
         f"job, {outcome}: leak",
     ]
 

@@ -206,7 +206,8 @@ def _settle_approvals(session: Session, config: Config, run: Run) -> None:
 def _settle_finding(session: Session, config: Config, run: Run) -> None:
     finding = session.get_one(Finding, run.finding_id)
     has_detector = snapshots.loop_of(session, run).detect is not None and not run.by_hand
-    after_retry = f" after a retry by {finding.retried_by}" if finding.retried_by else ""
+    finding.retries = finding.retries + 1 if finding.retried_by else 0
+    after_retry = _after_retry(finding)
     finding.retried_by = ""
     if run.state in ("rejected", "expired"):
         unwanted.pause_if_so(session, config, run.loop)
@@ -226,6 +227,12 @@ def _settle_finding(session: Session, config: Config, run: Run) -> None:
         last_words = session.get_one(Proposal, run.proposal_id).summary
         text = f"{run.detail}\n{last_words}".strip()
         notices.offer_retry(session, config, run, f"not fixed{after_retry}", text)
+
+
+def _after_retry(finding: Finding) -> str:
+    if finding.retries > 1:
+        return f" after {finding.retries} retries, the last by {finding.retried_by}"
+    return f" after a retry by {finding.retried_by}" if finding.retries else ""
 
 
 def _is_cleared(run: Run) -> bool:

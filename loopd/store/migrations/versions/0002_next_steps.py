@@ -21,6 +21,7 @@ def upgrade() -> None:
     for table in ("finding", "run"):
         _add(table, "by_hand", sa.Boolean(), "0")
     _add("finding", "retried_by", sa.String(), "")
+    _add("finding", "retries", sa.Integer(), "0")
     _add("tick", "only", sa.String(), "")
     _add("vote", "asked_for_run", sa.Boolean(), "0")
     _add("approval", "shortfall", sa.String(), "")
