@@ -34,10 +34,10 @@ def set_paused(engine: Engine, loop: str | None, paused: bool, actor: str) -> st
 
 
 def _set_loop_paused(state: LoopState, paused: bool) -> None:
-    if not paused:
-        state.paused_why = ""
-        state.resumed = now()
     state.paused = paused
+    state.paused_why = ""
+    if not paused:
+        state.resumed = now()
 
 
 def _still_held(session: Session, config: Config, loop: str | None) -> str:

@@ -1,4 +1,4 @@
-"""Once a day: old transcripts and caches go, and the audit log's head is posted to Slack."""
+"""Once a day: old transcripts and caches go, and Slack hears of the audit log's head and stopped loops."""
 
 import time
 from contextlib import suppress
@@ -9,7 +9,7 @@ from sqlmodel import Session, col, delete, update
 from loopd.clock import now
 from loopd.config.folder import Config
 from loopd.engine.context import Engine
-from loopd.engine.state import budgets, jobs, notices
+from loopd.engine.state import budgets, jobs, notices, unwanted
 from loopd.engine.state.jobs import Claim
 from loopd.git import tree
 from loopd.git.checkouts import clear_abandoned
@@ -30,6 +30,7 @@ def daily_job(claim: Claim) -> None:
         config = claim.engine.config(session)
         _expire_transcripts(session, now() - timedelta(seconds=config.settings.keep_transcripts))
         _post_audit_head(session, config)
+        unwanted.remind(session, config)
         plan(session, config)
 
 

@@ -8,7 +8,7 @@ from loopd.engine.gate.quorum import Voter
 from loopd.engine.queries import options
 from loopd.engine.state import runs
 from loopd.errors import Refused
-from loopd.slack import dismissing, people, retry, sample
+from loopd.slack import dismissing, people, resume, retry, sample
 from loopd.slack.api import Json, connect
 from loopd.slack.blocks import label
 from loopd.store.tables import Approval, Run
@@ -24,6 +24,8 @@ def click(engine: Engine, payload: Json) -> str:
     action = payload["actions"][0]["action_id"]
     if action == retry.ACTION:
         return retry.click(engine, payload)
+    if action == resume.ACTION:
+        return resume.click(engine, payload)
     if action == dismissing.ACTION:
         return dismissing.click(engine, payload)
     if action not in _AT_ONCE | _WITH_A_REASON:

@@ -1,7 +1,7 @@
 """A message that is about no approval: news, a report, or a run that failed."""
 
 from loopd.config.settings import Settings
-from loopd.slack import dismissing, markdown, retry
+from loopd.slack import dismissing, markdown, resume, retry
 from loopd.slack.api import Json
 from loopd.slack.blocks import bold, dashboard, fit, message, paragraph
 from loopd.store.tables import Notice
@@ -23,6 +23,8 @@ def render(settings: Settings, notice: Notice) -> tuple[Json, bool]:
     blocks = [paragraph([[bold(notice.title)], [shown.strip()], link])]
     if notice.kind == "retry":
         blocks.append(retry.button(notice))
+    if notice.kind == "resume":
+        blocks.append(resume.button(notice))
     if notice.findings:
         blocks.append(dismissing.button(notice))
     return message(notice.title, blocks), shown == notice.text

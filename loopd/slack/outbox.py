@@ -27,7 +27,7 @@ RETRY = 20
 PACING = 2
 """A rate limit of up to this many seconds is Slack's ordinary pace, and no trouble."""
 
-_PLAIN = ("message", "retry", "report", "digest")
+_PLAIN = ("message", "retry", "resume", "report", "digest")
 """The kinds of notice that are about no approval."""
 _ABOUT_CONTENT = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 

@@ -1,7 +1,6 @@
 """The Retry button, under the message about a run that failed."""
 
 import json
-from contextlib import suppress
 from datetime import datetime
 
 from sqlmodel import col, select
@@ -9,10 +8,9 @@ from sqlmodel import col, select
 from loopd.engine import control
 from loopd.engine.context import Engine
 from loopd.engine.state import runs
-from loopd.errors import LoopdError, Refused
-from loopd.slack import command
-from loopd.slack.api import Json, connect
-from loopd.slack.blocks import label, paragraph, short
+from loopd.errors import Refused
+from loopd.slack import buttons, command
+from loopd.slack.api import Json
 from loopd.store.tables import AuditEntry, Finding, Notice
 
 ACTION = "retry"
@@ -21,18 +19,17 @@ ACTION = "retry"
 def button(notice: Notice) -> Json:
     """A run can fail again after a retry, so the button says which failure it is about."""
     value = json.dumps({"run": notice.subject, "told": notice.created.isoformat()})
-    element = {"type": "button", "action_id": ACTION, "value": value, "text": label("Retry")}
-    return {"type": "actions", "elements": [element]}
+    return buttons.single("Retry", ACTION, value)
 
 
 def click(engine: Engine, payload: Json) -> str:
     carried = json.loads(payload["actions"][0]["value"])
     person = command.approver(engine, payload["user"]["id"], "retry a run")
     if settled := _settled(engine, carried["run"], datetime.fromisoformat(carried["told"])):
-        _replace_button(engine, payload, settled)
+        buttons.replace(engine, payload, settled)
         raise Refused(f"{settled} Nothing was changed.")
     outcome = command.retried(control.retry(engine, carried["run"], person))
-    _replace_button(engine, payload, f"Retried by {person}. {outcome}")
+    buttons.replace(engine, payload, f"Retried by {person}. {outcome}")
     return f"Retried. {outcome}"
 
 
@@ -48,19 +45,3 @@ def _settled(engine: Engine, run_id: str, told: datetime) -> str:
     if newest and newest != run.id:
         return f"Its finding has had a newer run, {newest}."
     return ""
-
-
-def _replace_button(engine: Engine, payload: Json, words: str) -> None:
-    """If Slack fails now, the button stays, and the next click on it takes it away."""
-    shown = payload["message"]
-    blocks = [block for block in shown["blocks"] if block["type"] != "actions"]
-    blocks.append(paragraph([[f"🔁 {short(words, 300)}"]]))
-    with suppress(LoopdError):
-        connect(engine.config().settings).call(
-            "chat_update",
-            channel=payload["container"]["channel_id"],
-            ts=payload["container"]["message_ts"],
-            text=shown["text"],
-            blocks=blocks,
-            parse="none",
-        )

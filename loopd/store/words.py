@@ -57,4 +57,5 @@ RemarkSource = Literal["reviewer", "person", "catalogue", "import"]
 # approval: bring its messages up to date. retry: a message with a button that retries its run.
 # report: a message whose text is an agent's Markdown.
 # digest: a message with a button that dismisses one of its findings.
-NoticeKind = Literal["approval", "reminder", "message", "retry", "report", "digest"]
+# resume: a message with a button that resumes its loop.
+NoticeKind = Literal["approval", "reminder", "message", "retry", "resume", "report", "digest"]

@@ -56,6 +56,8 @@ CARD = message(f"🟡 Approval needed · from-issues: {TITLE}", buttons=("approv
         ({"pulls": (replace(PULL, state="closed"),)}, 1),
         ({"pulls": (replace(PULL, state="closed", closed_by_person=at(1)),)}, 0),
         ({"messages": (CARD,)}, 0),
+        ({"messages": (message("from-issues has paused itself", buttons=("resume",)),)}, 0),
+        ({"messages": (message("from-issues has paused itself", -30, buttons=("resume",)),)}, 1),
         ({"messages": (message(f"✅ Approved · from-issues: {TITLE}"),)}, 1),
         ({"messages": (message(f"⛔ Rejected · from-issues: {TITLE}"),)}, 0),
         ({"messages": (CARD,), "pulls": (replace(PULL, author="ben", gate="pending"),)}, 1),

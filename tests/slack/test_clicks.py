@@ -2,7 +2,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
-from loopd.store.tables import Approval, AuditEntry, Vote
+from loopd.engine import housekeeping
+from loopd.engine.gate.quorum import Voter
+from loopd.store.tables import Approval, AuditEntry, Notice, Vote
 from tests.support.slack import AIKO, BEN, BOT_TOKEN, CARA, DAN, GROUP, GUEST, OUTSIDER, TEAM
 from tests.support.team import HARMLESS, PAYMENTS, eventually
 
@@ -132,6 +134,41 @@ def test_an_approver_retries_a_failed_run_once(team, slack, serving):
         eventually(lambda: team.runs()[-1].ended)
         assert slack.click(BEN, message, "retry", key) == "Already retried by aiko. Nothing was changed."
     assert len(team.runs()) == 2
+
+
+def test_a_loop_that_paused_itself_asks_each_day_until_a_person_decides(team, slack, serving, clock):
+    def asked():
+        return [each for each in slack.posted() if "job has paused itself" in each.shown]
+
+    def next_day():
+        clock.advance(days=1)
+        with team.engine.db.write() as session:
+            housekeeping.plan(session, team.engine.config(session))
+        clock.advance(days=1)
+        team.work()
+
+    def reject_five():
+        for _ in range(5):
+            team.tick()
+            team.decide("reject", Voter(slack=AIKO))
+
+    team.loop(worker=f"{PAYMENTS}; echo \\# $LOOPD_RUN >> payments/refund.py")
+    reject_five()
+    next_day()
+    with serving():
+        eventually(lambda: len(asked()) == 2)
+        first, reminder = asked()
+        assert slack.click(DAN, reminder, "resume") == "Only a listed approver may resume loops."
+        assert slack.click(AIKO, reminder, "resume") == "Resumed job."
+        assert not reminder.buttons
+    reject_five()
+    with serving():
+        eventually(lambda: len(asked()) == 3)
+        assert "Paused job" in slack.command(AIKO, "pause job")
+        assert "Nothing was changed" in slack.click(AIKO, first, "resume")
+    next_day()
+    assert not team.rows(Notice, Notice.kind == "resume")
+    assert team.json("status")["loops"][0]["health"] == "paused"
 
 
 def test_a_question_is_answered_in_a_form_and_cannot_be_approved(team, slack, serving):

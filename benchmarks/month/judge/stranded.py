@@ -43,6 +43,8 @@ def _stranded_since(record, states):
 def _has_a_next_step(record, finding, view):
     if _is_before_a_person(finding, view) or _is_settled(finding, view):
         return True
+    if _loop_is_before_a_person(finding.loop, view):
+        return True
     others = [each for each in record.findings if each.loop == finding.loop and each.words != finding.words]
     ahead = {each.words for each in others if each.raised <= view.at and _holds_a_place(each, view)}
     return len(ahead) >= OPEN_RUNS
@@ -59,6 +61,14 @@ def _is_before_a_person(finding, view):
     if message and message.buttons:
         return True
     return any(not _waits_for_loopd(each, view) for each in _open_pulls(finding, view))
+
+
+def _loop_is_before_a_person(loop, view):
+    """It has paused itself, and people were asked within the last day whether to resume it."""
+    return any(
+        "resume" in each.buttons and loop in each.heading and view.at - each.posted <= PATIENCE
+        for each in view.messages
+    )
 
 
 def _waits_for_loopd(pull, view):

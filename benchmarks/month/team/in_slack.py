@@ -30,6 +30,8 @@ class InSlack:
                 continue
             if "retry" in message.buttons:
                 self._retry(message)
+            elif "resume" in message.buttons:
+                self._click(self.world.someone(), message, "resume", "pressed Resume")
             elif "dismiss" in message.buttons:
                 self._dismiss(message)
             else:

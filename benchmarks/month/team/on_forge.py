@@ -100,7 +100,7 @@ class OnForge:
             self.rebase(pull, self.forge.tip("main"))
 
     def rebase(self, pull, old_main):
-        person = pull.author if pull.author != LOOPD else self.world.someone()
+        person = pull.author if pull.author in self.world.present else self.world.someone()
         head = self.forge.tip(pull.branch)
         self.forge.git("checkout", "-q", "-f", "--detach", head)
         done = self.forge.git("rebase", "--onto", self.forge.tip("main"), old_main, by=person, check=False)

@@ -42,6 +42,10 @@ def offer_retry(session: Session, config: Config, run: Run, what_happened: str, 
     _add(session, config, Notice(kind="retry", subject=run.id, loop=run.loop, title=title, text=scrub(text)))
 
 
+def offer_resume(session: Session, config: Config, loop: str, title: str, text: str) -> None:
+    _add(session, config, Notice(kind="resume", loop=loop, title=one_line(title), text=scrub(text)))
+
+
 def report(session: Session, config: Config, run: Run, text: str) -> None:
     title = one_line(f"{run.loop}: {run.title}")
     _add(session, config, Notice(kind="report", subject=run.id, loop=run.loop, title=title, text=scrub(text)))

@@ -29,7 +29,17 @@ def pause_if_so(session: Session, config: Config, name: str) -> None:
     audit.record(session, "loop.paused", loop=name, detail=state.paused_why, runs=ids)
     listed = "\n".join(f"{run.id}: {run.title}" for run in latest)
     text = f"{state.paused_why}\n{listed}\n{advice(config, name)}"
-    notices.send(session, config, f"{name} has paused itself", text, loop=name)
+    notices.offer_resume(session, config, name, f"{name} has paused itself", text)
+
+
+def remind(session: Session, config: Config) -> None:
+    """One message is easily missed, and the loop would then have stopped for good."""
+    for state in session.exec(select(LoopState).where(LoopState.paused_why != "")).all():
+        if state.name in config.loops:
+            title = f"Still waiting for a decision: {state.name} has paused itself"
+            pause = notices.command(config, f"pause {state.name}")
+            text = f"{state.paused_why}\n{pause} leaves it paused, and ends these reminders."
+            notices.offer_resume(session, config, state.name, title, text)
 
 
 def advice(config: Config, name: str) -> str:
