@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from threading import Event
 
@@ -18,6 +19,9 @@ log = logging.getLogger("loopd")
 
 RESCAN = 60
 """Seconds between looks at every file, for the changes that no event announces (a network disk)."""
+
+Marks = tuple[tuple[str, int, int], ...]
+"""Each file's path, inode and time of change."""
 
 
 def watch(engine: Engine, seen: object, stop: Event) -> None:
@@ -35,13 +39,18 @@ def watch(engine: Engine, seen: object, stop: Event) -> None:
             stop.wait(2)
 
 
-def fingerprint(engine: Engine) -> object:
+def fingerprint(engine: Engine) -> Marks:
+    marks = _marks(_files(engine))
+    return marks + _marks(_prompts(engine, marks))
+
+
+def _marks(paths: list[Path]) -> Marks:
     marks = []
-    for path in _paths(engine):
+    for path in paths:
         with suppress(OSError):
             stat = path.stat()
             marks.append((str(path), stat.st_ino, stat.st_ctime_ns))
-    return marks
+    return tuple(marks)
 
 
 def _folders(engine: Engine) -> list[Path]:
@@ -49,23 +58,28 @@ def _folders(engine: Engine) -> list[Path]:
     return [path_from(engine.root, name) for name in names]
 
 
-def _paths(engine: Engine) -> list[Path]:
+def _files(engine: Engine) -> list[Path]:
     folders = _folders(engine)
     settings = [engine.root / SETTINGS, engine.root / "loopd.yml"]
-    files = [path for folder in folders for path in folder.glob("*")]
-    return [*settings, *folders, *files, *_prompts(engine)]
+    return [*settings, *folders, *(path for folder in folders for path in folder.glob("*"))]
 
 
-def _prompts(engine: Engine) -> list[Path]:
-    """And the folders on the way to each, which may have yet to be made."""
+@lru_cache(maxsize=1)
+def _prompts(engine: Engine, of_files: Marks) -> list[Path]:
+    """And the folders on the way to each, which may have yet to be made.
+
+    Finding them reads every loop, so it is done again only when `of_files` differs.
+    """
     files = list(prompt_paths(engine.root, engine.config().settings.loop_folders))
     folders = [folder for file in files for folder in file.parents if engine.root in folder.parents]
     return files + folders
 
 
 def _watched(engine: Engine) -> set[Path]:
-    linked = [path.resolve().parent for path in _paths(engine) if path.is_symlink()]
-    return {path for path in (engine.root, *_folders(engine), *_prompts(engine), *linked) if path.is_dir()}
+    files = _files(engine)
+    prompts = _prompts(engine, _marks(files))
+    linked = [path.resolve().parent for path in files + prompts if path.is_symlink()]
+    return {path for path in (engine.root, *_folders(engine), *prompts, *linked) if path.is_dir()}
 
 
 def _hints(folders: set[Path], stop: Event) -> Iterator[None]:
