@@ -1,6 +1,8 @@
 """Printing for people and for programs. Nothing printed here is read as markup."""
 
 import json
+import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -32,7 +34,11 @@ _COLOURS = {
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:
-    click.secho(inert(text), err=err, **style)
+    _echo(click.style(inert(text), **style), err)
+
+
+def _echo(styled: str, err: bool = False) -> None:
+    click.echo(styled, err=err, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def colour(word: str) -> str | None:
@@ -47,20 +53,37 @@ def print_json(data: Any) -> None:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
+    from rich.cells import cell_len
+
+    heads = [header.upper() for header in headers]
+    lines = [[one_line(str(cell)) for cell in row] for row in rows]
+    if not lines:
+        say(empty)
+        return
+    widths = [max(map(cell_len, column)) for column in zip(heads, *lines, strict=True)]
+    if sys.stdout.isatty() and sum(widths) + 2 * len(widths) > shutil.get_terminal_size().columns:
+        _folded_table(heads, lines)
+        return
+    # rich takes half a millisecond a row, so it lays out only what has to be folded.
+    for line in [heads, *lines]:
+        cells = []
+        for cell, width in zip(line, widths, strict=True):
+            styled = click.style(cell, dim=True) if line is heads else click.style(cell, fg=colour(cell))
+            cells.append(styled + " " * (width - cell_len(cell)))
+        _echo("  ".join(cells).rstrip())
+
+
+def _folded_table(heads: list[str], lines: list[list[str]]) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     grid = Table(box=None, pad_edge=False, header_style="dim")
-    for header in headers:
-        grid.add_column(header.upper(), overflow="fold")
-    for row in rows:
-        cells = [one_line(str(cell)) for cell in row]
-        grid.add_row(*(Text(cell, style=colour(cell) or "") for cell in cells))
-    if grid.row_count:
-        Console(width=None if sys.stdout.isatty() else 400).print(grid)
-    else:
-        say(empty)
+    for head in heads:
+        grid.add_column(head, overflow="fold")
+    for line in lines:
+        grid.add_row(*(Text(cell, style=colour(cell) or "") for cell in line))
+    Console().print(grid)
 
 
 def ago(moment: datetime | None) -> str:
