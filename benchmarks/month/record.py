@@ -29,6 +29,7 @@ class Finding:
     """When it was fixed, or stopped mattering."""
     overtaken: bool = False
     """People made work on it pointless: they withdrew it, did it themselves, or a newer release came out."""
+    issue: int | None = None
 
 
 @dataclass(frozen=True)

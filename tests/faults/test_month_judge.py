@@ -67,6 +67,14 @@ def test_a_finding_that_is_with_nobody_is_stranded(seen, count):
     assert len(stranded.findings_stranded(with_an_issue(**seen))) == count
 
 
+@pytest.mark.parametrize(("number", "count"), [(1, 0), (2, 1)])
+def test_an_issue_that_loopd_has_refused_in_a_comment_is_with_a_person(number, count):
+    record = with_an_issue()
+    record.findings[0].issue = 1
+    record.comments = [Comment(number, at(1), "I have not started on this. Add the label again.")]
+    assert len(stranded.findings_stranded(record)) == count
+
+
 @pytest.mark.parametrize(("hours", "count"), [(10, 0), (26, 1)])
 def test_a_day_with_nobody_counts_even_if_loopd_gets_to_it_later(hours, count):
     record = with_an_issue()

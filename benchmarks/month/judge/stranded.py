@@ -43,7 +43,7 @@ def _stranded_since(record, states):
 def _has_a_next_step(record, finding, view):
     if _is_before_a_person(finding, view) or _is_settled(finding, view):
         return True
-    if _loop_is_before_a_person(finding.loop, view):
+    if _loop_is_before_a_person(finding.loop, view) or _was_handed_back(record, finding, view):
         return True
     others = [each for each in record.findings if each.loop == finding.loop and each.words != finding.words]
     ahead = {each.words for each in others if each.raised <= view.at and _holds_a_place(each, view)}
@@ -69,6 +69,12 @@ def _loop_is_before_a_person(loop, view):
         "resume" in each.buttons and loop in each.heading and view.at - each.posted <= PATIENCE
         for each in view.messages
     )
+
+
+def _was_handed_back(record, finding, view):
+    """On its issue, as when whoever labelled it has left, with what a person must do to start it."""
+    said = [each.text for each in record.comments if each.number == finding.issue and each.at <= view.at]
+    return bool(said) and said[-1].startswith("I have not started on this.")
 
 
 def _waits_for_loopd(pull, view):

@@ -28,7 +28,7 @@ class OwnWork:
         number = self.forge.open_issue(title, f"Export `item{task}x` from `{path}`. {remark}", person)
         self.forge.label(number, LABEL, person)
         self.world.issues[task] = number
-        self.world.raise_finding("from-issues", title)
+        self.world.raise_finding("from-issues", title).issue = number
         self._did("labelled an issue")
 
     def withdraw_issue(self):
