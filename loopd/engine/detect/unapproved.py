@@ -38,6 +38,8 @@ class Progress(NamedTuple):
     since: str
     commit: str
     """The branch has been read up to here, for those domains and from that day."""
+    branch: str | None = None
+    """As the loop names it."""
 
 
 def detect(runner: StepRunner) -> Detection:
@@ -49,9 +51,9 @@ def detect(runner: StepRunner) -> Detection:
     with runner.engine.db.read() as session:
         since = datetime.combine(how.since, time(), UTC) if how.since else _when_added(session, runner)
         last = Progress(*facts.get(session, fact, [[], "", ""]))
-    progress = Progress(domains, since.isoformat(), runner.space.base)
+    progress = Progress(domains, since.isoformat(), runner.space.base, runner.loop.branch)
     asks_the_same = (last.domains, last.since) == (progress.domains, progress.since)
-    has_last = bool(last.commit) and runner.remote.has(last.commit)
+    has_last = _can_go_on_from(runner, last)
     was_forced = has_last and not runner.remote.descends(progress.commit, last.commit)
 
     commits = []
@@ -88,6 +90,14 @@ def detect(runner: StepRunner) -> Detection:
         },
         remember={fact: list(progress)},
     )
+
+
+def _can_go_on_from(runner: StepRunner, last: Progress) -> bool:
+    """A loop that now names another branch starts afresh, unless that one holds all that was read."""
+    assert runner.remote
+    if not (last.commit and runner.remote.has(last.commit)):
+        return False
+    return last.branch == runner.loop.branch or runner.remote.descends(runner.space.base, last.commit)
 
 
 def _when_added(session: Session, runner: StepRunner) -> datetime:
