@@ -6,11 +6,10 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from loopd.config.settings import Settings
-from loopd.engine.detect import makers
+from loopd.engine import writers
 from loopd.forges.forge import Forge
 from loopd.forges.values import PullRequest, Retarget
 from loopd.git.command import Git
-from loopd.git.diff import paths
 
 MAX_AGE_OF_BASE = timedelta(days=90)
 """How much older than a stacked pull request the one below it may be."""
@@ -55,16 +54,8 @@ class Reviews:
         self, git: Git, settings: Settings, login: str, parent: str, files: Collection[str]
     ) -> bool:
         """Whether one of the commits that this reviewer approved is their own edit to one of the files."""
-        person = settings.person(forge=login)
-        head = self.heads_approved[login]
-        for commit in git("rev-list", "--no-merges", "--min-parents=1", head, f"^{parent}").split():
-            if author := self.commits.get(commit):
-                is_theirs = settings.person(forge=author).casefold() == person.casefold()
-            else:
-                is_theirs = makers.is_among(settings, person, makers.author(git, commit))
-            if is_theirs and any(path in files for path in paths(git, f"{commit}^", commit)):
-                return True
-        return False
+        found = writers.of_files(git, parent, self.heads_approved[login], files, self.commits)
+        return found.include(settings, settings.person(forge=login))
 
     def _base_at(self, moment: datetime) -> str:
         return next((each.old_base for each in self._retargets if each.at >= moment), self.pull.base)

@@ -1,11 +1,14 @@
 """Somebody else's pull request is a proposal that needed no worker."""
 
+from loopd.change import Change
+from loopd.engine import writers
 from loopd.engine.open_run import OpenRun
 from loopd.engine.work import proposals
 from loopd.engine.work.proposals import Draft
 from loopd.forges import hosting
 from loopd.git import history
 from loopd.git.proposal import merged
+from loopd.results import Hit
 
 
 class NothingToJudge(Exception):
@@ -25,6 +28,20 @@ def draft(opened: OpenRun) -> Draft:
 def commits(opened: OpenRun) -> list[str]:
     """Those that a merge would put into the branch's history."""
     return history.commits(opened.space.git, _fetched_head(opened), opened.space.base)
+
+
+def note_writers(opened: OpenRun, changed: list[Change], hits: list[Hit]) -> None:
+    """Of the sensitive files or, if people would be asked about the whole change, of any."""
+    run = opened.run
+    files = {each.path for each in changed}
+    if hits and all(hit.path in files for hit in hits):
+        files = {hit.path for hit in hits}
+    host = hosting.require(run.repo, opened.config.settings)
+    with opened.claim.waiting_on_remote():
+        logins = host.commits(int(run.finding))
+    found = writers.of_files(opened.space.git, opened.space.base, _fetched_head(opened), files, logins)
+    with opened.saving():
+        opened.run.data = opened.run.data | {"writers": found._asdict()}
 
 
 def _fetched_head(opened: OpenRun) -> str:
