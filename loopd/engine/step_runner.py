@@ -69,6 +69,8 @@ class StepRunner:
     env: dict[str, str] = field(default_factory=dict)
     repo: str = ""
     """As the loop names it."""
+    branch: str = ""
+    """The one that a detector reads."""
     vendor: str = field(default="", init=False)
     """That of the latest step, if an agent did it."""
 

@@ -1,5 +1,6 @@
 """What a team does in an ordinary week must neither hide an unapproved commit nor report a reviewed one."""
 
+from datetime import date
 from unittest.mock import patch
 
 import pytest
@@ -225,3 +226,60 @@ def test_a_pull_and_a_push_do_not_take_the_review_off_what_was_pulled(team, peop
     pulled = merge_by_hand(people, "main", into="local")
     people.git("update-ref", "refs/heads/main", pulled)
     assert unapproved(team) == []
+
+
+def test_naming_another_branch_is_no_forced_push_and_that_branch_is_read(team, shop):
+    detect = {"unapproved": ["payments"], "since": date(2000, 1, 1)}
+    team.loop("audit", detect=detect)
+    shop.git("checkout", "-b", "release")
+    on_release = shop.commit({"payments/fees.py": "FEE = 1\n"})
+    shop.git("checkout", "main")
+    on_main = shop.commit(REFUND)
+    assert unapproved(team) == [on_main]
+    team.loop("audit", detect=detect, branch="release")
+    assert unapproved(team) == [on_main, on_release]
+
+
+def test_a_new_default_branch_is_no_forced_push(team, shop, tmp_path):
+    hub = tmp_path / "hub.git"
+    shop.git("branch", "release")
+    on_main = shop.commit(REFUND)
+    shop.git("clone", "-q", "--bare", ".", str(hub))
+    team.loop("audit", repo=f"file://{hub}", detect={"unapproved": ["payments"], "since": date(2000, 1, 1)})
+    assert unapproved(team) == [on_main]
+    shop.git("-C", str(hub), "symbolic-ref", "HEAD", "refs/heads/release")
+    assert unapproved(team) == [on_main]
+
+
+def test_spelling_out_the_default_branch_hides_no_forced_push(team, shop):
+    detect = {"unapproved": ["payments"], "since": date(2000, 1, 1)}
+    team.loop("audit", detect=detect)
+    fix = shop.commit(REFUND)
+    assert unapproved(team) == [fix]
+    shop.git("reset", "--hard", "HEAD^")
+    team.loop("audit", detect=detect, branch="main")
+    assert unapproved(team) == [fix, f"{fix}..{shop.git('rev-parse', 'HEAD')}"]
+
+
+def test_another_branch_that_has_merged_this_one_is_read_from_the_same_day(team, shop):
+    detect = {"unapproved": ["payments"], "since": date(2020, 1, 1)}
+    shop.git("checkout", "-b", "develop")
+    with patch.dict(GIT_ENV, GIT_COMMITTER_DATE="2010-01-01T00:00:00Z"):
+        shop.commit(REFUND)
+    shop.git("checkout", "main")
+    shop.commit({"notes.md": "A note.\n"})
+    shop.git("checkout", "develop")
+    shop.git("merge", "-m", "Merge main", "main")
+    for branch in ("main", "develop"):
+        team.loop("audit", detect=detect, branch=branch)
+        assert unapproved(team) == []
+
+
+def test_a_renamed_branch_is_read_on_whatever_its_commits_dates(team, shop):
+    detect = {"unapproved": ["payments"], "since": date(2020, 1, 1)}
+    team.loop("audit", detect=detect)
+    assert unapproved(team) == []
+    shop.git("branch", "-m", "trunk")
+    with patch.dict(GIT_ENV, GIT_COMMITTER_DATE="2010-01-01T00:00:00Z"):
+        backdated = shop.commit(REFUND)
+    assert unapproved(team) == [backdated]

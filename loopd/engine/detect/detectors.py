@@ -49,12 +49,13 @@ def _detect_in_workspace(claim: Claim, config: Config, name: str, repo: str) -> 
     loop = config.loop(name)
     key = next(key for key in DETECTORS if getattr(loop.detect, key) is not None)
     remote = None
-    base = ""
+    branch = base = ""
     if repo:
         remote = engine.remote(repo, claim.stop)
         with claim.waiting_on_remote():
-            _, base = remote.fetch(loop.branch)
+            branch, base = remote.fetch(loop.branch)
     with workspace_on(engine.state / "work", remote, base, claim.waiting_on_remote) as space:
-        detection = DETECTORS[key](StepRunner(claim, config, name, loop, remote, space, repo=repo))
+        runner = StepRunner(claim, config, name, loop, remote, space, repo=repo, branch=branch)
+        detection = DETECTORS[key](runner)
     detection.evidence["commit"] = base
     return detection

@@ -17,17 +17,15 @@ from loopd.store.words import LIVE
 
 
 def detect(runner: StepRunner) -> Detection:
-    assert runner.remote
     host = hosting.require(runner.repo, runner.config.settings)
+    gated = _heads_that_loopd_pushed(runner)
     with runner.claim.waiting_on_remote():
-        branch = runner.loop.branch or runner.remote.tip(None)[0]
-        gated = _heads_that_loopd_pushed(runner, branch)
         everyones = [each for each in host.open_pulls() if each.head]
     judged = _heads_judged(runner, everyones)
     # loopd may have pushed while the forge answered.
-    gated = (gated | _heads_that_loopd_pushed(runner, branch)) - judged
+    gated = (gated | _heads_that_loopd_pushed(runner)) - judged
     # A status belongs to a commit. One that was earned against another branch would show here too.
-    pulls = [each for each in everyones if each.base == branch]
+    pulls = [each for each in everyones if each.base == runner.branch]
     # Pull requests that share a head share its status, so each one's author is an author of all.
     authors = defaultdict(set)
     for pull in pulls:
@@ -58,13 +56,13 @@ def _heads_judged(runner: StepRunner, pulls: list[PullRequest]) -> set[str]:
         return set(session.exec(theirs))
 
 
-def _heads_that_loopd_pushed(runner: StepRunner, branch: str) -> set[str]:
+def _heads_that_loopd_pushed(runner: StepRunner) -> set[str]:
     """These have passed the gate already. One that was meant for another branch brings more with it."""
     own = select(Pull.pushed, Pull.pushing).where(
         Pull.repo == runner.repo,
         Pull.state == "open",
         Run.id == Pull.run_id,
-        Run.branch == branch,
+        Run.branch == runner.branch,
     )
     with runner.engine.db.read() as session:
         return {commit for commits in session.exec(own) for commit in commits}

@@ -38,8 +38,7 @@ class Progress(NamedTuple):
     since: str
     commit: str
     """The branch has been read up to here, for those domains and from that day."""
-    branch: str | None = None
-    """As the loop names it."""
+    branch: str = ""
 
 
 def detect(runner: StepRunner) -> Detection:
@@ -51,7 +50,7 @@ def detect(runner: StepRunner) -> Detection:
     with runner.engine.db.read() as session:
         since = datetime.combine(how.since, time(), UTC) if how.since else _when_added(session, runner)
         last = Progress(*facts.get(session, fact, [[], "", ""]))
-    progress = Progress(domains, since.isoformat(), runner.space.base, runner.loop.branch)
+    progress = Progress(domains, since.isoformat(), runner.space.base, runner.branch)
     asks_the_same = (last.domains, last.since) == (progress.domains, progress.since)
     has_last = _can_go_on_from(runner, last)
     was_forced = has_last and not runner.remote.descends(progress.commit, last.commit)
@@ -93,11 +92,13 @@ def detect(runner: StepRunner) -> Detection:
 
 
 def _can_go_on_from(runner: StepRunner, last: Progress) -> bool:
-    """A loop that now names another branch starts afresh, unless that one holds all that was read."""
+    """Another branch is read afresh, unless it carries on the same line, as after a change of name."""
     assert runner.remote
     if not (last.commit and runner.remote.has(last.commit)):
         return False
-    return last.branch == runner.loop.branch or runner.remote.descends(runner.space.base, last.commit)
+    if last.branch == runner.branch:
+        return True
+    return last.commit in runner.space.git("rev-list", "--first-parent", runner.space.base).split()
 
 
 def _when_added(session: Session, runner: StepRunner) -> datetime:
