@@ -175,26 +175,35 @@ def _waiting(card: Card) -> list[Line]:
     settings = card.settings
     choice = card.votes[-1].choice if card.votes else "approve"
     needs = quorum.tally(settings, card.approval.domains, card.votes, choice)
-    awaited = []
-    for need in needs:
-        if need.approvers and not need.met:
-            awaited += [
-                who for who in need.approvers.who if settings.person(slack=who) not in need.approved_by
-            ]
-    awaited = list(dict.fromkeys(awaited))
-    mentions: list[str | Json] = ["Waiting for"]
-    for who in awaited[:MENTIONS]:
-        mentions += [" ", mention(settings, who)]
-    if len(awaited) > MENTIONS:
-        mentions.append(f" and {len(awaited) - MENTIONS:,} more")
     lines: list[Line] = [
-        mentions,
+        _mentions(settings, _awaited(card, needs)),
         ["With no decision by ", date(card.approval.expires), ", the answer is no."],
     ]
     # One person is enough to answer, or to send it back.
     if any(each.action not in ("revise", "reject") for each in card.briefing.options):
         lines.insert(0, [bold("Approvals: "), progress(needs, 300)])
     return lines
+
+
+def _awaited(card: Card, needs: list[quorum.Need]) -> list[str]:
+    """Those whose yes would count. Anyone who is listed may answer a question, or say no."""
+    everyone = quorum.listed(card.settings, card.approval.domains)
+    if card.approval.reason == "question":
+        return everyone
+    awaited = []
+    for need in needs:
+        if not need.met:
+            awaited += quorum.still_may(card.settings, card.run, need)
+    return list(dict.fromkeys(awaited)) or everyone
+
+
+def _mentions(settings: Settings, awaited: list[str]) -> Line:
+    mentions: list[str | Json] = ["Waiting for"]
+    for who in awaited[:MENTIONS]:
+        mentions += [" ", mention(settings, who)]
+    if len(awaited) > MENTIONS:
+        mentions.append(f" and {len(awaited) - MENTIONS:,} more")
+    return mentions
 
 
 def _ending(card: Card) -> list[Line]:
