@@ -140,7 +140,7 @@ def _stored_changes(opened: OpenRun) -> list[Change]:
 def _verify(opened: OpenRun, changed: list[Change], is_replay: bool) -> None:
     found = examine.verify(opened, changed)
     if opened.run.their_head:
-        theirs.note_writers(opened, changed, found.hits)
+        theirs.note_writers(opened, changed, found.hits, has_objections=bool(found.objections))
     to_mend = outcome.to_mend(opened, found)
     # Not twice in a row, or a busy branch that stays red would be chased for ever.
     needs_replay = not is_replay and red_base.has_branch_moved(opened, to_mend)

@@ -23,6 +23,7 @@ _ABSENT = "000000"
 _KINDS = {"120000": "symlink", "160000": "submodule"}
 _PLAINLY = ("--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 _DIFF = ("diff-tree", "-r", *_PLAINLY)
+_MOVES = ("diff-tree", "-r", "--find-renames", f"-l{MAX_MOVES}", "--diff-filter=R", "-z")
 
 
 def staged(git: Git, base: str) -> tuple[list[str], str]:
@@ -36,6 +37,12 @@ def staged(git: Git, base: str) -> tuple[list[str], str]:
 def paths(git: Git, base: str, head: str) -> list[str]:
     """Those at which two trees differ."""
     return split(git.raw(*_DIFF, "-z", "--name-only", base, head))
+
+
+def moves(git: Git, base: str, head: str) -> list[tuple[str, str]]:
+    """The old and the new path of each moved file."""
+    fields = split(git.raw(*_MOVES, base, head))
+    return list(zip(fields[1::3], fields[2::3], strict=True))
 
 
 class _Entry(NamedTuple):
@@ -182,15 +189,14 @@ def _with_origins(git: Git, base: str, head: str, found: dict[str, Change]) -> d
     readable = [change for change in found.values() if not change.opaque]
     if all(each.old is not None for each in readable) or all(each.new is not None for each in readable):
         return {}
-    options = ("--find-renames", f"-l{MAX_MOVES}", "--diff-filter=R", "-z")
-    fields = split(git.raw("diff-tree", "-r", *options, base, head))
-    moves = []
+    fields = split(git.raw(*_MOVES, base, head))
+    entries = []
     sources = {}
     for meta, old_path, path in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
         if not found[old_path].opaque and not found[path].opaque:
-            moves.append(_Entry(path, *meta[1:].split()[:4]))
+            entries.append(_Entry(path, *meta[1:].split()[:4]))
             sources[path] = found[old_path]
-    hunks = _hunks(git, moves) if moves else {}
+    hunks = _hunks(git, entries) if entries else {}
     moved = {}
     for path, source in sources.items():
         removed, added = _line_numbers(hunks.get(path, ""))

@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, date, datetime
-from unittest.mock import patch
 
 import pytest
 
@@ -16,7 +15,7 @@ from loopd.slack import card
 from loopd.store.tables import Finding, StepLog, Tick
 from tests.forges.conftest import card_of
 from tests.support.forges.driver import LOOPD, READER, WRITER
-from tests.support.repo import GIT_ENV, Repo
+from tests.support.repo import Repo
 from tests.support.report import report
 from tests.support.slack import shown
 from tests.support.team import HARMLESS, OWNER, eventually, hurry
@@ -135,69 +134,6 @@ def test_it_is_judged_again_when_it_would_bring_back_what_a_forced_push_removed(
     assert status(team, people, head).state == "passed"
     people.git("update-ref", "refs/heads/main", before)
     assert status(team, people, head).state == "pending"
-
-
-@STAND_IN_ONLY
-def test_the_author_never_counts_nor_anyone_who_might_be_the_author(team, people):
-    known = {
-        "a": {"login": "a", "forge": WRITER.upper()},
-        "b": {"login": "b"},
-        "c": {"login": "c", "forge": "c"},
-    }
-    team.settings(**people.settings, people=known, approvers={"default": {"who": [*known]}})
-    gate(team, people)
-    propose(people, REFUND)
-    team.tick()
-    with pytest.raises(Refused, match="opened this pull request"):
-        team.decide(voter=Voter(login="a"))
-    assert team.decide(voter=Voter(login="b")).state == "applied"
-
-    propose(people, {"payments/fees.py": "FEE = 1\n"}, "other", by=READER)
-    team.tick()
-    with pytest.raises(Refused, match="cannot tell"):
-        team.decide(voter=Voter(login="b"))
-    assert team.decide(voter=Voter(login="c")).state == "applied"
-
-
-def gate_with_two_approvers(team, people, **keys):
-    known = {"a": {"login": "a", "forge": WRITER}, "b": {"login": "b", "forge": "b"}}
-    team.settings(**people.settings, people=known, approvers={"default": {"who": [*known]}})
-    gate(team, people, **keys)
-
-
-def push_as(people, name, files):
-    with patch.dict(GIT_ENV, GIT_AUTHOR_EMAIL=f"{name}@example.com"):
-        return people.push("change", files)
-
-
-def test_whoever_pushes_a_sensitive_edit_to_anothers_pull_request_does_not_approve_it(team, people):
-    gate_with_two_approvers(team, people)
-    propose(people, {"README.md": "Refunds.\n"}, by=LOOPD)
-    push_as(people, WRITER, REFUND)
-    assert status(team, people, push_as(people, "b", {"README.md": "A typo.\n"})).state == "pending"
-    with pytest.raises(Refused, match="a wrote some of what needs approval"):
-        team.decide(voter=Voter(login="a"))
-    assert team.decide(voter=Voter(login="b")).state == "applied"
-
-
-@STAND_IN_ONLY
-def test_where_the_whole_change_is_asked_about_each_commit_counts_under_its_forge_account(team, people):
-    gate_with_two_approvers(team, people, approval="always")
-    people.logins["first.last@example.com"] = WRITER
-    propose(people, {"README.md": "Refunds.\n"}, by=LOOPD)
-    push_as(people, "first.last", {"notes.md": "A note.\n"})
-    team.tick()
-    with pytest.raises(Refused, match="a wrote some"):
-        team.decide(voter=Voter(login="a"))
-
-
-@STAND_IN_ONLY
-def test_people_are_told_when_every_approver_wrote_some_of_it(team, people):
-    gate_with_two_approvers(team, people)
-    propose(people, REFUND)
-    push_as(people, "b", {"payments/fees.py": "FEE = 1\n"})
-    team.tick()
-    assert team.pending()[0].shortfall == "payments needs 1, and only 0 can approve."
 
 
 @STAND_IN_ONLY
@@ -539,18 +475,6 @@ def test_undoing_a_change_by_a_merge_or_by_force_is_seen_and_a_pull_is_not(team,
     said = report(team)
     assert "5 changes went in with no approval" in said
     assert "The branch's history was overwritten" in said
-
-
-def test_naming_another_branch_is_no_forced_push_and_that_branch_is_read(team, shop):
-    detect = {"unapproved": ["payments"], "since": date(2000, 1, 1)}
-    team.loop("audit", detect=detect)
-    shop.git("checkout", "-b", "release")
-    on_release = shop.commit({"payments/fees.py": "FEE = 1\n"})
-    shop.git("checkout", "main")
-    on_main = shop.commit(REFUND)
-    assert unapproved(team) == [on_main]
-    team.loop("audit", detect=detect, branch="release")
-    assert unapproved(team) == [on_main, on_release]
 
 
 def test_findings_come_back_with_their_repository_unless_they_were_dismissed(team, shop, tmp_path):

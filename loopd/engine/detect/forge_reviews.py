@@ -55,7 +55,7 @@ class Reviews:
     ) -> bool:
         """Whether one of the commits that this reviewer approved is their own edit to one of the files."""
         found = writers.of_files(git, parent, self.heads_approved[login], files, self.commits)
-        return found.include(settings, settings.person(forge=login))
+        return any(each.is_person(settings, settings.person(forge=login)) for each in found)
 
     def _base_at(self, moment: datetime) -> str:
         return next((each.old_base for each in self._retargets if each.at >= moment), self.pull.base)

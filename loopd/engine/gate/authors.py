@@ -6,7 +6,7 @@ Where loopd cannot tell that a person is somebody else, it takes them for the sa
 from collections.abc import Sequence
 
 from loopd.config.settings import Settings
-from loopd.engine.writers import Writers
+from loopd.engine.writers import Writer
 from loopd.store.tables import Run
 
 
@@ -17,11 +17,11 @@ def as_author(settings: Settings, run: Run, person: str) -> str | None:
     logins = run.data["authors"]
     if any(settings.person(forge=login) == person for login in logins):
         return f"{person} opened this pull request, so somebody else must approve it."
-    if "writers" in run.data and Writers(**run.data["writers"]).include(settings, person):
-        return f"{person} wrote some of what needs approval here, so somebody else must approve it."
     # With no approvers there is only the folder's owner, who could change any of this.
     if not settings.approvers:
         return None
+    if any(Writer(**each).is_person(settings, person) for each in run.data.get("writers", [])):
+        return f"{person} wrote some of what needs approval here, so somebody else must approve it."
     return _as_alias(settings, person, logins, "opened this pull request")
 
 

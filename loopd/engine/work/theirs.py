@@ -30,18 +30,20 @@ def commits(opened: OpenRun) -> list[str]:
     return history.commits(opened.space.git, _fetched_head(opened), opened.space.base)
 
 
-def note_writers(opened: OpenRun, changed: list[Change], hits: list[Hit]) -> None:
+def note_writers(opened: OpenRun, changed: list[Change], hits: list[Hit], has_objections: bool) -> None:
     """Of the sensitive files or, if people would be asked about the whole change, of any."""
     run = opened.run
     files = {each.path for each in changed}
-    if hits and all(hit.path in files for hit in hits):
-        files = {hit.path for hit in hits}
+    sensitive = {hit.path for hit in hits}
+    asks_about_all = has_objections or opened.loop.always_asks
+    if sensitive and sensitive <= files and not asks_about_all:
+        files = sensitive
     host = hosting.require(run.repo, opened.config.settings)
     with opened.claim.waiting_on_remote():
         logins = host.commits(int(run.finding))
     found = writers.of_files(opened.space.git, opened.space.base, _fetched_head(opened), files, logins)
     with opened.saving():
-        opened.run.data = opened.run.data | {"writers": found._asdict()}
+        opened.run.data = opened.run.data | {"writers": [each._asdict() for each in found]}
 
 
 def _fetched_head(opened: OpenRun) -> str:
