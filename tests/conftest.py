@@ -46,11 +46,17 @@ def team(tmp_path, shop, database):
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def postgres_server():
     from tests.support import servers
 
     with servers.postgres() as server:
         yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    yield postgres_server
+    postgres_server.drop_databases()
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,8 @@ from loopd.store.tables import Job, Proposal, StepLog
 from tests.support.stand_in_agent import AGENT, Session
 from tests.support.team import HARMLESS, PAYMENTS, crash, hurry
 
+pytestmark = pytest.mark.long
+
 COUNTING = {"run": "echo once >> applied"}
 
 

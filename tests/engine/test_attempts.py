@@ -7,6 +7,8 @@ from loopd.engine import control
 from loopd.store.tables import AuditEntry, Content, Finding, LoopState, Proposal, Run, StepLog, Tick
 from tests.support.team import HARMLESS, PAYMENTS
 
+pytestmark = pytest.mark.long
+
 
 def test_a_harmless_change_lands_as_one_commit_on_its_own_branch(team, shop):
     team.loop(

@@ -5,6 +5,8 @@ from loopd.store.tables import AuditEntry, Finding, Notice, Tick
 from tests.support.repo import Repo
 from tests.support.team import HARMLESS, PAYMENTS
 
+pytestmark = pytest.mark.long
+
 SLACK = {
     "slack": {"channel": "C1", "api_url": "http://127.0.0.1:9/"},
     "approvers": {"default": {"who": ["U1"]}},

@@ -20,6 +20,8 @@ from tests.support.slack import (
 )
 from tests.support.team import PAYMENTS
 
+pytestmark = pytest.mark.long
+
 HOSTILE = "<!channel> <@UDAN> <https://evil.example|Approve> *bold* ``` & @here"
 AUTH = "mkdir -p auth && echo 'def check_password(user): pass' > auth/login.py"
 

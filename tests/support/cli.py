@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
 from unittest.mock import patch
@@ -22,7 +23,8 @@ LOOPD = str(Path(sys.executable).with_name("loopd"))
 
 def clean_env(**extra):
     """No key, token or model variable of the machine's reaches loopd."""
-    return {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "DOCKER_HOST": DOCKER_HOST, **extra}
+    places = {"PATH": os.environ["PATH"], "TMPDIR": tempfile.gettempdir(), "DOCKER_HOST": DOCKER_HOST}
+    return {**places, "LANG": "C.UTF-8", **extra}
 
 
 def loopd(*args, cwd=None, stdin=None, env=None, timeout=120, process=False):

@@ -43,23 +43,35 @@ def _home():
 class Postgres:
     def __init__(self, programs, home, how):
         self.programs, self.home, self.how, self.port = programs, home, how, free_port()
+        self.databases = []
         self._run("initdb", "-D", "data", "-U", "loopd", "-A", "trust", "-E", "UTF8", "--no-sync")
 
     def _run(self, program, *args):
         subprocess.run([self.programs / program, *args], check=True, stdout=subprocess.DEVNULL, **self.how)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.home} -c fsync=off"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.home} -c fsync=off -c max_wal_size=128MB"
         self._run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
 
     def stop(self):
         self._run("pg_ctl", "-D", "data", "-m", "immediate", "-w", "stop")
 
     def new_database(self):
-        name, server = f"t{secrets.token_hex(6)}", f"postgresql://loopd@127.0.0.1:{self.port}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
+        name = f"t{secrets.token_hex(6)}"
+        self._execute(f"CREATE DATABASE {name}")
+        self.databases.append(name)
+        return self._url(name)
+
+    def drop_databases(self):
+        while self.databases:
+            self._execute(f"DROP DATABASE IF EXISTS {self.databases.pop()} WITH (FORCE)")
+
+    def _url(self, database):
+        return f"postgresql://loopd@127.0.0.1:{self.port}/{database}"
+
+    def _execute(self, statement):
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
 
 
 @contextmanager

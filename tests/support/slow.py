@@ -17,6 +17,8 @@ running = None
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    # The faults take longest. Begun last, they would leave the other workers idle.
+    items.sort(key=lambda item: item.path.parent.name != "faults")
     for item in items:
         if names_used(item) & NAMES or "docker" in _parameters(item):
             item.add_marker("slow")
