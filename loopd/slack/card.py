@@ -182,6 +182,8 @@ def _waiting(card: Card) -> list[Line]:
     # One person is enough to answer, or to send it back.
     if any(each.action not in ("revise", "reject") for each in card.briefing.options):
         lines.insert(0, [bold("Approvals: "), progress(needs, 300)])
+    if card.approval.shortfall:
+        lines.append([bold("Too few approvers: "), short(card.approval.shortfall, 400)])
     return lines
 
 

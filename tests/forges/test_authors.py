@@ -80,7 +80,9 @@ def test_people_are_told_when_every_approver_wrote_some_of_it(team, people):
     propose(people, REFUND)
     push_as(people, "b", {"payments/fees.py": "FEE = 1\n"})
     team.tick()
-    assert team.pending()[0].shortfall == "payments needs 1, and only 0 can approve."
+    assert team.pending()[0].shortfall == (
+        "payments needs 1, and only 0 can approve. It is the work or the request of a, b."
+    )
 
 
 @STAND_IN_ONLY

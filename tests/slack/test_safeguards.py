@@ -15,7 +15,7 @@ from loopd.slack import people
 from loopd.store.tables import Job, Notice
 from tests.slack.conftest import warnings
 from tests.support.slack import AIKO, BEN, CARA, DAN, GENERAL, GROUP, LOOP_ROOM
-from tests.support.team import eventually
+from tests.support.team import PAYMENTS, eventually
 
 TWO = {"who": ["aiko", "ben", GROUP], "quorum": 2}
 
@@ -94,10 +94,27 @@ def test_a_quorum_that_cannot_be_met_is_told_once_and_shown_while_it_lasts(team,
     for _ in range(2):
         recount(team)
         assert "payments needs 2, and only 1 can approve" in deliver()
-    assert sum("cannot meet its quorum" in each.shown for each in slack.posted()) == 1
+    (message,) = (each.shown for each in slack.posted() if "cannot meet its quorum" in each.shown)
+    assert team.runs()[0].title in message
+    assert "Too few approvers: payments needs 2" in slack.posted()[0].shown
     slack.groups[GROUP].append(DAN)
     recount(team)
+    deliver()
+    assert "Too few approvers" not in slack.posted()[0].shown
     assert "quorum" not in warnings(team)
+
+
+def test_a_new_revision_with_the_same_shortfall_shows_it_and_is_not_told_again(team, slack, deliver):
+    team.settings(**slack.settings(payments={"who": ["aiko", GROUP], "quorum": 2}))
+    slack.users[CARA]["deleted"] = True
+    for revision in "12":
+        team.loop(detect=f"""echo '{{"key": "a", "revision": "{revision}"}}'""", worker=PAYMENTS)
+        team.tick()
+        recount(team)
+        deliver()
+    assert team.events().count("quorum.unreachable") == 2
+    assert sum("cannot meet its quorum" in each.shown for each in slack.posted()) == 1
+    assert "Too few approvers" in slack.posted()[-1].shown
 
 
 def test_whoever_asked_for_a_run_or_its_retry_does_not_count_where_approvers_are_independent(team, slack):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Protocol
 
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from loopd.clock import now
 from loopd.config.folder import Config
@@ -73,14 +73,18 @@ def shortfall(settings: Settings, run: Run, approval: Approval, directory: Direc
     for need in quorum.tally(settings, approval.domains, []):
         if need.approvers is None:
             continue
-        able = set()
+        able, barred = set(), set()
         for name in _able(settings, need.approvers, directory):
-            if not quorum.is_barred(settings, run, need.approvers, name):
+            if quorum.is_barred(settings, run, need.approvers, name):
+                barred.add(name)
+            else:
                 able.add(name)
             if len(able) == need.quorum:
                 break
         else:
             causes.append(f"{need.domain} needs {need.quorum}, and only {len(able)} can approve.")
+            if barred:
+                causes.append(f"It is the work or the request of {', '.join(sorted(barred))}.")
     return " ".join(causes)
 
 
@@ -103,13 +107,26 @@ def _slack_id(settings: Settings, name: str) -> str | None:
 
 
 def note_shortfall(session: Session, config: Config, run: Run, approval: Approval, cause: str) -> None:
-    """People hear when it starts. `status` shows it for as long as it lasts."""
-    if cause and not approval.shortfall:
+    """People hear when it starts. The approval's message and `status` show it for as long as it lasts."""
+    if cause == approval.shortfall:
+        return
+    if not approval.shortfall:
         runs.record(session, run, "quorum.unreachable", approval=approval.id, detail=cause)
-        title = f"{run.loop}: approval {approval.id} cannot meet its quorum"
-        text = f"{cause} Change `approvers` in loopd.yaml, or reject it."
-        notices.send(session, config, title, text, loop=run.loop, run=run.id)
+        if cause != _last_shortfall(session, run, approval):
+            title = f"{run.loop}: approval {approval.id} cannot meet its quorum"
+            text = f"{run.title}\n{cause} Change `approvers` in loopd.yaml, or reject it."
+            notices.send(session, config, title, text, loop=run.loop, run=run.id)
     approval.shortfall = cause
+    notices.about(session, config, approval)
+
+
+def _last_shortfall(session: Session, run: Run, approval: Approval) -> str | None:
+    """Of the finding's approval before this one, as for an earlier push to the same pull request."""
+    of_finding = select(Run.id).where(Run.loop == run.loop, Run.finding_id == run.finding_id)
+    others = select(Approval.shortfall).where(
+        col(Approval.run_id).in_(of_finding), Approval.id != approval.id
+    )
+    return session.exec(others.order_by(col(Approval.created).desc()).limit(1)).first()
 
 
 def watch(session: Session, config: Config, approval: Approval) -> None:
